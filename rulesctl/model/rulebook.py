@@ -1,6 +1,7 @@
 """Everything that jobs need from one state of the policies folder. A bundle is this, as canonical JSON."""
 
 import unicodedata
+from functools import cached_property
 
 from rulesctl.model.errors import JobRefused
 from rulesctl.model.rules import Revision, Rule, Scope
@@ -9,7 +10,7 @@ from rulesctl.model.value import Value
 from rulesctl.model.wording import did_you_mean, nearest
 
 
-class Rulebook(Value, frozen=True):
+class Rulebook(Value, frozen=True, dict=True):
     rules: tuple[Rule, ...]  # sorted by id
     scopes: tuple[Scope, ...] = ()  # every mission and job, sorted
     policy: Policy = Policy()
@@ -21,6 +22,31 @@ class Rulebook(Value, frozen=True):
         """Every rule and setting, by id."""
         settings = zip(SETTING_IDS, (self.policy, self.controller, self.access), strict=True)
         return {rule.id: rule for rule in self.rules} | {name: each for name, each in settings if each is not None}
+
+    @cached_property
+    def ruled_missions(self) -> tuple[str, ...]:
+        """The missions that have an active rule, of their own or in one of their jobs."""
+        return tuple(sorted({rule.scope[0] for rule in self.rules if rule.scope and rule.status == "active"}))
+
+    @property
+    def needs_mission(self) -> bool:
+        """Whether a job must name its mission: as the policy says or, if it is silent, where it would skip rules."""
+        return bool(self.ruled_missions) if self.policy.require_mission is None else self.policy.require_mission
+
+    def require_mission(self, mission: str | None) -> None:
+        """Raises JobRefused if no mission is named and one must be."""
+        if mission is not None or not self.needs_mission:
+            return
+        if self.policy.require_mission:
+            cause, names = "The policy requires every job to name its mission.", [each[0] for each in self.scopes]
+        else:
+            cause, names = "A job must name its mission, or it would skip the missions' rules.", [*self.ruled_missions]
+        names = sorted(set(names))
+        listed = ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
+        raise JobRefused(
+            f"{cause}\nName one ({listed or 'none is declared yet'}), "
+            "or put `requireMission: false` in policy.yaml to allow the workspace's rules alone."
+        )
 
     def scope(self, mission: str | None, job: str | None) -> Scope:
         """A name that is not known is an error, never an empty scope."""

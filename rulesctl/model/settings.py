@@ -21,7 +21,7 @@ SITUATIONS = dict(zip(Controls.__struct_encode_fields__, Controls.__struct_field
 class Policy(Value, frozen=True):
     defaults: Controls = Controls()
     alternatives: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - msgspec copies an empty default
-    require_mission: bool = False
+    require_mission: bool | None = None  # None: wherever a mission has an active rule
     record_payloads: bool = False
 
     def permitted(self, situation: str) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ def read_policy(document: Document) -> Policy:
         for name, each in given.items()
         if (others := set(each.get("alternatives", ())) - {getattr(defaults, SITUATIONS[name])})
     }
-    return Policy(defaults, alternatives, data.get("requireMission", False), data.get("recordPayloads", False))
+    return Policy(defaults, alternatives, data.get("requireMission"), data.get("recordPayloads", False))
 
 
 def read_controller(document: Document) -> Controller:

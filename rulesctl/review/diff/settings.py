@@ -44,9 +44,9 @@ def policy_parts(old: Policy | None, new: Policy | None) -> Parts:
             yield _choice(situation, was[0], choice), f"a job may now choose {choice} for {situation}"
         for choice in sorted(set(was[1:]) - set(now)):
             yield _choice(situation, choice, now[0]), f"a job may no longer choose {choice} for {situation}"
-    if old.require_mission != new.require_mission:
+    if bool(old.require_mission) != bool(new.require_mission):
         words = "must now" if new.require_mission else "need no longer"
-        yield _towards(new.require_mission), f"a job {words} name its mission"
+        yield _towards(bool(new.require_mission)), f"a job {words} name its mission"
     if old.record_payloads != new.record_payloads:
         # Keeping payloads helps an audit and exposes their data, so neither way is simply stricter.
         yield "unknown", f"the audit trail {'now' if new.record_payloads else 'no longer'} keeps every payload"
