@@ -4,10 +4,15 @@ import json
 import resource
 import subprocess
 import sys
+from datetime import date
+from functools import reduce
 
 import pytest
 
+from rulesctl.engine.payloads import convert
 from rulesctl.model import limits
+from rulesctl.model.errors import PayloadError
+from tests.server.support import serving, write_access
 from tests.support import RULESCTL, rule
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
@@ -74,6 +79,84 @@ def test_payloads(repo):
     repo.write("r.yaml", rule(check={"any": anywhere}, onViolation="reject"))
     outcomes = ["reject", "reject", "continue", "continue", "reject", "continue", "continue"]
     assert capped(sys.executable, "-c", PAYLOADS).stdout.split() == ["refused"] * 7 + outcomes
+
+
+OVERSIZED = """
+import collections, dataclasses, enum, functools, resource, sys, time, typing
+import attrs, msgspec, pydantic, rulesctl, rulesctl.testing
+from rulesctl.client import Client
+from rulesctl.hosts.results import Reading, as_data, as_text
+
+Data = dataclasses.make_dataclass("Data", ["a", "b"])
+Model = pydantic.create_model("Model", a=(typing.Any, ...), b=(typing.Any, ...))
+Struct, Attrs = msgspec.defstruct("Struct", ["a", "b"]), attrs.make_class("Attrs", ["a", "b"])
+Row = collections.namedtuple("Row", "a b")
+pairs = {
+    "lists": lambda x: [x, x], "dicts": lambda x: {"a": x, "b": x}, "tuples": lambda x: (x, x),
+    "uneven": lambda x: [x, [x]], "dataclasses": lambda x: Data(x, x), "models": lambda x: Model(a=x, b=x),
+    "structs": lambda x: Struct(x, x), "attrs": lambda x: Attrs(x, x), "named tuples": lambda x: Row(x, x),
+}
+shapes = {name: functools.reduce(lambda x, _: pair(x), range(40), 1) for name, pair in pairs.items()}
+text = "x" * 2**20
+shapes |= {
+    "rows": [{"id": n, "text": text} for n in range(10_000)],
+    "keys": [{text: n} for n in range(10_000)],
+    "bytes": [text.encode()] * 10_000,
+    "binary": b"\\xff" * 2**26,
+    "non-ASCII": ["\\U0001f600" * 2**20] * 9,
+    "integers": [10**4000] * 10**6,
+    "enums": [enum.Enum("Long", {"TEXT": text}).TEXT] * 10_000,
+    "small rows": [{"note": "x" * 100}] * 10**6,
+}
+bundle = rulesctl.testing.load_unsigned()
+job, remote = bundle.start_job(), Client(*sys.argv[1:]).start_job()
+ways = {
+    "evaluate": lambda x: bundle.evaluate("tool", x),
+    "before": lambda x: job.before("tool", {"data": x}),
+    "after": lambda x: job.after("tool", {}, x),
+    "context": lambda x: job.before("tool", {}, context={"data": x}),
+    "start": lambda x: bundle.start_job(context={"data": x}),
+    "guard": job.guard(lambda data: print("ran"), name="tool"),
+    "result": lambda x: job.guard(lambda: x, name="tool")(),
+    "client": lambda x: remote.after("tool", {}, x),
+    "as_data": as_data,
+    "as_text": as_text,
+}
+cases = [(way, shape) for way in ways for shape in ("rows", "dataclasses")]
+cases += [(way, shape) for way in ("evaluate", "as_data") for shape in shapes]
+ways["blocks"] = lambda x: Reading(x, lambda blocks, visit: list(map(visit, blocks)))
+shapes["JSON texts"] = [str([1] * 300_000)] * 10_000
+held = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+for way, shape in [*cases, ("blocks", "JSON texts")]:
+    start = time.process_time()
+    try:
+        ways[way](shapes[shape])
+    except rulesctl.PayloadError as error:
+        assert "larger than 32 MiB" in str(error) and time.process_time() - start < 3, (way, shape)
+    else:
+        print(way, "took", shape)
+print("grew by", (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - held) // 1024)
+"""
+
+
+def test_an_oversized_payload_of_any_shape_is_refused_without_being_written_out(repo, tmp_path):
+    repo.write("r.yaml", rule())
+    write_access(repo)
+    repo.publish()
+    with serving(repo, str(tmp_path / "served.db")) as served:
+        *taken, grown = capped(
+            sys.executable, "-c", OVERSIZED, served.url, served.token("any-agent")
+        ).stdout.splitlines()
+    assert not taken and int(grown.removeprefix("grew by ")) < 100
+
+
+def test_a_payload_within_the_limit_may_share_its_parts():
+    row = {"tags": ("a", "b"), "note": "é" * 100, "day": date(2027, 1, 1)}
+    assert convert([row] * 10_000) == [{"tags": ["a", "b"], "note": "é" * 100, "day": "2027-01-01"}] * 10_000
+    deep = reduce(lambda inner, _: [inner], range(limits.PAYLOAD_DEPTH - 1), row["day"])
+    assert convert(["x" * limits.MIB, deep, deep])[2] == convert(deep)
+    with pytest.raises(PayloadError, match="levels deep"):
+        convert(["x" * limits.MIB, deep, [deep]])
 
 
 @pytest.mark.parametrize("folder", ["channels", "bundles"])

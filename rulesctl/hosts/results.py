@@ -8,7 +8,8 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from rulesctl.engine.payloads import open_text
+from rulesctl.engine.payloads import TOO_LARGE, measure, open_text
+from rulesctl.model import limits
 from rulesctl.model.calls import UNREADABLE
 from rulesctl.model.errors import PayloadError
 
@@ -28,12 +29,17 @@ class Reading:
     def __init__(self, result: Any, walk: Walk) -> None:
         self._result, self._walk = result, walk
         self._pieces: list[Any] = []
+        self._size = 0
         walk(result, self._collect)
         self._carrier: int | None = None  # where in `output` the record with the prose is
         self._shown = [opened(piece) for piece in self._pieces] if len(self._pieces) != 1 else []
         self.output = self._pieces[0] if len(self._pieces) == 1 else self._joined()
 
     def _collect(self, piece: Any) -> Any:
+        if self._pieces:  # one piece goes to the rules as it is, but several are parsed and joined first
+            self._size = (self._size or measure(self._pieces[0])) + measure(piece)
+            if self._size > limits.PAYLOAD_BYTES:
+                raise PayloadError(TOO_LARGE)
         self._pieces.append(piece)
         return piece
 
@@ -92,14 +98,21 @@ def opened(piece: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    """Text as it is, and anything else as JSON. Raises PayloadError past the limits."""
+    if isinstance(value, str):
+        return value
+    measure(value)
+    return json.dumps(value, ensure_ascii=False)
 
 
 def as_data(value: Any) -> Any:
     """A Python tool's result as JSON values. An object with no fields becomes its text, as frameworks show it."""
     from pydantic_core import to_jsonable_python
 
+    if type(value) is str:
+        return value
+    measure(value)
     try:
-        return value if type(value) is str else to_jsonable_python(value, fallback=str)
+        return to_jsonable_python(value, fallback=str)
     except ValueError:
         raise PayloadError("The result holds binary data or itself, so it can't be checked.") from None
