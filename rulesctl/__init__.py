@@ -1,7 +1,29 @@
 """Rules as code for AI agents."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+import _signal  # type: ignore[import-not-found]  # loaded already, unlike `signal`
+import sys
+
+# The command's first line is here, so this is where it starts to hold Ctrl-C; `cli.interrupts` acts on what is held.
+# A program that imports the library keeps its own handling.
+_held_interrupts: list[int] = []
+
+
+def _hold_interrupt(number: int, frame: object) -> None:
+    _held_interrupts.append(number)
+
+
+def _is_command() -> bool:
+    """Whether this process is the `rulesctl` script or `python -m rulesctl`."""
+    started = sys.orig_argv[-len(sys.argv)] if 0 < len(sys.argv) < len(sys.orig_argv) else ""
+    name = started.replace("\\", "/").rpartition("/")[2]
+    return name in ("rulesctl", "rulesctl.exe", "-mrulesctl") and sys.argv[0] in ("-m", started)
+
+
+if _is_command() and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+    _signal.signal(_signal.SIGINT, _hold_interrupt)
+
+from importlib import import_module  # noqa: E402
+from typing import TYPE_CHECKING  # noqa: E402
 
 __all__ = [
     "Bundle",

@@ -57,6 +57,7 @@ def test_eval_names_the_scopes_that_it_left_out(repo):
     repo.write("missions/shop/a.yaml", rule("a"))
     repo.write("missions/shop/jobs/chat/b.yaml", rule("b"))
     repo.write("missions/bank/c.yaml", rule("c"))
+    repo.write("policy.yaml", {"kind": "Policy", "requireMission": False})
 
     def left_out(*flags, calls=CALL):
         return cli("eval", "-", *flags, input=calls).stdout.partition("choose them):\n  ")[2].strip().split("\n  ")

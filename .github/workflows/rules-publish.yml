@@ -6,16 +6,21 @@ on:
   push:
     branches: ["**"]
   workflow_dispatch:
+  schedule:
+    - cron: "23 5 * * *" # renews the current release once half of its life has gone, and publishes nothing new
 
 permissions: {}
 
 jobs:
   publish:
-    if: vars.RULESCTL_DEST != '' && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+    if: >-
+      vars.RULESCTL_DEST != '' && (github.event_name == 'schedule' ||
+      github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
     runs-on: ubuntu-latest
     timeout-minutes: 15
     environment: rules-release
-    concurrency: rules-release
+    # A queued run is cancelled by the next in its group, and a renewal must not cancel a publish.
+    concurrency: rules-release-${{ github.event_name == 'schedule' && 'renew' || 'publish' }}
     permissions:
       contents: read
     steps:

@@ -64,8 +64,9 @@ class Bucket:
     def delete(self, key: str) -> None:
         self._call(lambda _: self._store.delete(key))
 
-    def names(self, folder: str) -> list[str]:
-        first_page = self._call(lambda _: next(iter(self._store.list(folder, chunk_size=1000)), ()))
+    def names(self, folder: str, after: str = "") -> list[str]:
+        offset = f"{folder}/{after}" if after else None
+        first_page = self._call(lambda _: next(iter(self._store.list(folder, offset=offset, chunk_size=1000)), ()))
         return [each["path"].removeprefix(f"{folder}/") for each in first_page]
 
     def _get(self, key: str, most: int) -> tuple[bytes | None, "PutMode"]:

@@ -1,5 +1,6 @@
 """The release format: a DSSE envelope around an in-toto Statement v1 whose subject is a bundle."""
 
+import time
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -14,6 +15,8 @@ CHANNEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}\Z"
 MOST_SIGNATURES = 64
 LAST_SEQUENCE = 2**53  # the highest integer that every JSON reader holds exactly
 LAST_TIME = 2**37
+DAY = 24 * 60 * 60
+WARNING_SECONDS = 14 * DAY  # before a release expires
 
 Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Time = Annotated[int, msgspec.Meta(ge=0, le=LAST_TIME)]  # seconds since 1970
@@ -47,6 +50,15 @@ class Predicate(Value, frozen=True):
     previous: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,16}-[0-9a-f]{64}\Z")] | None = None  # a release's name
     rollback: bool = False
     withdrawn: tuple[Digest, ...] = ()  # the bundles that were rolled back
+
+    def expiry_warning(self) -> str:
+        """What to tell people in the release's last two weeks. Empty before them, and once it has expired."""
+        if self.expires is None or not 0 < self.expires - time.time() <= WARNING_SECONDS:
+            return ""
+        return (
+            f"The release on `{self.channel}` expires at {show_time(self.expires)}, and no job can start on it after "
+            "that.\nExtend it with `rulesctl renew`."
+        )
 
 
 class Subject(Value, frozen=True):

@@ -1,15 +1,17 @@
 """Fetching a channel's release and its bundle, and putting both through verification."""
 
+import logging
 import os
 import time
 import warnings
 from collections.abc import Callable
 from contextlib import closing
+from functools import lru_cache
 from typing import NamedTuple
 
 from rulesctl.bundle import state
 from rulesctl.bundle.contents import digest_of
-from rulesctl.bundle.envelope import show_time
+from rulesctl.bundle.envelope import DAY, show_time
 from rulesctl.bundle.storage import Folder, Source, Unreachable, bundle_key, channel_key, scheme_of
 from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import (
@@ -38,6 +40,16 @@ class StaleRelease(UserWarning):
     """The source is down, and the last release that this machine accepted from it is in use."""
 
 
+def _log_daily(text: str) -> None:
+    """A server loads again every few seconds. It is logged, as a `warnings` filter could turn it into an outage."""
+    _log_once(text, int(time.time() // DAY))
+
+
+@lru_cache(maxsize=256)
+def _log_once(text: str, day: int) -> None:
+    logging.getLogger("rulesctl").warning("%s", text.replace("\n", " "))
+
+
 def load_verified(
     source: str | os.PathLike[str],
     trust: Trust,
@@ -47,11 +59,12 @@ def load_verified(
     token: str | None = None,
     timeout: float = TIMEOUT,
     max_stale: float = MAX_STALE,
+    warn: Callable[[str], None] = _log_daily,
 ) -> Loaded:
-    """Times are in seconds. `timeout` covers all of one load's requests together."""
+    """Times are in seconds. `timeout` covers all of one load's requests together. `warn` is told of a near expiry."""
     if not timeout > 0:
         raise Error(f"The time-out must be more than 0 seconds, not {timeout}.")
-    scheme, load = scheme_of(source), _Load(trust, channel, digest)
+    scheme, load = scheme_of(source), _Load(trust, channel, digest, warn)
     if scheme is None:
         folder = Folder(source)
         return load.accept(folder, folder.read(load.key, limits.RELEASE_BYTES), folder.read)
@@ -72,9 +85,9 @@ _ReadAgain = Callable[[str, int, bytes | None, str | None], tuple[bytes | None, 
 
 
 class _Load:
-    def __init__(self, trust: Trust, channel: str, digest: str | None) -> None:
+    def __init__(self, trust: Trust, channel: str, digest: str | None, warn: Callable[[str], None]) -> None:
         self.key = channel_key(channel)
-        self._trust, self._channel, self._digest = trust, channel, digest
+        self._trust, self._channel, self._digest, self._warn = trust, channel, digest, warn
         # The floor is read first: one that another process raises meanwhile must not make this answer look stale.
         self._floor = state.read_floor(trust.workspace, channel)
 
@@ -94,6 +107,8 @@ class _Load:
         rulebook = open_bundle(release, data, self._digest)
         if release.floor != self._floor:
             require_no_rival(release, state.raise_floor(self._trust.workspace, self._channel, release.floor))
+        if warning := release.statement.predicate.expiry_warning():
+            self._warn(warning)
         return Loaded(release, data, rulebook)
 
     def remote(self, source: Source, read_again: _ReadAgain, max_stale: float) -> Loaded:

@@ -31,8 +31,12 @@ def waiting_key(channel: str) -> str:
     return f"{WAITING}/{_checked(channel)}.json"
 
 
+def earlier_folder(channel: str) -> str:
+    return f"releases/{_checked(channel)}"
+
+
 def earlier_key(channel: str, release_name: str) -> str:
-    return f"releases/{_checked(channel)}/{release_name}.json"
+    return f"{earlier_folder(channel)}/{release_name}.json"
 
 
 def _checked(channel: str) -> str:
@@ -63,7 +67,8 @@ class Destination(Source, Protocol):
 
     def delete(self, key: str) -> None: ...
 
-    def names(self, folder: str) -> list[str]: ...
+    def names(self, folder: str, after: str = "") -> list[str]:
+        """Of the files that sort after `after`. A bucket gives only about the first thousand."""
 
 
 def replace_file(target: Path, data: bytes) -> None:
@@ -128,8 +133,8 @@ class Folder:
         with self._changing(key) as target:
             target.unlink(missing_ok=True)
 
-    def names(self, folder: str) -> list[str]:
-        return [path.name for path in (self.root / folder).glob("*")]
+    def names(self, folder: str, after: str = "") -> list[str]:
+        return [path.name for path in (self.root / folder).glob("*") if path.name > after]
 
     @contextmanager
     def _changing(self, key: str) -> Iterator[Path]:

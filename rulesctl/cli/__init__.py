@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from rulesctl.cli import interrupts
+
 # By task: each command's name, where it is defined, and its line in `rulesctl --help`.
 SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "Write rules": {
@@ -37,6 +39,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "sign": ("releases:sign", "Add a signature to a waiting release"),
         "promote": ("releases:promote", "Release one channel's bundle on another"),
         "rollback": ("releases:rollback", "Release an earlier bundle again"),
+        "renew": ("releases:renew", "Extend the current release before it expires"),
         "verify": ("releases:verify", "Check a release as a job would"),
     },
     "Run jobs": {
@@ -65,14 +68,21 @@ class _Commands(click.Group):
         """The hook must block on any failure, so even its imports and flags are handled inside its fail-safe."""
         flags = _hook_flags(list(sys.argv[1:] if args is None else args))
         if flags is None:
-            return super().main(args, *arguments, **keywords)
-        from rulesctl.hosts.claude_code.failsafe import HookCall
+            try:
+                return super().main(args, *arguments, **keywords)
+            finally:
+                interrupts.exit_from_now()
+        from rulesctl.hosts.claude_code.failsafe import BLOCK, HookCall
 
         gc.set_threshold(200_000)
         call = HookCall()
-        status = call.answer(
-            lambda: import_module("rulesctl.cli.hook").claude_code.main(flags, standalone_mode=False, obj=call)
-        )
+        try:
+            interrupts.hold_for_hook()
+            status = call.answer(
+                lambda: import_module("rulesctl.cli.hook").claude_code.main(flags, standalone_mode=False, obj=call)
+            )
+        except KeyboardInterrupt:
+            status = BLOCK
         if args is None:
             os._exit(status)  # work that has stalled must not hold up the answer
         sys.exit(status)
@@ -105,13 +115,18 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                interrupts.exit_from_now()
         except BrokenPipeError:
             raise
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted.", err=True)
-            sys.exit(130)  # click's own 1 would read as a finding
-        except Exception as error:
+        except BaseException as error:
+            if interrupts.caused(error):
+                click.echo("\nInterrupted.", err=True)
+                sys.exit(interrupts.STATUS)
+            if not isinstance(error, Exception):
+                raise
             from rulesctl.cli.output import report_failure
 
             sys.exit(report_failure(error))
@@ -126,6 +141,7 @@ def main(policies: str | None) -> None:
     Exit status: 0 when all is well; 1 for findings, failed tests, a failed gate or a refusal; 2 when it could not
     run. `rulesctl COMMAND --help` shows an example.
     """
+    interrupts.raise_from_now()
     # Commands build many small objects and few cycles, so frequent collections would only cost time.
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -7,9 +7,11 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import one_line, say, say_json_lines, say_table
+from rulesctl.model.calls import Call
+from rulesctl.model.errors import JobRefused
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
-from rulesctl.review.evaluation import Evaluator, Summary, as_record, outcome_counts
+from rulesctl.review.evaluation import Evaluated, Evaluator, Summary, as_record, outcome_counts
 
 _UNJUDGED = {
     "skipped": "Not judged (--live asks the controller)",
@@ -46,7 +48,15 @@ def evaluate(
     rulebook = options.chosen_rules(policies, source, trust, channel)
     evaluator = Evaluator(rulebook, mission, job, drafts=drafts, live=live)
     lines_on_screen = format_ == "json" and sys.stdout.isatty()
-    evaluated = map(evaluator.evaluate, options.calls_in(calls, "Checking calls", show_progress=not lines_on_screen))
+
+    def evaluate_in_mission(call: Call) -> Evaluated:
+        try:
+            rulebook.require_mission(mission or call.mission)
+        except JobRefused as error:
+            raise JobRefused(f"Line {call.line} has no `mission`, and --mission was not given. {error}") from None
+        return evaluator.evaluate(call)
+
+    evaluated = map(evaluate_in_mission, options.calls_in(calls, "Checking calls", show_progress=not lines_on_screen))
     if format_ == "json":
         say_json_lines(map(as_record, evaluated))
         return
@@ -56,7 +66,8 @@ def evaluate(
     _say_summary(summary)
     # A forgotten --mission would otherwise look like calls that break no rule.
     given = rulebook.scope(mission, job)
-    untried = (rule for rule in rulebook.rules if rule.status == "active" and rule.id not in summary.rules)
+    statuses = ("active", "draft") if drafts else ("active",)
+    untried = (rule for rule in rulebook.rules if rule.status in statuses and rule.id not in summary.rules)
     if scopes := sorted({rule.scope for rule in untried if rule.scope[: len(given)] == given != rule.scope}):
         say("\n  ".join(["\nNot tried (--mission and --job choose them):", *map(scope_name, scopes)]))
 

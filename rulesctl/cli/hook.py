@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from rulesctl.cli import options
+from rulesctl.cli import interrupts, options
 from rulesctl.cli.hosting import target_of, target_options
 from rulesctl.cli.output import say, say_json
 from rulesctl.hosts.claude_code.failsafe import SECONDS, HookCall, Reply
+from rulesctl.model.errors import Error
 
 _RULES = "--bundle https://rules.corp.example --trust trust.json"
 _SETTINGS = {"project": ".claude/settings.json", "local": ".claude/settings.local.json"}
@@ -34,6 +35,8 @@ def claude_code(call: HookCall, /, timeout: float, **given: Any) -> Reply:
     """Answer one hook event from standard input. Each session is a job, and any failure is a block."""
     call.limit_to(timeout)
     event = call.event
+    if interrupts.release_for_hook():
+        raise Error("It was interrupted.")
     from rulesctl.hosts.claude_code.events import respond
 
     return respond(event, target_of(**given))

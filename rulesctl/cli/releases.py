@@ -1,4 +1,4 @@
-"""rulesctl publish, sign, promote, rollback and verify"""
+"""rulesctl publish, sign, promote, rollback, renew and verify"""
 
 import sys
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from rulesctl.cli import options
 from rulesctl.cli.keys import key_option, signing_keys
 from rulesctl.cli.output import say, say_json, say_table, working
 from rulesctl.model.errors import Refused
-from rulesctl.release import cosigning, publishing, reports
+from rulesctl.release import cosigning, publishing, renewing, reports
 from rulesctl.release.channels import Channel, Publisher, open_destination
 from rulesctl.release.publishing import Lifetime, Outcome
 from rulesctl.source.finding import find_trust
@@ -22,7 +22,7 @@ from rulesctl.source.repository import Repository
 
 
 def _lifetime(context: click.Context, parameter: click.Parameter, text: str | None) -> Lifetime:
-    if text is None:
+    if not text:  # an action's input that was left out is empty
         return None
     return "never" if text == "never" else options.duration(text, "or `never`")
 
@@ -32,7 +32,7 @@ _expires_option = click.option(
     "lifetime",
     callback=_lifetime,
     metavar="30d|never",
-    help="How long jobs may load it. Default: as long as the channel's last release was given.",
+    help="How long jobs may load it. Default: as long as the channel's last release was given, or 90d if new.",
 )
 _force_option = click.option("--force", is_flag=True, help="Release a bundle even though it was rolled back.")
 
@@ -137,6 +137,20 @@ def rollback(
     return None
 
 
+@click.command(epilog=options.example("rulesctl renew s3://rules/prod --key ~/keys/release.pem --if-due"))
+@_on_destination
+@options.channel_option
+@_expires_option
+@click.option("--if-due", is_flag=True, help="Do nothing until half of the release's life has gone. For schedules.")
+@click.option("--allow-behind", is_flag=True, help="Renew even though HEAD has rules that the channel never held.")
+def renew(
+    publisher: Publisher, key_files: list[Path], channel: str, lifetime: Lifetime, if_due: bool, allow_behind: bool
+) -> Outcome:
+    """Extend the channel's current release, under the full threshold. Its rules stay, and so does a rollback."""
+    keys = signing_keys(key_files)
+    return renewing.renew(publisher, keys, channel, lifetime, if_due=if_due, allow_behind=allow_behind)
+
+
 @click.command(epilog=options.example("rulesctl verify https://rules.corp.example --trust trust.json"))
 @click.argument("source")
 @click.option("--trust", required=True, metavar="FILE", help="The trust file.")
@@ -146,7 +160,7 @@ def rollback(
 def verify(source: str, trust: str, channel: str, digest: str | None, format_: str) -> None:
     """Check a release as a job would, then show what it holds. A kept release never stands in for the source."""
     trusted = read_trust(trust)
-    facts = reports.verified_facts(load_verified(source, trusted, channel, digest, max_stale=0), trusted)
+    facts = reports.verified_facts(load_verified(source, trusted, channel, digest, max_stale=0, warn=_warn), trusted)
     if format_ == "json":
         say_json(facts)
     else:

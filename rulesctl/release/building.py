@@ -35,6 +35,20 @@ def build(repository: Repository, commit: str) -> Built:
     return Built(workspace, rulebook, data, digest_of(data))
 
 
+def _spellings(built: Built) -> list[Built]:
+    """The bundle, and the same commit as it was built while bundles left `requireMission: false` out."""
+    if built.rulebook.policy.require_mission is not False:
+        return [built]
+    rulebook = replace(built.rulebook, policy=replace(built.rulebook.policy, require_mission=None))
+    data = encode_bundle(rulebook)
+    return [built, Built(built.workspace, rulebook, data, digest_of(data))]
+
+
+def digests_of(built: Built) -> list[str]:
+    """Every digest that an honest release of the commit may name."""
+    return [each.digest for each in _spellings(built)]
+
+
 def require_mainline(repository: Repository, commit: str) -> None:
     """A commit from inside a merged branch may hold what the reviewed merge as a whole did not."""
     lines = (answer(repository.root, "rev-list", "--first-parent", tip, "--") or "" for tip in _BRANCH)
@@ -54,6 +68,7 @@ def rebuild(repository: Repository, commit: str, digest: str) -> Built:
             "Pull, and check out the reviewed branch that holds it."
         )
     built = build(repository, commit)
+    built = next((each for each in _spellings(built) if each.digest == digest), built)
     if built.digest != digest:
         raise Refused(
             f"The commit {commit[:12]} builds the bundle {built.digest[:12]} here; its release names {digest[:12]}.\n"

@@ -47,7 +47,8 @@ def find_waiting(publisher: Publisher, name: str | None) -> Waiting:
     """Without a name, the one release that waits, whatever its channel."""
     files = [] if name else publisher.destination.names(WAITING)
     names = [name] if name else sorted(each[:-5] for each in files if each.endswith(".json"))
-    found = [each for one in names if (name or re.match(CHANNEL_NAME, one)) and (each := _read(publisher, one))]
+    names = [one for one in names if name or re.match(CHANNEL_NAME, one)]
+    found = [each for one in names if (each := read_waiting(publisher, one))]
     live = [each for each in found if not each.has_lapsed]
     if len(live) > 1:
         raise Error(f"Releases wait on {', '.join(each.channel.name for each in live)}.\nChoose one with --channel.")
@@ -61,7 +62,7 @@ def find_waiting(publisher: Publisher, name: str | None) -> Waiting:
     raise Refused(f"No release waits for a signature in {publisher.destination}" + (f" on `{name}`." if name else "."))
 
 
-def _read(publisher: Publisher, name: str) -> Waiting | None:
+def read_waiting(publisher: Publisher, name: str) -> Waiting | None:
     data = publisher.destination.read(waiting_key(name), limits.RELEASE_BYTES)
     if data is None:
         return None

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from rulesctl.bundle import state
 from rulesctl.bundle.contents import plain_digest
-from rulesctl.bundle.envelope import LAST_SEQUENCE, LAST_TIME, Envelope, Predicate, unsigned_release
+from rulesctl.bundle.envelope import DAY, LAST_SEQUENCE, LAST_TIME, Envelope, Predicate, unsigned_release
 from rulesctl.bundle.signatures import PrivateKey, public_pem
 from rulesctl.bundle.storage import bundle_key, waiting_key
 from rulesctl.bundle.trust import Trust
-from rulesctl.bundle.verification import Release, authenticate, require_current, signers
+from rulesctl.bundle.verification import authenticate, require_current, signers
 from rulesctl.model.errors import Error, Refused, UntrustedBundle
 from rulesctl.model.value import canonical
 from rulesctl.release.admission import Admitted, Contents, admit_forward, admit_rollback, contents_of
@@ -21,6 +21,7 @@ from rulesctl.release.keys import key_id, signed
 from rulesctl.review.cases.running import require_passing
 
 Lifetime = int | Literal["never"] | None  # seconds; None keeps the channel's
+_FIRST_LIFETIME = 90 * DAY
 _LEAST_KEPT_LIFETIME = 60 * 60  # nobody chose a kept lifetime, so it must not run out before jobs have seen it
 
 
@@ -29,6 +30,7 @@ class Outcome(NamedTuple):
     predicate: Predicate
     signatures: int
     threshold: int
+    action: Literal["released", "renewed", "kept"] = "released"  # kept: a renewal was not due
 
     @property
     def is_current(self) -> bool:
@@ -48,7 +50,7 @@ def publish(
     require_passing(built.workspace)
     channel = Channel(publisher, name)
     admitted = admit_forward(channel, Contents(commit, built.digest, built.data, built.rulebook), force=force)
-    return _propose(channel, admitted, keys, _seconds(lifetime, channel.last))
+    return propose(channel, admitted, keys, lifetime)
 
 
 def promote(
@@ -63,7 +65,7 @@ def promote(
     trust = publisher.trust
     require_trusted(keys, trust)
     if source == name:
-        raise Error(f"FROM and TO are both `{name}`.\nTo renew a release, publish its commit again.")
+        raise Error(f"FROM and TO are both `{name}`.\nTo extend a release, use `rulesctl renew`.")
     floor, release = state.read_floor(trust.workspace, source), Channel(publisher, source).last
     if release is None:
         raise Refused(f"{publisher.destination} has no release on the channel `{source}`.\nPublish one there first.")
@@ -73,7 +75,7 @@ def promote(
         raise UntrustedBundle(f"The release on `{source}` can't be promoted. {error}") from None
     channel = Channel(publisher, name)
     admitted = admit_forward(channel, contents_of(publisher, release), force=force)
-    return _propose(channel, admitted, keys, _seconds(lifetime, channel.last or release))
+    return propose(channel, admitted, keys, lifetime)
 
 
 def rollback(
@@ -83,7 +85,7 @@ def rollback(
     if not re.fullmatch(r"[0-9a-f]{12,64}", plain_digest(digest)):
         raise Error(f"`{digest}` is not a bundle's digest.\nGive at least 12 digits of one from `rollback --list`.")
     channel = Channel(publisher, name)
-    return _propose(channel, admit_rollback(channel, plain_digest(digest)), keys, _seconds(lifetime, channel.last))
+    return propose(channel, admit_rollback(channel, plain_digest(digest)), keys, lifetime)
 
 
 def require_trusted(keys: Sequence[PrivateKey], trust: Trust) -> None:
@@ -96,17 +98,28 @@ def require_trusted(keys: Sequence[PrivateKey], trust: Trust) -> None:
             )
 
 
-def _seconds(lifetime: Lifetime, last: Release | None) -> int | None:
-    """A release that is given no lifetime has the last one's, so that a channel never loses its expiry unasked."""
+def _seconds(lifetime: Lifetime, channel: Channel) -> int | None:
+    """A release that is given no lifetime has the last one's, so that no channel gains or loses an expiry unasked."""
     if lifetime is not None:
         return None if lifetime == "never" else lifetime
-    if last is None or (expires := last.statement.predicate.expires) is None:
+    if channel.last is None:
+        return _FIRST_LIFETIME
+    last = channel.last.statement.predicate
+    if last.expires is None:
+        channel.publisher.warn(
+            f"Releases on `{channel.name}` never expire, so a new machine would accept a superseded one.\n"
+            "Give --expires 90d and renew on a schedule, or give --expires never if that is meant."
+        )
         return None
-    return max(expires - last.statement.predicate.issued, _LEAST_KEPT_LIFETIME)
+    return max(last.expires - last.issued, _LEAST_KEPT_LIFETIME)
 
 
-def _propose(channel: Channel, admitted: Admitted, keys: Sequence[PrivateKey], lifetime: int | None) -> Outcome:
+def propose(
+    channel: Channel, admitted: Admitted, keys: Sequence[PrivateKey], lifetime: Lifetime, sequence: int | None = None
+) -> Outcome:
+    """Signs the release, and makes it current or leaves it waiting. Its sequence is the time, unless one is given."""
     contents, publisher, now = admitted.contents, channel.publisher, int(time.time())
+    seconds = _seconds(lifetime, channel)
     if channel.least_sequence > LAST_SEQUENCE:
         raise Refused(
             f"`{channel.name}` is at the highest sequence that there can be, which no honest release reaches.\n"
@@ -116,8 +129,8 @@ def _propose(channel: Channel, admitted: Admitted, keys: Sequence[PrivateKey], l
         workspace=publisher.trust.workspace,
         channel=channel.name,
         commit=contents.commit,
-        sequence=max(now, channel.least_sequence),
-        expires=None if lifetime is None else min(now + lifetime, LAST_TIME),
+        sequence=max(now if sequence is None else sequence, channel.least_sequence),
+        expires=None if seconds is None else min(now + seconds, LAST_TIME),
         issued=now,
         previous=channel.last.name if channel.last else None,
         rollback=admitted.rollback,

@@ -54,18 +54,23 @@ def _details(facts: Facts) -> str:
 
 def outcome_facts(outcome: Outcome) -> Facts:
     counts = {"signatures": outcome.signatures, "threshold": outcome.threshold, "current": outcome.is_current}
-    return _facts(outcome.digest, outcome.predicate) | counts
+    return _facts(outcome.digest, outcome.predicate) | counts | {"action": outcome.action}
 
 
 def outcome_text(outcome: Outcome) -> str:
     channel, expires = outcome.predicate.channel, outcome.predicate.expires
+    ends = "It never expires." if expires is None else f"It expires at {show_time(expires)}."
     if not outcome.is_current:
         return (
             f"The bundle {outcome.digest} waits on `{channel}`, with {outcome.signatures} of {outcome.threshold} "
-            "signatures. Jobs do not get it yet.\nAsk another key's holder to run `rulesctl sign`."
+            f"signatures. Jobs do not get it yet. {ends}\nAsk another key's holder to run `rulesctl sign`."
         )
-    done = "Rolled back to" if outcome.predicate.rollback else "Published"
-    return f"{done} the bundle {outcome.digest} on `{channel}`" + (f", until {show_time(expires)}." if expires else ".")
+    done = {
+        "released": "Rolled back to" if outcome.predicate.rollback else "Published",
+        "renewed": "Renewed",
+        "kept": "No renewal is due for",
+    }[outcome.action]
+    return f"{done} the bundle {outcome.digest} on `{channel}`. {ends}"
 
 
 def verified_facts(loaded: Loaded, trust: Trust) -> Facts:
@@ -92,8 +97,9 @@ def waiting_text(examined: Examined) -> str:
     channel, release = examined.waiting
     held = channel.last.statement if channel.last else None
     replaces = f"{held.digest[:12]}, signed {show_time(held.predicate.issued)}" if held else "nothing"
-    if held and held.predicate.expires is not None and release.statement.predicate.expires is None:
-        channel.publisher.warn("This release never expires, though the one that it replaces does.")
+    if release.statement.predicate.expires is None:
+        though = ", though the one that it replaces does" if held and held.predicate.expires is not None else ""
+        channel.publisher.warn(f"This release never expires{though}.")
     return (
         f"The bundle {release.statement.digest} waits, and this clone builds the same bytes.\n"
         f"{_details(_signed_facts(release, channel.publisher.trust))}\n  replaces  {replaces}\n\n"

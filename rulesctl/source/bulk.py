@@ -1,6 +1,7 @@
 """Reading many files, on every core where that is safe. Most of the time goes into YAML."""
 
 import os
+import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -25,7 +26,8 @@ def read_files(files: Sequence[tuple[str, bytes]]) -> list[SourceFile]:
 
     if current_process().daemon:  # may have no children
         return [read_file(*file) for file in files]
-    with ProcessPoolExecutor(workers, get_context("fork")) as pool:
+    # Ctrl-C reaches the workers too, and each would print a traceback.
+    with ProcessPoolExecutor(workers, get_context("fork"), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         values = pool.map(_values_in, files, chunksize=250)
         return [source_file(*file, *each) for file, each in zip(files, values, strict=True)]
 

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rulesctl.model.rules import Revision
+from rulesctl.model.settings import Policy
 from rulesctl.source.commits import Commit, Graph
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile
@@ -41,6 +44,17 @@ def read_history(repository: Repository, head: str) -> list[Entry]:
     return [entry for commit in graph.mainline if commit.changes for entry in walk.step(commit)]
 
 
+def _numbered(document: Document) -> object:
+    """The content, with `requireMission: false` read as left out.
+
+    The two once meant the same, and audit trails cite the numbers that were derived then. So going from one to the
+    other is a revision only with a new `changeNote`, which review demands of the way that loosens.
+    """
+    content = document.content
+    is_spelt_out = isinstance(content, Policy) and content.require_mission is False
+    return replace(content, require_mission=None) if is_spelt_out and content else content
+
+
 class _Walk:
     def __init__(self, graph: Graph, files: dict[Version, SourceFile]) -> None:
         self._graph, self._files = graph, files
@@ -62,8 +76,10 @@ class _Walk:
             document = new or old
             if document is None or (old and new and old.content == new.content):
                 continue
-            self._numbers[name] += 1
             fresh_note = new.change_note if new and (not old or new.change_note != old.change_note) else ""
+            if old and new and not fresh_note and _numbered(old) == _numbered(new):
+                continue
+            self._numbers[name] += 1
             note = fresh_note or "; ".join(subjects.get(name, ())) or commit.subject
             revision = Revision(self._numbers[name], commit.id, commit.author, date, note)
             entries.append(Entry(name, revision, document, deleted=new is None))
@@ -107,4 +123,4 @@ class _Walk:
 
     def _contents(self, versions: list[tuple[str, str | None]]) -> dict[str, object]:
         files = [self._files[path, blob] for path, blob in versions if blob]
-        return {name: document.content for file in files for name, document in file.by_id().items()}
+        return {name: _numbered(document) for file in files for name, document in file.by_id().items()}

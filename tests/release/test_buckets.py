@@ -92,3 +92,15 @@ def test_one_workspace_through_signing_promotion_rotation_and_rollback(s3, team,
         assert team.load().digest == good
     for running in (job, rulesctl.resume_job("long", trust=repo.trust, store=store)):
         assert (allows(running, 500), allows(running, 501)) == (True, False)
+
+
+def test_renewal_sees_a_later_release_in_a_bucket(s3, team):
+    team.dest, bucket = s3.url, Bucket(s3.url, 30)
+    team.release(1)
+    first = bucket.read("channels/stable.json", 10_000)
+    team.run("renew")
+    older, newer = sorted(bucket.names("releases/stable"))
+    assert bucket.names("releases/stable", after=older) == [newer]
+    bucket.write("channels/stable.json", first)
+    team.new_machine()
+    assert "put an old one back" in team.run("renew", status=1).stderr

@@ -20,7 +20,7 @@ def test_publish_then_verify(team, repo):
     facts = cli_json("verify", team.dest, "--trust", repo.trust, "--digest", digest)
     assert (facts["digest"], facts["commit"], facts["rules"]) == (digest, repo.git("rev-parse", "HEAD"), 1)
     assert before <= facts["sequence"] <= time.time()
-    assert (facts["expires"], facts["signers"][0]["name"]) == (None, "a")
+    assert facts["signers"][0]["name"] == "a"
     assert team.load().rulebook.revisions["limit"].note == "Set the limit to 7"
     cli("verify", team.dest, "--trust", repo.trust, "--digest", "0" * 64, status=1)
     cli("verify", team.dest, "--trust", repo.trust, "--channel", "canary", status=2)
@@ -123,7 +123,7 @@ def test_promotion_moves_a_bundle_forward_only(team):
     team.change(2)
     team.run("promote", "staging", "stable")
     assert team.limit() == 1
-    assert team.predicate().expires - team.predicate().issued == 2 * DAY
+    assert team.predicate().expires - team.predicate().issued == 90 * DAY
     team.run("publish")
     assert "does not descend" in team.run("promote", "staging", "stable", status=1).stderr
     assert "no release" in team.run("promote", "canary", "stable", status=1).stderr

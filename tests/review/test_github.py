@@ -227,6 +227,23 @@ def test_the_publish_action_releases_a_merge(repo, runner):
     assert rulesctl.load(repo.dest, trust=repo.trust).evaluate("pay", {"amount": 101}).outcome == "pause"
 
 
+def test_the_publish_action_only_renews_on_a_schedule(repo, runner):
+    cli("keys", "generate", "--out", repo.key, status=0)
+    inputs = {"destination": str(repo.dest), "signing-key": repo.key.read_text()}
+    runner.event("push")
+    assert runner.action("publish", **inputs, expires="never").returncode == 0
+    good = rulesctl.load(repo.dest, trust=repo.trust).digest
+    repo.write("limit.yaml", limit(500))
+    repo.publish()
+    cli("rollback", repo.dest, "--to", good, "--key", repo.key, status=0)
+    runner.event("schedule")
+    assert "Renewed" in runner.action("publish", **inputs, expires="30d").stdout
+    assert "No renewal is due" in runner.action("publish", **inputs).stdout
+    bundle = rulesctl.load(repo.dest, trust=repo.trust)
+    predicate = bundle.release.statement.predicate
+    assert (bundle.digest, predicate.expires - predicate.issued) == (good, 30 * 86_400)
+
+
 def test_only_the_default_branchs_own_commit_counts_as_merged(repo, runner):
     runner.event("pull_request_target")
     cli("github", "merged", status=1)

@@ -69,6 +69,14 @@ def test_settings_have_revisions(repo):
     assert log("policy") == [(1, "active", "Set True"), (2, "active", "Set False")]
 
 
+def test_spelling_out_require_mission_false_is_a_revision_only_with_a_note(repo):
+    repo.write("a.yaml", limit(1))
+    for keys in ({}, {"requireMission": False}, {}, {"requireMission": False, "changeNote": "Scripts have none."}):
+        repo.write("policy.yaml", {"kind": "Policy", **keys})
+        repo.commit("Set")
+    assert log("policy") == [(1, "active", "Set"), (2, "active", "Scripts have none.")]
+
+
 def test_history_goes_on_through_a_move_of_the_whole_folder(repo):
     for value in (1, 2):
         repo.write("a.yaml", limit(value))

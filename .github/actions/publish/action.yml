@@ -1,5 +1,7 @@
 name: Publish rules
-description: Lints, tests, builds and signs the checked-out commit, and makes it a channel's current release.
+description: >-
+  Lints, tests, builds and signs the checked-out commit, and makes it a channel's current release.
+  On a schedule it only renews the release that is current.
 
 inputs:
   destination:
@@ -14,6 +16,9 @@ inputs:
   channel:
     description: The release channel.
     default: stable
+  expires:
+    description: How long jobs may load the release, such as 30d, or never. Empty keeps the channel's, or 90d if new.
+    default: ""
 
 runs:
   using: composite
@@ -34,5 +39,10 @@ runs:
         POLICIES: ${{ inputs.policies }}
         CHANNEL: ${{ inputs.channel }}
         DESTINATION: ${{ inputs.destination }}
+        EXPIRES: ${{ inputs.expires }}
         RULESCTL_SIGNING_KEY: ${{ inputs.signing-key }}
-      run: '"$RUNNER_TEMP/rulesctl/bin/rulesctl" publish --policies="$POLICIES" --channel="$CHANNEL" -- "$DESTINATION"'
+      run: |
+        command=(publish)
+        if [ "$GITHUB_EVENT_NAME" = schedule ]; then command=(renew --if-due); fi
+        "$RUNNER_TEMP/rulesctl/bin/rulesctl" "${command[@]}" \
+          --policies="$POLICIES" --channel="$CHANNEL" --expires="$EXPIRES" -- "$DESTINATION"

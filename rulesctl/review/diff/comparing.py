@@ -1,6 +1,6 @@
 """Two versions of a workspace, as a list of changes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -9,17 +9,15 @@ from msgspec.structs import replace
 from rulesctl.model.errors import UntrustedBundle
 from rulesctl.model.rulebook import Rulebook, scope_name
 from rulesctl.review.diff import settings
-from rulesctl.review.diff.changes import DIRECTIONS, Change, Review, Subject, combined
+from rulesctl.review.diff.changes import DIRECTIONS, Change, Direction, Review, Subject, combined
 from rulesctl.review.diff.describing import describe_change
 from rulesctl.review.diff.directions import classify
 from rulesctl.review.diff.versions import merge_base, read_all, read_versions, usable
 from rulesctl.source.repository import Repository
 
-_PARTS: dict[Subject, Callable[[Any, Any], settings.Parts]] = {
-    "policy": settings.policy_parts,
-    "controller": settings.controller_parts,
-    "access": settings.access_parts,
-    "trust": settings.trust_parts,
+_FLIPS: dict[bool, tuple[Direction, str]] = {
+    True: ("tightens", "No mission had an active rule before, so a job must now name its mission."),
+    False: ("loosens", "No mission has an active rule any more, so a job need no longer name its mission."),
 }
 
 
@@ -75,19 +73,33 @@ def _verb(old: object, new: object) -> Literal["added", "removed", "modified"]:
 
 def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
     was, now = ({rule.id: rule for rule in book.rules} for book in (old, new))
+    flipping = _flipping_rule(old, new)
     for name, latest in (was | now).items():
         before, after = was.get(name), now.get(name)
         if before != after:
             direction, witnesses, reason = classify(before, after, (old.policy, new.policy))
+            if name == flipping:
+                flip, words = _FLIPS[new.needs_mission]
+                direction, reason = combined({direction, flip}), f"{reason} {words}".strip()
             details, verb = describe_change(before, after), _verb(before, after)
             yield Change(name, "rule", latest.name, verb, direction, details, reason, witnesses, old=before, new=after)
-    for subject in ("policy", "controller", "access"):
-        yield from _setting_change(subject, getattr(old, subject), getattr(new, subject))
+    yield from _setting_change("policy", old.policy, new.policy, settings.policy_parts(old, new))
+    yield from _setting_change(
+        "controller", old.controller, new.controller, settings.controller_parts(old.controller, new.controller)
+    )
+    yield from _setting_change("access", old.access, new.access, settings.access_parts(old.access, new.access))
     yield from _scope_changes(old, new)
 
 
-def _setting_change(subject: Any, old: Any, new: Any) -> Iterator[Change]:
-    parts = list(_PARTS[subject](old, new)) if old != new else []
+def _flipping_rule(old: Rulebook, new: Rulebook) -> str | None:
+    """The rule to report it on, if rules alone change whether a job must name its mission."""
+    if old.needs_mission == new.needs_mission or old.policy.require_mission != new.policy.require_mission:
+        return None
+    return min(rule.id for rule in old.rules + new.rules if rule.scope and rule.status == "active")
+
+
+def _setting_change(subject: Subject, old: Any, new: Any, found: settings.Parts) -> Iterator[Change]:
+    parts = list(found) if old != new else []
     if parts:
         direction, details = combined({each for each, _ in parts}), tuple(words for _, words in parts)
         name = "trust.json" if subject == "trust" else subject.capitalize()
@@ -99,8 +111,9 @@ def _scope_id(scope: tuple[str, ...]) -> str:
 
 
 def _scope_changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
-    """Of scopes with no rule of their own, or under `requireMission` no active one. Others go with their rules."""
-    counted = old.rules + tuple(rule for rule in new.rules if rule.status == "active" or not new.policy.require_mission)
+    """Of scopes with no rule of their own, or no active one where jobs need a mission. Others go with their rules."""
+    required = old.needs_mission and new.needs_mission
+    counted = old.rules + tuple(rule for rule in new.rules if rule.status == "active" or not required)
     ruled = {rule.scope[:length] for rule in counted for length in (1, 2)}
     for scope in sorted((set(old.scopes) ^ set(new.scopes)) - ruled):
         name, title = _scope_id(scope), f"Scope of {scope_name(scope)}"
@@ -108,7 +121,7 @@ def _scope_changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
             yield Change(name, "scope", title, "removed", "tightens", ("a job that names it is now refused",))
             continue
         # A job could have had the same rules by naming less, unless it has to name a mission.
-        opens = len(scope) == 1 and new.policy.require_mission
+        opens = len(scope) == 1 and required
         details = (f"a job may now name it, and gets only the rules of {scope_name(scope[:-1])}",)
         yield Change(name, "scope", title, "added", "loosens" if opens else "equivalent", details)
 
@@ -120,5 +133,5 @@ def _trust_change(path: str, before: bytes | None, after: bytes | None) -> Itera
     with suppress(UntrustedBundle):  # a base that can't be read trusts nobody
         old = None if before is None else decode_trust(before)
     note = _new_note(old.change_note if old else "", new.change_note if new else "")
-    for change in _setting_change("trust", old, new):
+    for change in _setting_change("trust", old, new, settings.trust_parts(old, new)):
         yield replace(change, note=note, file=path)

@@ -12,6 +12,7 @@ from rulesctl.model.decisions import Decision, RuleResult
 from rulesctl.model.paths import parse_path
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule, Scope
+from rulesctl.model.wording import count_of
 from rulesctl.review.diff.changes import Change, Example, Impact, Replay, Review
 from rulesctl.review.diff.witnesses import edits_at
 
@@ -32,7 +33,8 @@ def with_replay(
 
     `calls` are read once, in order, as `rulesctl.source.calls.read_calls` gives them. Each runs in the given mission
     and job, or else in its own. One that has none is tried in the scope of every changed rule, so that a mission's
-    rule is never reported as touching nothing. Examples hold payloads, as filtered, only with `show_values`.
+    rule is never reported as touching nothing. Where jobs must name a mission, the workspace's scope stands for each
+    mission. Examples hold payloads, as filtered, only with `show_values`.
     """
     from rulesctl.review.evaluation import Evaluator
 
@@ -41,10 +43,10 @@ def with_replay(
     own = [(Evaluator(books[0], mission, job), Evaluator(books[1], mission, job))]
     guessed = [
         (Evaluator(books[0], *names), Evaluator(books[1], *names))
-        for names in ((*scope, None, None)[:2] for scope in _scopes(books[1], changes))
+        for names in ((*scope, None, None)[:2] for scope in _scopes(*books, changes))
     ]
     impacts = {name: Impact() for name in changes}
-    total = changed = 0
+    total = changed = unplaced = 0
     for call in calls:
         found: dict[str, tuple[bool, Example]] = {}
         for old, new in own if mission or call.mission else guessed or own:
@@ -54,13 +56,20 @@ def with_replay(
                         values = _values(was[0], now[0]) if show_values else None
                         found[name] = decisive, Example(call.line, call.tool, now[0].phase, *words, values)
         total += 1
+        unplaced += not (mission or call.mission)
         changed += any(decisive for decisive, _ in found.values())
         for name, (decisive, example) in found.items():
             _count(impacts[name], decisive, example)
     replayed = (
         replace(each, replay=impacts[each.id]) if changes.get(each.id) is each else each for each in review.changes
     )
-    return replace(review, changes=tuple(replayed), replay=Replay(total, changed))
+    notices = review.notices
+    if unplaced and guessed and any(book.needs_mission for book in books):
+        notices += (
+            f"No mission is named by {count_of(unplaced, 'recorded call')}, so the replay tried each one in every "
+            "mission that the change reaches. --mission chooses one.",
+        )
+    return replace(review, changes=tuple(replayed), notices=notices, replay=Replay(total, changed))
 
 
 def _rulebooks(new: Rulebook, changes: dict[str, Change]) -> tuple[Rulebook, Rulebook]:
@@ -72,10 +81,17 @@ def _rulebooks(new: Rulebook, changes: dict[str, Change]) -> tuple[Rulebook, Rul
     return replace(new, rules=tuple(rules), policy=changes["policy"].old if "policy" in changes else new.policy), new
 
 
-def _scopes(book: Rulebook, changes: dict[str, Change]) -> list[Scope]:
+def _scopes(old: Rulebook, new: Rulebook, changes: dict[str, Change]) -> list[Scope]:
+    """Where to try a call that names no mission."""
     if "policy" in changes:
-        return [(), *book.scopes]
-    return sorted({rule.scope for change in changes.values() for rule in (change.old, change.new) if rule})
+        scopes = {(), *new.scopes}
+    else:
+        scopes = {rule.scope for change in changes.values() for rule in (change.old, change.new) if rule}
+    if () in scopes and (old.needs_mission or new.needs_mission) and new.scopes:
+        scopes |= {scope for scope in new.scopes if len(scope) == 1}
+        if old.needs_mission and new.needs_mission:
+            scopes.remove(())  # no job can run there
+    return sorted(scopes)
 
 
 def _differences(

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller, Policy
+from rulesctl.model.rulebook import Rulebook
+from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller
 from rulesctl.review.diff.changes import Direction
 from rulesctl.review.diff.describing import quoted
 
@@ -34,8 +35,22 @@ def _choice(situation: str, was: str, now: str) -> Direction:
     return _towards(_CHOICES.index(now) > _CHOICES.index(was))
 
 
-def policy_parts(old: Policy | None, new: Policy | None) -> Parts:
-    old, new = old or Policy(), new or Policy()
+def _mission_part(old: Rulebook, new: Rulebook) -> tuple[Direction, str]:
+    """What a change to `requireMission` does depends on whether missions have active rules."""
+    if old.needs_mission != new.needs_mission:
+        words = "must now" if new.needs_mission else "need no longer"
+        return _towards(new.needs_mission), f"a job {words} name its mission"
+    if new.needs_mission:
+        when = "whatever rules the missions have" if new.policy.require_mission else "while one has an active rule"
+        return "equivalent", f"a job must still name its mission, {when}"
+    if new.policy.require_mission is False:
+        return "loosens", "a job need not name its mission, even where missions have active rules"
+    return "tightens", "a job must name its mission once any mission has an active rule"
+
+
+def policy_parts(*books: Rulebook) -> Parts:
+    """Of the old rulebook's policy and the new one's."""
+    old, new = (book.policy for book in books)
     for situation in SITUATIONS:
         was, now = old.permitted(situation), new.permitted(situation)
         if was[0] != now[0]:
@@ -44,9 +59,8 @@ def policy_parts(old: Policy | None, new: Policy | None) -> Parts:
             yield _choice(situation, was[0], choice), f"a job may now choose {choice} for {situation}"
         for choice in sorted(set(was[1:]) - set(now)):
             yield _choice(situation, choice, now[0]), f"a job may no longer choose {choice} for {situation}"
-    if bool(old.require_mission) != bool(new.require_mission):
-        words = "must now" if new.require_mission else "need no longer"
-        yield _towards(bool(new.require_mission)), f"a job {words} name its mission"
+    if old.require_mission != new.require_mission:
+        yield _mission_part(*books)
     if old.record_payloads != new.record_payloads:
         # Keeping payloads helps an audit and exposes their data, so neither way is simply stricter.
         yield "unknown", f"the audit trail {'now' if new.record_payloads else 'no longer'} keeps every payload"

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rulesctl.model.errors import Error, Refused
+from rulesctl.model.rulebook import Rulebook
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile, is_hidden, is_read
 from rulesctl.source.repository import GitError, Repository, answer
@@ -66,7 +67,8 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
     else:
         new = [read_path(path, repository.policies / path) for path in present if is_read(path)]
     shared = _blobs(repository, _unchanged(repository, base, set(rows), old, new))
-    if Workspace(repository.policies, new + shared, []).rulebook.policy.require_mission:
+    shared += _mission_rule(repository, base, {*rows, *(file.path for file in shared)}, old, new, shared)
+    if _rulebook(repository, new + shared).needs_mission:
         # A rule that enforces nothing still declares its mission, which matters if nothing else does.
         idle = {_mission_folder(each) for file in new for each in file.documents if _is_idle(each)}
         idle -= {_mission_folder(each) for file in old for each in file.documents if each.rule}
@@ -147,6 +149,33 @@ def _unchanged(
             found = []
         paths |= {each.removeprefix(f"{base}:") for each in found} - {prefix + path for path in changed}
     return _listed(repository, base, paths, changed)
+
+
+def _rulebook(repository: Repository, files: list[SourceFile]) -> Rulebook:
+    return usable(Workspace(repository.policies, files, []))[0].rulebook
+
+
+def _mission_rule(
+    repository: Repository,
+    base: str,
+    seen: set[str],
+    old: list[SourceFile],
+    new: list[SourceFile],
+    shared: list[SourceFile],
+) -> list[SourceFile]:
+    """One more file with a mission's active rule, if there is one and it decides whether jobs must name a mission."""
+    if not any(each.scope or each.kind == "Policy" for file in old + new for each in file.documents):
+        return []
+    books = (_rulebook(repository, files + shared) for files in (old, new))
+    if all(book.policy.require_mission is not None or book.ruled_missions for book in books):
+        return []
+    rest, size = list(_listed(repository, base, {f"{repository.prefix}missions"}, seen).items()), 8
+    while rest:  # nearly always, the first few hold one
+        for file in _blobs(repository, dict(rest[:size])):
+            if _rulebook(repository, [file]).ruled_missions:
+                return [file]
+        rest, size = rest[size:], size * 8
+    return []
 
 
 def _mission_folder(document: Document) -> str:
