@@ -26,9 +26,9 @@ from typing import Any
 from rulesctl import StoreError
 from rulesctl.client import Client, RemoteJob
 from rulesctl.runtime.audit.chains import verify
-from rulesctl.runtime.audit.listing import Filter, read_events
 from rulesctl.runtime.store import open_store
-from rulesctl.server.tokens import create_token
+from rulesctl.runtime.store.tokens import create_token
+from rulesctl.runtime.store.trail import Filter, read_events
 
 ROOT = Path(__file__).resolve().parent.parent
 RULESCTL = [sys.executable, "-m", "rulesctl"]

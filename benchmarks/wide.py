@@ -13,8 +13,9 @@ from pathlib import Path
 import workloads
 from measure import RULESCTL, add_history, commit_and_publish, cost_of, isolate, seconds_for
 
+from rulesctl.runtime.events import Checked
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.trail import Run
+from rulesctl.runtime.store.runs import Run
 from rulesctl.testing import load_unsigned
 
 
@@ -118,13 +119,13 @@ def jobs(scratch, options):
 
 def audit(scratch, options):
     store, runs = scratch / "audit.db", 0
-    body = {"tool": "get_reservation_details", "phase": "before", "bundle": "0" * 64}
+    body = Checked("get_reservation_details", "before", "0" * 64)
     for count in (100_000, 1_000_000):
         with open_store(store).write(create=True) as connection:
             for number in range(runs, runs := count // 100):
                 run = Run(connection, f"run-{number}", create=True)
                 for _ in range(100):
-                    run.record("checkpoint", body, outcome="continue")
+                    run.record(body, outcome="continue")
         for command in ("list", "list --format json", "list --outcome stop", "list --run run-7", "verify"):
             row(
                 f"audit {command}", f"{count:,} events", *cost_of(RULESCTL, "audit", *command.split(), "--store", store)

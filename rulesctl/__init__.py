@@ -63,9 +63,9 @@ if TYPE_CHECKING:
         StoreError,
         UntrustedBundle,
     )
-    from rulesctl.runtime.bundle import Bundle, load, load_async
-    from rulesctl.runtime.job import Job
-    from rulesctl.runtime.starting import resume_job, resume_job_async
+    from rulesctl.runtime.jobs.bundle import Bundle, load, load_async
+    from rulesctl.runtime.jobs.job import Job
+    from rulesctl.runtime.jobs.starting import resume_job, resume_job_async
 else:
 
     def __getattr__(name: str) -> object:
@@ -73,7 +73,7 @@ else:
         if name == "testing":
             return import_module("rulesctl.testing")
         if name in __all__:
-            for module in ("model.errors", "bundle.loading", "runtime.bundle", "runtime.starting"):
+            for module in ("model.errors", "bundle.loading", "runtime.jobs.bundle", "runtime.jobs.starting"):
                 if (found := getattr(import_module(f"rulesctl.{module}"), name, None)) is not None:
                     globals()[name] = found
                     return found

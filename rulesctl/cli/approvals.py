@@ -11,8 +11,9 @@ from rulesctl.cli.output import say, say_json, say_table
 from rulesctl.model.errors import Error
 from rulesctl.runtime import approvals as desk
 from rulesctl.runtime.audit.explain import explain
-from rulesctl.runtime.pauses import Action, find_pause
+from rulesctl.runtime.events import Action, Checked
 from rulesctl.runtime.store import open_store
+from rulesctl.runtime.store.pauses import Waiting, find_pause
 
 _RESULTS = {
     "continue": "The step may go on, once.",
@@ -63,9 +64,9 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
     with open_store(store).read() as connection:
         pause = find_pause(connection, checkpoint)
     explanation = explain(open_store(store), checkpoint)
-    payload = explanation.events[0].details["payload"]
+    payload = explanation.events[0].body_as(Checked).payload
     if format_ == "json":
-        record = desk.Waiting(pause, explanation.mission, explanation.events[0].time).as_record()
+        record = Waiting(pause, explanation.mission, explanation.events[0].time).as_record()
         say_json({**explanation.as_record(), **record, "state": pause.state, "payload": payload})
         return
     say_explanation(explanation)

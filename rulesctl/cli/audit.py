@@ -17,9 +17,9 @@ from rulesctl.model.wording import count_of, describe_rule
 from rulesctl.runtime.audit import chains
 from rulesctl.runtime.audit import explain as explaining
 from rulesctl.runtime.audit.export import recorded_calls
-from rulesctl.runtime.audit.listing import Filter, read_events
+from rulesctl.runtime.events import Acted, Checked, Event, Kind
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.trail import Event, Kind
+from rulesctl.runtime.store.trail import Filter, read_events
 
 _OUTCOME_WORDS = r"(?<=  )(continue|pause|reject|stop)(?=  )"
 
@@ -43,7 +43,7 @@ _narrowing = options.together(
 
 
 def _line(event: Event) -> str:
-    summary = one_line(explaining.summary_of(event))
+    summary = one_line(event.body.summary)
     return f"{event.time[:19]}  {event.id:<15}  {event.kind:<10}  {event.outcome or '-':<8}  {summary}"
 
 
@@ -84,7 +84,8 @@ def _verified(store: str | None, sealed: chains.Heads | None) -> chains.Verified
 
 def _say_damage(verified: chains.Verified) -> None:
     for damage in verified.damage:
-        say(f"error: Run {damage.run}, event {damage.position}: {damage.problem}.", colour="^error")
+        place = "The store" if damage.run == chains.WHOLE_STORE else f"Run {damage.run}, event {damage.position}"
+        say(f"error: {place}: {damage.problem}.", colour="^error")
 
 
 @audit.command(epilog=options.example("rulesctl audit verify --seal seal.json --trust trust.json"))
@@ -93,7 +94,7 @@ def _say_damage(verified: chains.Verified) -> None:
 @options.store_option
 @options.format_option()
 def verify(seal_file: Path | None, trust: str | None, store: str | None, format_: str) -> None:
-    """Find edited, removed and reordered events. Exits 1 if there are any."""
+    """Find a damaged file, and edited, removed and reordered events. Exits 1 if there are any."""
     sealed = None
     if seal_file:
         from rulesctl.bundle.trust import read_trust
@@ -160,16 +161,12 @@ def say_explanation(explanation: explaining.Explanation) -> None:
     say(", ".join(filter(None, [*about, explanation.bundle and f"bundle {explanation.bundle}"])) + "\n")
     for event in explanation.events:
         say(_line(event), colour=_OUTCOME_WORDS)
-        for result in event.details.get("results", ()) if event.kind == "action" or not event.checkpoint else ():
-            numbers = ", ".join(f"{name} {value}" for name, value in result.get("answer", {}).items())
-            parts = [
-                result["verdict"],
-                *result.get("paths", ()),
-                result.get("detail"),
-                numbers,
-                result.get("shadow") and "shadow",
-            ]
-            say(f"    {result['rule']}: {one_line(', '.join(filter(None, parts)))}")
+        body = event.body
+        is_verdict = isinstance(body, Acted) or not event.checkpoint
+        for result in body.results if isinstance(body, Checked | Acted) and is_verdict else ():
+            numbers = ", ".join(f"{name} {value}" for name, value in (result.answer or {}).items())
+            parts = [result.verdict, *result.paths, result.detail, numbers, "shadow" if result.shadow else ""]
+            say(f"    {result.rule}: {one_line(', '.join(filter(None, parts)))}")
     for rule, revision in explanation.rules:
         lines = [f"{rule.id}{f'@{revision.number}' if revision else ''}: {rule.name}", describe_rule(rule)]
         lines += [f"{name.capitalize()}: {value}" for name, value in (rule.escalation or {}).items()]

@@ -14,7 +14,7 @@ from rulesctl.cli.output import progress
 if TYPE_CHECKING:
     from rulesctl.model.calls import Call
     from rulesctl.model.rulebook import Rulebook
-    from rulesctl.runtime.bundle import Bundle
+    from rulesctl.runtime.jobs.bundle import Bundle
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -80,7 +80,7 @@ def policies_folder(given: str | None) -> Path:
 
 
 def load_bundle(source: str | None, trust: str | None, channel: str) -> "Bundle":
-    from rulesctl.runtime.bundle import load
+    from rulesctl.runtime.jobs.bundle import load
 
     if source is None or trust is None:
         raise click.UsageError("Give both the source and --trust FILE: a bundle is never used unverified.")

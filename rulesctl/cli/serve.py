@@ -14,7 +14,7 @@ from rulesctl.cli.output import say, say_json, say_table
 from rulesctl.model.errors import missing_extra
 from rulesctl.model.wording import count_of
 from rulesctl.runtime.store import open_store
-from rulesctl.server import tokens as issuing
+from rulesctl.runtime.store import tokens as issuing
 
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> int:

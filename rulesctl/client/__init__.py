@@ -7,7 +7,8 @@ from rulesctl.client.job import RemoteJob, job_path
 from rulesctl.client.transport import Transport
 from rulesctl.engine.payloads import convert
 from rulesctl.model.errors import JobRefused, NotFound
-from rulesctl.runtime.interface import Context, as_context, as_phases
+from rulesctl.runtime.calls.checkpoints import Context
+from rulesctl.runtime.jobs.base import as_context, as_phases
 from rulesctl.runtime.threads import async_twin
 
 __all__ = ["Client", "RemoteJob"]
@@ -50,6 +51,10 @@ class Client:
         except NotFound as error:
             raise JobRefused(str(error)) from None
         return RemoteJob(self._transport, run_id, **host)
+
+    def job(self, run_id: str) -> RemoteJob:
+        """The job as it stands, with no context. Unlike `resume_job`, this never sets it going again."""
+        return RemoteJob(self._transport, run_id, {}, None)
 
     def close(self) -> None:
         """Closes idle connections. The client and its jobs stay usable."""

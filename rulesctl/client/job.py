@@ -4,26 +4,16 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
-
+from rulesctl.client.answers import read_decision, read_output_path
 from rulesctl.client.transport import Transport, Unsendable
 from rulesctl.engine.payloads import convert
-from rulesctl.model.decisions import Decision, RuleResult
+from rulesctl.model.calls import ABSENT
+from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import NotFound, PayloadError
 from rulesctl.model.rules import Phase
-from rulesctl.runtime.interface import BaseJob, Context, OutputPath, as_context
-
-
-class _Step(msgspec.Struct, frozen=True):
-    """A checkpoint as the caller asked for it, unfiltered."""
-
-    phase: Phase
-    about: dict[str, Any]
-    payloads: dict[str, Any]  # the caller's own objects, read again each time that they are sent
-    context: dict[str, Any]
-
-    def __repr__(self) -> str:
-        return f"Step(tool={self.about['tool']!r}, phase={self.phase!r})"
+from rulesctl.runtime.calls.checkpoints import OutputPath, Preview, Request
+from rulesctl.runtime.calls.states import CallState
+from rulesctl.runtime.jobs.base import BaseJob, as_context
 
 
 class RemoteJob(BaseJob):
@@ -33,6 +23,7 @@ class RemoteJob(BaseJob):
         self._transport, self.run_id, self._context, self._phases = transport, run_id, context, phases
         self._path = job_path(run_id)
         self._output_paths: dict[str, list[OutputPath]] = {}
+        self._plain_tools: set[str] = set()  # no rule of theirs pauses a call or filters its input
 
     def __repr__(self) -> str:
         return f"<RemoteJob {self.run_id}>"
@@ -41,38 +32,39 @@ class RemoteJob(BaseJob):
     def state(self) -> str:
         return str(self._transport.ask("GET", self._path)["state"])
 
-    def before(
-        self, tool: str, input: Any, *, step_id: str | None = None, context: Context = None, keeps_input: bool = True
-    ) -> Decision:
-        about = {"tool": tool, "stepId": step_id, "keepsInput": bool(keeps_input)}
-        return self._check(_Step("before", about, {"input": input}, as_context(context)))
+    def check(self, request: Request) -> Decision:
+        if request.phase == "before":
+            about: dict[str, Any] = {"keepsInput": bool(request.keeps_input)}
+        else:
+            about = {"failed": bool(request.failed), "permit": request.permit}
+        try:
+            step = self._step(request)
+        except PayloadError:
+            self._report_unreadable(request)
+            raise
+        try:
+            return read_decision(self._post(request.phase, step | about), request)
+        except Unsendable:
+            self._report_unreadable(request)
+            raise
 
-    def after(
-        self,
-        tool: str,
-        input: Any,
-        output: Any,
-        *,
-        step_id: str | None = None,
-        context: Context = None,
-        failed: bool = False,
-    ) -> Decision:
-        about = {"tool": tool, "stepId": step_id, "failed": bool(failed)}
-        return self._check(_Step("after", about, {"input": input, "output": output}, as_context(context)))
+    def preview(self, request: Request) -> Preview:
+        if request.tool in self._plain_tools:
+            return Preview(request.input)
+        answer = self._post("preview", self._step(request))
+        if not answer["needed"]:
+            self._plain_tools.add(request.tool)
+        pause = answer["pause"] and read_decision(answer["pause"], None)
+        return Preview(answer["input"] if answer["filtered"] else request.input, pause, answer["ran"])
 
-    def reject_unreadable(self, tool: str, phase: Phase, *, step_id: str | None = None) -> Decision:
-        return _decision(self._post("unreadable", {"tool": tool, "phase": phase, "stepId": step_id}), None)
+    def ask_ahead(self, request: Request) -> Decision | None:
+        if request.tool in self._plain_tools:
+            return None
+        pause = self._post("ask-ahead", self._step(request))["decision"]
+        return None if pause is None else read_decision(pause, request)
 
-    def paused_output(self, tool: str, input: Any, *, step_id: str | None = None) -> Decision | None:
-        call = {"tool": tool, "input": convert(input), "stepId": step_id, "context": self._context}
-        paused = self._post("paused-output", call)["decision"]
-        return None if paused is None else _decision(paused, None)
-
-    def output_paths(self, tool: str) -> list[OutputPath]:
-        if tool not in self._output_paths:
-            answer = self._transport.ask("GET", f"{self._path}/output-paths/{_segment(tool)}")
-            self._output_paths[tool] = [OutputPath(**each) for each in answer["paths"]]
-        return self._output_paths[tool]
+    def would_touch(self, request: Request) -> bool:
+        return bool(self._post("would-touch", self._step(request))["touched"])
 
     def poll(self, decision: Decision) -> Decision | None:
         if decision.checkpoint_id is None:
@@ -80,9 +72,21 @@ class RemoteJob(BaseJob):
         pause = self._transport.ask("GET", f"{self._path}/checkpoints/{_segment(decision.checkpoint_id)}")
         if pause["open"] and pause["state"] == "paused":
             return None
-        if isinstance(decision.pending, _Step) and pause["state"] != "denied":
-            return self._check(decision.pending)
-        return _decision(self._post("wait", {"checkpoint": decision.checkpoint_id, "timeout": 0}), None)
+        if isinstance(decision.pending, Request) and pause["state"] != "denied":
+            return self.check(decision.pending)
+        return read_decision(self._post("wait", {"checkpoint": decision.checkpoint_id, "timeout": 0}), None)
+
+    def abandon(self, state: CallState, permit: str | None, tool: str | None = None) -> None:
+        self._post("abandon", {"permit": permit, "state": state.value, "tool": tool})
+
+    def reject_unreadable(self, tool: str, phase: Phase, *, step_id: str | None = None) -> Decision:
+        return read_decision(self._post("unreadable", {"tool": tool, "phase": phase, "stepId": step_id}), None)
+
+    def output_paths(self, tool: str) -> list[OutputPath]:
+        if tool not in self._output_paths:
+            answer = self._transport.ask("GET", f"{self._path}/output-paths/{_segment(tool)}")
+            self._output_paths[tool] = list(map(read_output_path, answer["paths"]))
+        return self._output_paths[tool]
 
     def finish(self, *, failed: bool = False, leave_paused: bool = False) -> None:
         self._post("finish", {"failed": bool(failed), "leavePaused": bool(leave_paused)})
@@ -90,39 +94,17 @@ class RemoteJob(BaseJob):
     def _post(self, verb: str, body: dict[str, Any]) -> Any:
         return self._transport.ask("POST", f"{self._path}/{verb}", body | {"phases": self._phases})
 
-    def _check(self, step: _Step) -> Decision:
-        try:
-            sent = {name: convert(value) for name, value in step.payloads.items()}
-            sent["context"] = self._context | convert(step.context)
-        except PayloadError:
-            self._report_unreadable(step)
-            raise
-        try:
-            return _decision(self._post(step.phase, step.about | sent), step)
-        except Unsendable:
-            self._report_unreadable(step)
-            raise
+    def _step(self, request: Request) -> dict[str, Any]:
+        """The caller's own objects are read again each time that they are sent."""
+        payloads = {"input": request.input, "output": request.output, "runsAs": request.runs_as}
+        step = {name: convert(value) for name, value in payloads.items() if value is not ABSENT}
+        step["context"] = self._context | convert(as_context(request.context))
+        return step | {"tool": request.tool, "stepId": request.step_id, "filledIn": request.filled_in}
 
-    def _report_unreadable(self, step: _Step) -> None:
+    def _report_unreadable(self, request: Request) -> None:
         """The server must learn of a step that it can't be shown, because later rules may depend on it."""
         with suppress(PayloadError):
-            self.reject_unreadable(step.about["tool"], step.phase, step_id=step.about["stepId"])
-
-
-def _decision(answer: dict[str, Any], step: _Step | None) -> Decision:
-    """What no filter changed stays the caller's own object, as with a local job."""
-    own = {name: value for name, value in step.payloads.items() if name in answer["unchanged"]} if step else {}
-    return Decision(
-        answer["outcome"],
-        answer["fired"],
-        own.get("input", answer["input"]),
-        own.get("output", answer["output"]),
-        msgspec.convert(answer["results"], list[RuleResult]),
-        answer["checkpoint"],
-        answer["note"],
-        step if answer["outcome"] == "pause" else None,
-        answer["failed"],
-    )
+            self.reject_unreadable(request.tool, request.phase, step_id=request.step_id)
 
 
 def _segment(name: str) -> str:

@@ -1,7 +1,7 @@
 """Checking steps against a set of rules: the engine's front door."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from rulesctl.engine import memory
 from rulesctl.engine.conditions import compile_condition
-from rulesctl.engine.filtering import filter_input_again, filter_step
+from rulesctl.engine.filtering import check_as_run, filter_input_again, filter_step
 from rulesctl.engine.payloads import TOO_DEEP, admit, as_plain_json
 from rulesctl.engine.plan import Plan
 from rulesctl.engine.step import Facts, Step
-from rulesctl.model import limits
 from rulesctl.model.calls import ABSENT
 from rulesctl.model.conditions import Earlier, Total, memories_of
 from rulesctl.model.decisions import Decision, RuleResult, decide, result_of
 from rulesctl.model.errors import PayloadError
+from rulesctl.model.names import check_name
 from rulesctl.model.rules import PHASES, Phase, Rule, Scope
 from rulesctl.model.settings import Controls
 from rulesctl.model.tool_names import aliases, covers, is_glob, matches_any, model_form
@@ -30,16 +30,6 @@ def rules_in_force(rules: Iterable[Rule], scope: Scope, *, evals: bool = False, 
     return [
         rule for rule in rules if rule.status in statuses and rule.applies_in(scope) and (rule.for_evals or not evals)
     ]
-
-
-def is_name(name: object) -> bool:
-    """Names are stored and shown, so they are short and printable."""
-    return isinstance(name, str) and 0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()
-
-
-def check_name(name: object, what: str) -> None:
-    if not is_name(name):
-        raise PayloadError(f"{what} must be printable text of 1 to {limits.NAME_CHARACTERS} characters.")
 
 
 _ToolPlans = tuple[Plan, Plan, Plan | None]  # before, after, and the filters among the first
@@ -62,16 +52,29 @@ class Checker:
         self._plans: dict[str, _ToolPlans] = {}
         self._shared_plan = lru_cache(maxsize=_MOST_TOOLS)(lambda ids: Plan([self.rules[each] for each in ids]))
         self._memories_for = lru_cache(maxsize=_MOST_TOOLS)(self._find_memories)
+        self.may_pause = lru_cache(maxsize=_MOST_TOOLS)(self._may_pause)
         self.uses_facts = lru_cache(maxsize=_MOST_TOOLS)(self._uses_facts)
 
     def check(
-        self, tool: str, input: Any, output: Any = ABSENT, context: Any = None, facts: Facts | None = None
+        self,
+        tool: str,
+        input: Any,
+        output: Any = ABSENT,
+        context: Any = None,
+        facts: Facts | None = None,
+        pending: Container[str] = (),
+        runs_as: Any = ABSENT,
     ) -> Step:
-        """The checkpoint before the call or, given an output, after it. Raises PayloadError if it can't be checked."""
+        """The checkpoint before the call or, given an output, after it. Raises PayloadError if it can't be checked.
+
+        If a filter changes the input, the step must also pass as it will run: with `runs_as`, which is the filtered
+        input with the tool's defaults filled in, or else with the filtered input.
+        """
         before, after, input_filters = self._plans.get(tool) or self._plan(tool)
         is_before = output is ABSENT
         output = None if is_before else output
         step = Step(tool, "before" if is_before else "after", input, output, context, facts, input, output, context)
+        step.pending = pending
         if not as_plain_json((input, output, context)):
             step.input, step.output, step.context = admit(input), admit(output), admit(context)
         try:
@@ -81,20 +84,50 @@ class Checker:
                 filter_input_again(step, input_filters)
             if filters:
                 filter_step(step, filters)
+            if runs_as is not ABSENT or (step.filtered_input is not input and step.filtered_input is not None):
+                check_as_run(step, plan, step.filtered_input if runs_as is ABSENT else runs_as)
         except RecursionError:
             raise PayloadError(TOO_DEEP) from None
         return step
 
-    def remember(self, step: Step, facts: Facts, *, failed: bool = False) -> None:
-        """Notes a call that was let through (a step before it) or has finished (a step after it)."""
+    def filter_input(
+        self, tool: str, input: Any, context: Any = None, facts: Facts | None = None, pending: Container[str] = ()
+    ) -> Any:
+        """The input as `check` would filter it before the call: the very object if no filter changes it."""
+        filters = (self._plans.get(tool) or self._plan(tool))[2]
+        if filters is None:
+            return input
+        step = Step(tool, "before", admit(input), None, admit(context), facts, input, None, context, pending=pending)
+        try:
+            filter_step(step, filters.run(step, filters.candidates(step)))
+        except RecursionError:
+            raise PayloadError(TOO_DEEP) from None
+        return step.filtered_input
+
+    def pending_facts(self, step: Step) -> list[memory.Pending]:
+        """What is unknown from the moment that this call is let through until it finishes."""
+        return [
+            fact
+            for name, node in self._memories_for(step.tool)
+            if (node.phase == "after" if isinstance(node, Total) else _if_unfinished(node, step) is None)
+            for fact in memory.pending_facts(node, name, step)
+        ]
+
+    def remember(self, step: Step, facts: Facts, *, failed: bool = False) -> list[memory.Share]:
+        """Notes a call that was let through (a step before it) or has finished (a step after it).
+
+        Gives what it added to totals.
+        """
+        shares = []
         for name, node in self._memories_for(step.tool):
             if isinstance(node, Total):
                 if node.phase == step.phase:
-                    memory.remember_share(node, name, step, facts)
+                    shares += memory.remember_share(node, name, memory.without_output(step) if failed else step, facts)
             elif step.phase == "after":
-                truth = compile_condition(node.where)(step, None) if node.where else True
-                # A call that raised may or may not have done its work.
-                memory.remember_call(node, name, None if failed and (truth or node.latest) else truth, step, facts)
+                truth = _if_unfinished(node, step) if failed else _fits(node, step)
+                for fact in memory.pending_facts(node, name, step):
+                    memory.remember_truth(fact, truth, facts)
+        return shares
 
     def check_recorded(
         self, tool: str, input: Any, output: Any = ABSENT, context: Any = None, facts: Facts | None = None
@@ -130,6 +163,16 @@ class Checker:
                 needed |= dict.fromkeys([*rule.phases, *feeds], rule.id)
         return needed
 
+    def filters_input(self, tool: str) -> bool:
+        return (self._plans.get(tool) or self._plan(tool))[2] is not None
+
+    def _may_pause(self, tool: str) -> bool:
+        """Whether some step of the tool could wait for a person, before or after it."""
+        rules = [rule for phase in PHASES for rule in self.rules_for(tool, phase) if rule.status != "shadow"]
+        return any(
+            rule.severity == "approvalRequired" or (rule.judged and rule.severity != "warning") for rule in rules
+        )
+
     def _uses_facts(self, tool: str) -> bool:
         """Whether the tool's checkpoints read or write facts."""
         rules = [rule for phase in PHASES for rule in self.rules_for(tool, phase)]
@@ -150,6 +193,19 @@ class Checker:
             self._plans.clear()
         self._plans[tool] = plans
         return plans
+
+
+def _fits(earlier: Earlier, step: Step) -> bool | None:
+    """Whether the call fits `where`, both as it was asked for and as it ran."""
+    if earlier.where is None:
+        return True
+    test = compile_condition(earlier.where)
+    return memory.agreed(test(each, None) for each in (step, step.as_run) if each)
+
+
+def _if_unfinished(earlier: Earlier, step: Step) -> bool | None:
+    """A call that is running or has raised may or may not do its work. Only its input can rule it out."""
+    return False if not earlier.latest and _fits(earlier, memory.without_output(step)) is False else None
 
 
 def decision_for(step: Step, controls: Controls, judged: Sequence[RuleResult] | None = None) -> Decision:

@@ -26,6 +26,21 @@ def filter_input_again(step: Step, plan: Plan) -> None:
     step.filtered_input, step.filtered_context = earlier.filtered_input, earlier.filtered_context
 
 
+def check_as_run(step: Step, plan: Plan, input: Any) -> None:
+    """Adds the rules that fire only on the input that the tool gets, so that no filter lets a call past one."""
+    as_run = step.as_run = replace(step, input=admit(input), results=(), due=(), memo={})
+    guards = plan.input_guards
+    guards.run(as_run, guards.candidates(as_run))
+    known = {result.rule for result in step.results} | {rule.id for rule in step.due}
+    added = [
+        replace(result, detail=result.detail or "as the call runs once it is filtered")
+        for result in as_run.results
+        if result.rule not in known
+    ]
+    step.results = sorted([*step.results, *added], key=lambda result: result.rule)
+    step.due = [*step.due, *(rule for rule in as_run.due if rule.id not in known)]
+
+
 def filter_step(step: Step, filters: Sequence[Rule]) -> None:
     checked = "input" if step.phase == "before" else "output"
     for side in (checked, "context"):

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from itertools import product
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -30,6 +30,20 @@ from rulesctl.model.value import canonical
 _TRUTHS = {"yes": True, "no": False}
 _WORDS = {True: "yes", False: "no", None: "unknown"}
 Bounds = tuple[Fraction, Fraction]
+
+
+class Pending(NamedTuple):
+    """A fact that a call will write when it finishes."""
+
+    key: str
+    keep: Literal["any", "latest", "sum"]  # whether some call held, whether the last one did, or a total
+
+
+class Share(NamedTuple):
+    """What a call added to a total."""
+
+    key: str
+    bounds: str
 
 
 class Forgotten:
@@ -58,10 +72,14 @@ def earlier_test(earlier: Earlier) -> Callable[[Step, Any], bool | None]:
             return None
         if not keys:
             return False
-        truth = _agreed(_TRUTHS.get(facts.get(key) or "no") for key in keys)
-        if (earlier.latest or not truth) and facts.get(name) is not None:
+        truth = agreed(recalled(key, facts, step) for key in keys)
+        if (earlier.latest or not truth) and (facts.get(name) is not None or name in step.pending):
             return None
         return truth
+
+    def recalled(key: str, facts: Facts, step: Step) -> bool | None:
+        truth = _TRUTHS.get(facts.get(key) or "no")
+        return None if (earlier.latest or not truth) and key in step.pending else truth
 
     return test
 
@@ -74,33 +92,59 @@ def total_test(total: Total) -> Callable[[Step, Any], bool | None]:
         keys, facts = _keys(name, total, step), step.facts or {}
         if keys is None or facts.get(name) is not None:
             return None
+        # After a call, those still under way can be left out: each is checked with its own output in turn.
+        if phase == "after" and step.phase == "before" and any(key in step.pending for key in (name, *keys)):
+            return None
         sums = [_read_bounds(facts.get(key)) for key in keys]
         # After the call, a share that was known before it is in the facts already.
         if (step.phase == phase or step.facts is None) and matches_any(step.tool, total.tools):
             sums = [_with_share(bounds, total, step) for bounds in sums]
-        return _agreed(None if each is None else holds_between(holds, wanted, *each, whole=False) for each in sums)
+        return agreed(None if each is None else holds_between(holds, wanted, *each, whole=False) for each in sums)
 
     return test
 
 
-def _agreed(truths: Iterable[bool | None]) -> bool | None:
+def agreed(truths: Iterable[bool | None]) -> bool | None:
     """A `same` field with several values asks about each. Whether one or all should count can't be known."""
     distinct = set(truths)
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def remember_call(earlier: Earlier, name: str, truth: bool | None, step: Step, facts: Facts) -> None:
-    for key in _storable_keys(name, earlier, step):
-        if earlier.latest or truth or (truth is None and facts.get(key) != "yes"):
-            facts[key] = _WORDS[truth]
+def without_output(step: Step) -> Step:
+    """The call as known while it runs, or once it has raised."""
+    as_run = step.as_run and without_output(step.as_run)
+    return msgspec.structs.replace(step, phase="after", output=UNREADABLE, memo={}, as_run=as_run)
 
 
-def remember_share(total: Total, name: str, step: Step, facts: Facts) -> None:
-    # What a filter removed is never stored.
-    is_filtered = total.of and _share(total, step) != _share(total, _as_filtered(step))
-    for key in _storable_keys(name, total, step):
-        bounds = None if is_filtered else _with_share(_read_bounds(facts.get(key)), total, step)
-        facts[key] = _WORDS[None] if bounds is None else f"{bounds[0]} {bounds[1]}"
+def pending_facts(node: Earlier | Total, name: str, step: Step) -> list[Pending]:
+    keep: Any = "sum" if isinstance(node, Total) else "latest" if node.latest else "any"
+    return [Pending(key, keep) for key in _storable_keys(name, node, step)]
+
+
+def remember_truth(fact: Pending, truth: bool | None, facts: Facts) -> None:
+    if fact.keep != "any" or truth or (truth is None and facts.get(fact.key) != "yes"):
+        facts[fact.key] = _WORDS[truth]
+
+
+def remember_share(total: Total, name: str, step: Step, facts: Facts) -> list[Share]:
+    share = _share(total, step)
+    if total.of and share != _share(total, _as_filtered(step)):  # what a filter removed is never stored
+        share = None
+    keys = _storable_keys(name, total, step)
+    for key in keys:
+        _add(key, share, facts)
+    return [Share(key, f"{share[0]} {share[1]}") for key in keys] if share else []
+
+
+def take_back(share: Share, facts: Facts) -> None:
+    """For a call that never started."""
+    bounds = _read_bounds(share.bounds)
+    _add(share.key, bounds and (-bounds[0], -bounds[1]), facts)
+
+
+def _add(key: str, share: Bounds | None, facts: Facts) -> None:
+    bounds = _read_bounds(facts.get(key))
+    facts[key] = f"{bounds[0] + share[0]} {bounds[1] + share[1]}" if bounds and share else _WORDS[None]
 
 
 def _with_share(bounds: Bounds | None, total: Total, step: Step) -> Bounds | None:
@@ -132,7 +176,8 @@ def _storable_keys(name: str, node: Earlier | Total, step: Step) -> list[str]:
 
 
 def _as_filtered(step: Step) -> Step:
-    filtered = {"input": step.filtered_input, "output": step.filtered_output, "context": step.filtered_context}
+    output = UNREADABLE if step.output is UNREADABLE else step.filtered_output
+    filtered = {"input": step.filtered_input, "output": output, "context": step.filtered_context}
     return msgspec.structs.replace(step, **filtered, memo={})
 
 

@@ -7,7 +7,7 @@ from rulesctl.engine.conditions import Test, compile_condition
 from rulesctl.engine.index import index_of
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import why_unknown
-from rulesctl.model.conditions import fields_of
+from rulesctl.model.conditions import fields_of, sides_of
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.paths import Path, parse_path
 from rulesctl.model.rules import Rule
@@ -25,6 +25,12 @@ class Plan:
         """The rules that change something and read the context, with the paths that they read there."""
         paths = [(rule, map(parse_path, fields_of(rule.condition))) for rule in self.rules if rule.status != "shadow"]
         return [(rule, read) for rule, each in paths if (read := [path for path in each if path.root == "context"])]
+
+    @cached_property
+    def input_guards(self) -> "Plan":
+        """The rules that can hold a step up for what is in its input."""
+        guards = (rule for rule in self.rules if rule.severity not in (None, "warning"))
+        return Plan([rule for rule in guards if sides_of(rule.condition) - {"output", "context"}])
 
     def run(self, step: Step, positions: Sequence[int]) -> Sequence[Rule]:
         """Evaluates the step's `candidates`. Sets its `results` and `due`, and returns the filters that fired."""

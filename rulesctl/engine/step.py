@@ -1,6 +1,6 @@
 """One step at one checkpoint, and what checking it has found."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -32,6 +32,8 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
     results: Sequence[RuleResult] = ()  # of the deterministic rules that fired
     due: Sequence[Rule] = ()  # the judged rules that the controller must be asked about
     memo: dict[Any, Any] = {}
+    pending: Container[str] = ()  # the keys of the facts that calls still under way may write
+    as_run: "Step | None" = None  # the same step with the input that the tool gets, if a filter changed that
 
     def open(self, node: Any) -> Any:
         """A value as a path finds it on its way: JSON text is entered."""

@@ -8,12 +8,14 @@ from dataclasses import replace
 from functools import cached_property, wraps
 from typing import Any, NoReturn
 
+from rulesctl.engine.payloads import convert
 from rulesctl.hosts.blocks import walk_block
+from rulesctl.hosts.calls import HostCall, pause_details, with_defaults, without_defaults
 from rulesctl.hosts.refusals import refusal
 from rulesctl.hosts.results import Visit, as_data, as_text
-from rulesctl.hosts.steps import Call, Steps, pause_details, with_defaults, without_defaults
 from rulesctl.model.errors import Error, JobStopped, StepPaused, StepRefused, missing_extra
-from rulesctl.runtime.interface import BaseJob
+from rulesctl.runtime.calls.runner import Runner
+from rulesctl.runtime.jobs.base import BaseJob
 
 try:
     from langchain.agents.middleware import AgentMiddleware
@@ -31,21 +33,21 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
     """Checks each tool call against the job. It goes last in `middleware`, next to the tools."""
 
     def __init__(self, job: BaseJob) -> None:
-        self._steps = Steps(job)
+        self._runner = Runner(job)
         self._stopped: JobStopped | None = None
         self._schemas: dict[str, tuple[BaseTool, dict[str, Any]]] = {}
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         call = _ToolCall(request, handler, self._properties(request.tool))
         try:
-            return self._steps.run(call)
+            return self._runner.run(call)
         except StepRefused as refused:
             return self._refused(call, refused)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         call = _ToolCall(request, handler, self._properties(request.tool))
         try:
-            return await self._steps.run_async(call)
+            return await self._runner.run_async(call)
         except StepRefused as refused:
             return self._refused(call, refused)
 
@@ -80,7 +82,7 @@ def _interrupt(details: dict[str, Any]) -> NoReturn:
         interrupt(details)
 
 
-class _ToolCall(Call):
+class _ToolCall(HostCall):
     signals = (GraphBubbleUp,)
 
     def __init__(
@@ -93,13 +95,18 @@ class _ToolCall(Call):
             )
         self._request, self._handler, self._id = request, handler, request.tool_call["id"] or ""
         self.may_interrupt = _may_interrupt(request)
+        self._arguments, self._properties = request.tool_call["args"], properties
         input = with_defaults(request.tool_call["args"], properties)
         super().__init__(request.tool_call["name"], input, self._id if self.may_interrupt and self._id else None)
 
-    def invoke(self, input: Any) -> Any:
+    def bind(self, input: Any) -> Any:
+        self._arguments = without_defaults(input, self.input, self._request.tool_call["args"])
+        return with_defaults(input, self._properties)
+
+    def invoke(self) -> Any:
         request = self._request
         tool_call = request.tool_call.copy()
-        tool_call["args"] = without_defaults(input, self.input, tool_call["args"])
+        tool_call["args"] = convert(self._arguments)
         request = request.override(tool_call=tool_call)
         return self._handler(request.override(tool=_giving_json(request.tool)) if request.tool else request)
 

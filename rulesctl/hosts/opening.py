@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from rulesctl.model.errors import JobRefused, StoreError
-from rulesctl.runtime.interface import BaseJob
+from rulesctl.model.errors import JobRefused, NotFound, StoreError
+from rulesctl.model.rules import PHASES
+from rulesctl.runtime.jobs.base import BaseJob
 
 
 class Target(NamedTuple):
@@ -21,18 +22,30 @@ class Target(NamedTuple):
     controls: Mapping[str, str]
 
     def open(self, run_id: str | None) -> BaseJob:
-        """A run that exists is resumed from the store, so it outlives its source and its release's expiry."""
+        """A run that is under way or stopped is taken from the store, so it outlives its source and its release."""
         if self.server is not None:
-            from rulesctl.client import Client
-
-            return Client(self.server).start_job(self.mission, self.job, run_id=run_id, controls=self.controls)
-        from rulesctl.runtime.bundle import load
-        from rulesctl.runtime.starting import resume_job
+            return self._on_server(self.server, run_id)
+        from rulesctl.runtime.jobs.bundle import load
+        from rulesctl.runtime.jobs.starting import Start, resume_job, start_job
+        from rulesctl.runtime.store import open_store
 
         assert self.source is not None and self.trust is not None
         bundle = None
         if run_id is not None:
             with suppress(JobRefused, StoreError):  # it is new; any other cause is raised again by the start
-                bundle = resume_job(run_id, trust=self.trust, store=self.store, reopen=False).bundle
-        bundle = bundle or load(self.source, self.trust, self.channel)
-        return bundle.start_job(self.mission, self.job, run_id=run_id, controls=self.controls, store=self.store)
+                job = resume_job(run_id, trust=self.trust, store=self.store, reopen=False)
+                bundle = None if job.state in ("completed", "failed") else job.bundle
+        asked = Start(self.mission, self.job, self.controls, {}, False, PHASES)
+        return start_job(bundle or load(self.source, self.trust, self.channel), open_store(self.store), run_id, asked)
+
+    def _on_server(self, url: str, run_id: str | None) -> BaseJob:
+        from rulesctl.client import Client
+
+        client = Client(url)
+        try:
+            return client.start_job(self.mission, self.job, run_id=run_id, controls=self.controls)
+        except JobRefused:
+            with suppress(NotFound):
+                if run_id is not None and (job := client.job(run_id)).state == "stopped":
+                    return job
+            raise

@@ -5,11 +5,12 @@ from typing import Any
 
 from rulesctl.engine.payloads import convert
 from rulesctl.hosts.blocks import walk_bytes
+from rulesctl.hosts.calls import HostCall, pause_details
 from rulesctl.hosts.refusals import refusal
 from rulesctl.hosts.results import Visit, as_data
-from rulesctl.hosts.steps import Call, Steps, pause_details
 from rulesctl.model.errors import StepPaused, StepRejected, missing_extra
-from rulesctl.runtime.interface import BaseJob
+from rulesctl.runtime.calls.runner import Runner
+from rulesctl.runtime.jobs.base import BaseJob
 
 try:
     from pydantic import BaseModel, RootModel, ValidationError
@@ -25,7 +26,7 @@ class Rules(AbstractCapability[Any]):
     """Checks each call of the agent's tools, toolsets and MCP servers against the job."""
 
     def __init__(self, job: BaseJob) -> None:
-        self._steps = Steps(job)
+        self._runner = Runner(job)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -36,12 +37,12 @@ class Rules(AbstractCapability[Any]):
         return CapabilityOrdering(position="innermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return _Guarded(toolset, self._steps)
+        return _Guarded(toolset, self._runner)
 
 
 @dataclass
 class _Guarded(WrapperToolset[Any]):
-    steps: Steps
+    runner: Runner
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
@@ -49,15 +50,16 @@ class _Guarded(WrapperToolset[Any]):
         """An approval that comes with the request counts for nothing: the final arguments go to the store."""
         call = _ToolCall(self.wrapped, name, tool_args, ctx, tool)
         try:
-            return await self.steps.run_async(call)
+            return await self.runner.run_async(call)
         except StepPaused as paused:
             raise ApprovalRequired(pause_details(call, paused.decision)) from None
         except StepRejected as rejected:
             raise ToolFailed(refusal(rejected.decision, call.ran)) from None  # unlike ModelRetry, it uses up no retry
 
 
-class _ToolCall(Call):
+class _ToolCall(HostCall):
     signals = (ApprovalRequired, CallDeferred)
+    _input: Any = None
 
     def __init__(
         self,
@@ -71,8 +73,13 @@ class _ToolCall(Call):
         input = _as_declared(arguments, tool.tool_def.parameters_json_schema.get("properties", {}))
         super().__init__(name, input, ctx.tool_call_id)
 
-    async def invoke(self, input: Any) -> Any:
+    def bind(self, input: Any) -> Any:
+        self._input = input
+        return input
+
+    async def invoke(self) -> Any:
         arguments, checked = self._arguments, convert(self.input)
+        input = checked if self._input is None else self._input
         if input != checked:
             # Validated again, for the tool's own types and the defaults of what was removed.
             fresh = self._tool.args_validator.validate_python(input, context=self._ctx.validation_context)

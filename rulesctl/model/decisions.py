@@ -85,6 +85,7 @@ class Decision(msgspec.Struct, frozen=True):
     note: str = ""  # what a person or the job's state adds to the rules' own messages
     pending: Any = None  # on a pause, what `Job.wait` needs to take the step up again
     failed: bool = False  # the output is what a failed call gave
+    permit: str | None = None  # names the call that was let through, where the job has to hear what became of it
 
     @property
     def refuses(self) -> bool:

@@ -23,6 +23,10 @@ class JobRefused(Error):
     """The job may not start, resume or complete."""
 
 
+class ReleaseExpired(UntrustedBundle, JobRefused):
+    """The bundle was loaded in time, and its release has expired since. No new job starts on it."""
+
+
 class PayloadError(Error):
     """A step can't be read as JSON within the limits, so it can't be checked and must not run."""
 

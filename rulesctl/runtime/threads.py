@@ -1,7 +1,9 @@
 """Running blocking work for the async twins."""
 
 import os
+import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import cache, partial, wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -10,6 +12,8 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_CLEAN_UP_SECONDS = 5.0  # for which a cancellation is held up. The work goes on without its caller after that
 
 
 @cache
@@ -26,6 +30,27 @@ async def off_loop(function: Callable[P, R], /, *arguments: P.args, **keywords: 
     return await asyncio.get_running_loop().run_in_executor(
         _pool(os.getpid()), partial(function, *arguments, **keywords)
     )
+
+
+async def uninterrupted(work: Callable[[], R], undo: Callable[[R], object] = lambda result: None) -> R:
+    """Work that runs to its end. If the caller is cancelled meanwhile, it is undone before the cancellation goes on."""
+    import asyncio
+
+    pool = _pool(os.getpid())
+    running = pool.submit(work)
+    try:
+        return await asyncio.shield(asyncio.wrap_future(running))
+    except asyncio.CancelledError:
+
+        def clean_up() -> None:
+            with suppress(Exception):
+                undo(running.result())
+
+        undone, deadline = asyncio.wrap_future(pool.submit(clean_up)), time.monotonic() + _CLEAN_UP_SECONDS
+        while not undone.done() and (left := deadline - time.monotonic()) > 0:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([undone], timeout=left)
+        raise
 
 
 def async_twin(function: Callable[P, R]) -> Callable[P, Coroutine[Any, Any, R]]:

@@ -44,12 +44,7 @@ def create_app(site: Site) -> FastAPI:
     @app.get("/healthz", include_in_schema=False)
     async def health() -> Json:
         """200 while the store answers, since no step can be checked without it."""
-
-        def reach_store() -> None:
-            with site.store.read() as connection:
-                connection.execute("SELECT version FROM rulesctl_schema").fetchall()
-
-        await site.briefly(reach_store)
+        await site.briefly(site.store.ping)
         return Json({"status": "ok"})
 
     return app

@@ -1,10 +1,7 @@
 """Who is calling, and what their token and their roles let them do."""
 
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
-
-import msgspec
 
 from rulesctl.bundle.envelope import Predicate
 from rulesctl.bundle.verification import CLOCK_SKEW
@@ -13,7 +10,8 @@ from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Scope
 from rulesctl.model.settings import ROLES_FOR, Access, Task
 from rulesctl.runtime.store import Store
-from rulesctl.server.tokens import Purpose, Token, find_token, settle_purpose
+from rulesctl.runtime.store.releases import access_history
+from rulesctl.runtime.store.tokens import Purpose, Token, find_token, settle_purpose
 
 _DOING = {
     "run": "run jobs",
@@ -25,7 +23,6 @@ _OTHER_PURPOSE = {
     "jobs": "This token is for jobs, so it can't {doing}.\n`rulesctl tokens create {email} --for person` makes one.",
     "person": "This is a person's token, so it can't {doing}.\n`rulesctl tokens create {email} --for jobs` makes one.",
 }
-_RELEASES = "SELECT access, sequence FROM releases WHERE workspace = ? AND channel = ? ORDER BY sequence DESC"
 
 
 class Caller(NamedTuple):
@@ -67,22 +64,21 @@ def scope_of(mission: str | None) -> Scope:
 
 def identify(store: Store, channel: Predicate, secret: str, *, session: bool = False) -> Caller | None:
     """Nothing is remembered between requests, so a revoked token or a lost role counts at once on every server."""
-    place = (channel.workspace, channel.channel)
     with store.read() as connection:
         if (token := find_token(connection, secret, session=session)) is None:
             return None
-        releases = connection.execute(_RELEASES + (" LIMIT 1" if token.purpose else ""), place).fetchall()
-    caller = Caller(token, _access(releases[0][0]) if releases else Access())
+        releases = access_history(connection, channel.workspace, channel.channel, newest_only=bool(token.purpose))
+    caller = Caller(token, (releases[0][0] if releases else None) or Access())
     if token.purpose is None and caller.roles:
         return caller._replace(token=settle_purpose(store, token, _first_purpose(token, releases)))
     return caller
 
 
-def _first_purpose(token: Token, releases: list[tuple[str, int]]) -> Purpose:
+def _first_purpose(token: Token, releases: list[tuple[Access | None, int]]) -> Purpose:
     """If its owner could run jobs at any time since it was made, an agent may be holding it."""
     made = datetime.fromisoformat(token.created).timestamp()
     for access, sequence in releases:
-        if _access(access).missions_for(token.email, "run") != frozenset():
+        if access and access.missions_for(token.email, "run") != frozenset():
             return "jobs"
         if sequence < made - CLOCK_SKEW:
             break
@@ -91,8 +87,3 @@ def _first_purpose(token: Token, releases: list[tuple[str, int]]) -> Purpose:
 
 def _purpose_for(task: Task) -> Purpose:
     return "jobs" if task == "run" else "person"
-
-
-@lru_cache(maxsize=8)
-def _access(text: str) -> Access:
-    return msgspec.json.decode(text, type=Access | None) or Access()

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.audit.chains import Damage, verify
+from rulesctl.runtime.events import now
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.trail import now
+from rulesctl.runtime.store.runs import all_runs
 from rulesctl.server.channel import log
 
 _PATIENCE_SECONDS = 0.3
@@ -44,7 +45,7 @@ class ChainCheck:
         try:
             verified = verify(self._store)
             with self._store.read() as connection:
-                missions = dict(connection.execute("SELECT id, mission FROM runs").fetchall())
+                missions = {run.id: run.mission for run in all_runs(connection)}
         except StoreError as error:
             log.error("The trail can't be verified. %s", " ".join(str(error).split()))
             self._last = None

@@ -11,8 +11,8 @@ from rulesctl.bundle.trust import read_trust
 from rulesctl.bundle.verification import Release, authenticate, require_current
 from rulesctl.model import limits
 from rulesctl.model.errors import Error
-from rulesctl.runtime.bundle import Bundle, load
-from rulesctl.runtime.releases import note_release
+from rulesctl.runtime.jobs.bundle import Bundle, load
+from rulesctl.runtime.jobs.releases import note_release
 from rulesctl.runtime.store import Store
 
 log = logging.getLogger("rulesctl.server")

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel, Field, field_validator
 
 from rulesctl.model.decisions import Outcome
-from rulesctl.runtime.audit.listing import Filter
-from rulesctl.runtime.trail import Kind
+from rulesctl.runtime.events import Kind
+from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.api.shapes import Name
 
 

@@ -2,18 +2,22 @@
 
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
 from rulesctl.bundle.contents import digest_of
-from rulesctl.engine.checker import check_name
 from rulesctl.model.errors import JobRefused, NotFound
+from rulesctl.model.names import check_name
 from rulesctl.model.rules import PHASES
-from rulesctl.runtime.bundle import Bundle
-from rulesctl.runtime.job import Job
-from rulesctl.runtime.starting import attach_job, bundle_of, resume_job
+from rulesctl.runtime.jobs.job import Job
+from rulesctl.runtime.jobs.releases import rules_of
+from rulesctl.runtime.jobs.rules import LoadedRules
+from rulesctl.runtime.jobs.starting import Start, attach_job, resume_job, start_job
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.terms import StoredJob, job_of
+from rulesctl.runtime.store.jobs import StoredJob, job_of
+from rulesctl.runtime.store.releases import find_release
+from rulesctl.runtime.store.runs import find_run
 from rulesctl.server.callers import Caller, scope_of
 from rulesctl.server.channel import Channel, release_of
 
@@ -26,16 +30,20 @@ class Jobs:
     def __init__(self, store: Store, channel: Channel) -> None:
         self._store, self._channel = store, channel
         self._stored = lru_cache(maxsize=_MOST_JOBS)(self._read)  # what a job started with never changes
-        self._bundles: dict[str | None, Bundle] = {}  # verified and compiled, by release
+        self._bundles: dict[str | None, LoadedRules] = {}  # verified and compiled, by release
 
-    def start(self, caller: Caller, mission: str | None, job: str | None, run_id: str | None, **options: Any) -> Job:
-        caller.require("run", scope_of(mission and unicodedata.normalize("NFC", mission)))
-        try:
-            stored = None if run_id is None else self.find(caller, run_id)
-        except NotFound:
-            stored = None
-        bundle = self._bundle_of(stored) if stored else self._channel.for_new_job()
-        return bundle.start_job(mission, job, run_id=run_id, store=self._store, **options)
+    def start(self, caller: Caller, run_id: str | None, asked: Start) -> Job:
+        """A job that is under way goes on with its own bundle. Any other start is measured against the channel's."""
+        caller.require("run", scope_of(asked.mission and unicodedata.normalize("NFC", asked.mission)))
+        own = None
+        if run_id is not None:
+            with suppress(NotFound):
+                own = self._bundle_of(self.find(caller, run_id))
+                with self._store.read() as connection:
+                    run = find_run(connection, run_id)
+                if run and run.state not in ("running", "waiting"):
+                    own = None
+        return start_job(own or self._channel.for_new_job(), self._store, run_id, asked)
 
     def resume(self, caller: Caller, run_id: str, context: dict[str, Any] | None, phases: Phases) -> Job:
         self.find(caller, run_id)
@@ -66,15 +74,15 @@ class Jobs:
     def _read(self, run_id: str) -> tuple[StoredJob, tuple[str, ...]]:
         with self._store.read() as connection:
             stored = job_of(connection, run_id)
-            query = "SELECT workspace, channel FROM releases WHERE id = ?"
-            return stored, tuple(connection.execute(query, (stored.release_id,)).fetchone() or ())
+            release = find_release(connection, stored.release_id)
+            return stored, (release.workspace, release.channel) if release else ()
 
-    def _bundle_of(self, stored: StoredJob) -> Bundle:
+    def _bundle_of(self, stored: StoredJob) -> LoadedRules:
         bundle, trust = self._bundles.get(stored.release_id), self._channel.trust
         if bundle is None or bundle.trust != trust:
             bundle = self._channel.bundle
             if digest_of(release_of(bundle).data) != stored.release_id or bundle.trust != trust:
                 with self._store.read() as connection:
-                    bundle = bundle_of(connection, stored, trust)
+                    bundle = rules_of(connection, stored, trust)
             self._bundles = dict([*self._bundles.items(), (stored.release_id, bundle)][-_MOST_BUNDLES:])
         return bundle

@@ -6,21 +6,19 @@ from typing import Any
 import httpx2
 
 from rulesctl.model.errors import StoreError
-from rulesctl.runtime.approvals import Waiting, waiting
+from rulesctl.runtime.approvals import waiting
+from rulesctl.runtime.events import now
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.trail import now
+from rulesctl.runtime.store.notices import due_notices, lease_notice, reschedule_notice
+from rulesctl.runtime.store.pauses import Waiting
+from rulesctl.runtime.store.tokens import from_now
 from rulesctl.server import wire
 from rulesctl.server.channel import log
-from rulesctl.server.tokens import from_now
 
 _POST_SECONDS = 10.0
 _LEASE_SECONDS = 60.0  # after which another server takes over from one that died while posting
 _LONGEST_DELAY = 300.0
 _MOST_CAUSES = 5
-_DUE = """SELECT pauses.id, attempts FROM pauses LEFT JOIN notices ON notices.pause = pauses.id
-    WHERE open = 1 AND state = 'paused' AND (attempts IS NULL OR due <= ?)"""
-_CLAIM = """INSERT INTO notices VALUES (?, 1, ?) ON CONFLICT (pause) DO UPDATE
-    SET attempts = notices.attempts + 1, due = excluded.due WHERE notices.due <= ? RETURNING attempts"""
 
 
 class Notifier:
@@ -36,10 +34,10 @@ class Notifier:
             return
         try:
             with self._store.read() as connection:
-                attempts = dict(connection.execute(_DUE, (now(),)).fetchall())
+                attempts = due_notices(connection)
             due = [each for each in waiting(self._store) if each.pause.id in attempts] if attempts else []
             # The least tried go first, so one that the webhook never takes holds up no other.
-            for each in sorted(due, key=lambda each: attempts[each.pause.id] or 0):
+            for each in sorted(due, key=lambda each: attempts[each.pause.id]):
                 if not self._deliver(each):
                     return
         except StoreError as error:
@@ -47,15 +45,14 @@ class Notifier:
             self._quiet_until = from_now(10)
 
     def _deliver(self, each: Waiting) -> bool:
-        with self._store.write(durable=False) as connection:
-            claimed = connection.execute(_CLAIM, (each.pause.id, from_now(_LEASE_SECONDS), now())).fetchall()
-        if not claimed:
+        with self._store.write() as connection:
+            attempt = lease_notice(connection, each.pause.id, from_now(_LEASE_SECONDS))
+        if attempt is None:
             return True
         failure, asked = self._post(message_for(each, f"{self._console_url}/checkpoints/{each.pause.id}"))
-        delay = min(max(asked, self._first_delay * 2 ** min(claimed[0][0] - 1, 20)), _LONGEST_DELAY)
-        with self._store.write(durable=False) as connection:
-            due = from_now(delay) if failure else None
-            connection.execute("UPDATE notices SET due = ? WHERE pause = ?", (due, each.pause.id))
+        delay = min(max(asked, self._first_delay * 2 ** min(attempt - 1, 20)), _LONGEST_DELAY)
+        with self._store.write() as connection:
+            reschedule_notice(connection, each.pause.id, from_now(delay) if failure else None)
         if failure:
             log.warning("The webhook %s. The checkpoint %s is posted again in %g s.", failure, each.pause.id, delay)
             self._quiet_until = from_now(min(asked, _LONGEST_DELAY))

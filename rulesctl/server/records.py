@@ -11,11 +11,11 @@ from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.runtime import approvals
 from rulesctl.runtime.audit.explain import Explanation, explain
-from rulesctl.runtime.audit.listing import Filter, read_events
-from rulesctl.runtime.bundle import Bundle
-from rulesctl.runtime.pauses import Action, find_pause
+from rulesctl.runtime.events import Action, Event
+from rulesctl.runtime.jobs.bundle import Bundle
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.trail import Event, find_event
+from rulesctl.runtime.store.pauses import Waiting, find_pause
+from rulesctl.runtime.store.trail import Filter, find_event, read_events
 from rulesctl.server.callers import Caller, scope_of
 
 
@@ -51,16 +51,16 @@ class Records:
             return found
         raise NotFound("The release in force has no such rule among those that you can see.")
 
-    def waiting(self) -> list[approvals.Waiting]:
+    def waiting(self) -> list[Waiting]:
         return [each for each in approvals.waiting(self.store) if self.sees(each.mission)]
 
-    def paused(self, id: str) -> tuple[approvals.Waiting, Event]:
+    def paused(self, id: str) -> tuple[Waiting, Event]:
         """A checkpoint that paused, whether or not it still waits."""
         event = self.event(id)
         with self.store.read() as connection:
-            return approvals.Waiting(find_pause(connection, id), event.mission, event.time), event
+            return Waiting(find_pause(connection, id), event.mission, event.time), event
 
-    def actions(self, waiting: approvals.Waiting) -> tuple[Action, ...]:
+    def actions(self, waiting: Waiting) -> tuple[Action, ...]:
         return waiting.pause.actions if self.caller.may("decide", scope_of(waiting.mission)) else ()
 
     def decide(self, id: str, action: Action, reason: str, keep_going: bool) -> Outcome:

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, closing
 import anyio
 
 import rulesctl
+from rulesctl.runtime.calls import runner
 from tests.hosts import world
 from tests.support import cli
 
@@ -267,11 +268,10 @@ class Proxy(Refusing):
     def call(self, calls):
         from mcp import Client
 
-        from rulesctl.hosts.steps import Steps
         from tests.hosts.mcp_server import basic
 
         async def run():
-            async with Client(relayed(self.guard_for(Steps), basic())) as client:
+            async with Client(relayed(self.guard_for(runner.Runner), basic())) as client:
                 return await asyncio.gather(*(client.call_tool(*call) for call in calls))
 
         results = asyncio.run(run())

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.trail import find_event
+from rulesctl.runtime.store.trail import find_event
 from tests.hosts import drivers
 from tests.hosts.world import FILTERED, KEY, SSN, decide, paused, received
 
@@ -121,7 +121,9 @@ def test_arguments_changed_after_approval_pause_again(host):
 def test_of_parallel_calls_only_the_approved_one_runs(host):
     host.run([pay(200), pay(300), pay(5)])
     with open_store().read() as connection:
-        by_amount = {find_event(connection, each.id).details["payload"]["input"]["amount"]: each for each in paused()}
+        by_amount = {
+            find_event(connection, each.id).as_record()["payload"]["input"]["amount"]: each for each in paused()
+        }
     decide(by_amount[300])
     host.resume()
     assert received() == [pay(5), pay(300)]

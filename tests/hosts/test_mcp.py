@@ -14,7 +14,7 @@ import pytest
 import uvicorn
 from mcp import Client, StdioServerParameters, types
 
-from rulesctl.hosts.steps import Steps
+from rulesctl.runtime.calls.runner import Runner
 from tests.hosts import mcp_server
 from tests.hosts.drivers import relayed
 from tests.hosts.world import FILTERED, KEY, SSN, decide, paused, received
@@ -108,7 +108,7 @@ def test_a_server_on_stdio(release, mode):
         ["before", "after"],
         ["after", "before"],
     )
-    assert {each["phase"] for each in events if each.get("tool") == "slow"} == {"before", "after"}
+    assert {each.get("phase") or each["state"] for each in events if each.get("tool") == "slow"} == {"before", "lost"}
     assert "end" in {each["kind"] for each in events}
 
 
@@ -179,7 +179,7 @@ def test_a_restart_takes_up_the_run(server):
 
 def test_wait_holds_a_call_until_it_is_decided(open_job):
     async def run():
-        async with Client(relayed(Steps(open_job(), wait=30), mcp_server.basic())) as client:
+        async with Client(relayed(Runner(open_job(), wait=30), mcp_server.basic())) as client:
             waiting = asyncio.create_task(client.call_tool("pay", {"amount": 200}))
             while not paused():
                 await asyncio.sleep(0.01)
@@ -191,7 +191,7 @@ def test_wait_holds_a_call_until_it_is_decided(open_job):
 
 def test_a_wrapped_result_is_stored_and_rebuilt_without_what_was_filtered(open_job):
     async def run():
-        async with Client(relayed(Steps(open_job()), mcp_server.full())) as client:
+        async with Client(relayed(Runner(open_job()), mcp_server.full())) as client:
             return await client.call_tool("flagged")
 
     assert within_a_minute(run()).is_error

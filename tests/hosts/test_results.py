@@ -13,7 +13,7 @@ from rulesctl.hosts.mcp.schemas import look_alike, loosened
 from rulesctl.hosts.results import Reading, as_text
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.settings import Controls
-from rulesctl.runtime.reach import output_paths
+from rulesctl.runtime.jobs.reach import output_paths
 from tests.hosts.world import FILTERED, KEY, PERSON, SSN
 from tests.support import checker, field_rule, guardrail, rule
 

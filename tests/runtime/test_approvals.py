@@ -173,7 +173,7 @@ def test_roles_come_from_the_newest_release(repo, store):
             with pytest.raises(NotPermitted):
                 decide(first, action, f"{name}@corp.example")
     assert decide(first, email="Lead@Corp.example") == "continue"
-    access(*others).start_job()
+    access(*others).start_job(mission="a")
     with pytest.raises(NotPermitted):
         decide(second)
 

@@ -60,7 +60,7 @@ def test_the_function_gets_filtered_arguments_and_the_caller_a_filtered_result(s
 def test_after_sees_the_input_as_it_was(start, guard):
     job = start(rule(check={"field": "input.items", "equals": "bad"}, when="after"))
     with pytest.raises(rulesctl.JobStopped):
-        guard(job, lambda items: items.clear())(["bad"])
+        guard(job, lambda items: items.clear(), name="send")(["bad"])
 
 
 @pytest.mark.parametrize(("kind", "raised"), [(ValueError, ValueError), (KeyError, rulesctl.StepFailed)])

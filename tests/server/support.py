@@ -14,10 +14,10 @@ import httpx2
 
 from rulesctl.client import Client
 from rulesctl.runtime.store import open_store
+from rulesctl.runtime.store.tokens import create_token
 from rulesctl.server.channel import Channel
 from rulesctl.server.running import Server
 from rulesctl.server.site import Site
-from rulesctl.server.tokens import create_token
 from tests.support import RULESCTL, program, rule
 
 BIG, SMALL = {"amount": 200}, {"amount": 5}
@@ -57,6 +57,7 @@ def write_workspace(repo):
     repo.write("missions/shop/rules.yaml", rule("shop-watch", tools=["refund"], status="shadow"))
     repo.write("missions/bank/rules.yaml", rule("bank-only", "warning", tools=["wire"]))
     policy = {
+        "requireMission": False,
         "mustPassViolation": {"alternatives": ["reject", "pause"]},
         "unsupportedController": {"alternatives": ["wait"]},
     }

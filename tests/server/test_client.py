@@ -16,7 +16,7 @@ import rulesctl
 from rulesctl.client import Client
 from rulesctl.model import limits
 from rulesctl.model.errors import NotPermitted
-from rulesctl.runtime.audit.listing import Filter, read_events
+from rulesctl.runtime.store.trail import Filter, read_events
 from tests.runtime.helpers import at_once, python
 from tests.server.support import BIG, SMALL, Webhook
 from tests.support import free_port
@@ -204,10 +204,8 @@ def test_a_guarded_call_that_is_cancelled_is_recorded(host):
 
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(read())
-    assert [each.details.get("phase") for each in read_events(host.store, Filter(run=job.run_id))][1:] == [
-        "before",
-        "after",
-    ]
+    summaries = [each.body.summary for each in read_events(host.store, Filter(run=job.run_id))]
+    assert summaries[2:] == ["read: lost"]
 
 
 def test_guard_takes_one_name_to_ignore(host):

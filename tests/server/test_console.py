@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rulesctl.runtime import trail
+from rulesctl.runtime.events import timestamp
+from rulesctl.runtime.store import runs
 from rulesctl.server.console.fields import fields_of
 from tests.server.support import BIG, SMALL, eventually, serving, words_of, write_workspace
 from tests.support import judged
@@ -109,7 +110,7 @@ def test_activity_counts_each_step_once_within_the_period(published, store, monk
             connection.execute("UPDATE events SET time = '2000'")
         job = served.client().start_job("shop")
         with monkeypatch.context() as patch:
-            patch.setattr(trail, "now", lambda: trail.timestamp(datetime.now(UTC) - timedelta(days=3)))
+            patch.setattr(runs, "now", lambda: timestamp(datetime.now(UTC) - timedelta(days=3)))
             job.before("pay", SMALL)
         job.before("refund", BIG)
         pause = job.before("pay", BIG)

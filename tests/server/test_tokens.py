@@ -2,7 +2,7 @@ import pytest
 
 from rulesctl.client import Client
 from rulesctl.model.errors import NotPermitted
-from rulesctl.server.tokens import create_token
+from rulesctl.runtime.store.tokens import create_token
 from tests.runtime.helpers import sql
 from tests.server.support import BIG, MEMBERS, Console, serving, write_access, write_workspace
 from tests.support import cli, cli_json

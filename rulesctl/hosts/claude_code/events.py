@@ -13,8 +13,9 @@ from rulesctl.hosts.opening import Target
 from rulesctl.hosts.refusals import refusal
 from rulesctl.hosts.results import Reading, Visit, as_text, opened
 from rulesctl.model.decisions import Decision
-from rulesctl.model.errors import Error, PayloadError, Refused
-from rulesctl.runtime.interface import BaseJob
+from rulesctl.model.errors import Error, PayloadError
+from rulesctl.runtime.calls.checkpoints import Request
+from rulesctl.runtime.jobs.base import BaseJob
 
 # Each event that is checked, and the field that holds what came of the call.
 EVENTS = {"PreToolUse": "tool_input", "PostToolUse": "tool_response", "PostToolUseFailure": "error"}
@@ -119,7 +120,7 @@ class _LocalSession(_Session):
     """With a store that the agent could write. No step id is used twice, so no approval there is ever claimed."""
 
     def __init__(self, job: BaseJob, event: dict[str, Any]) -> None:
-        from rulesctl.runtime.job import Job
+        from rulesctl.runtime.jobs.job import Job
 
         super().__init__(job, event)
         assert isinstance(job, Job)
@@ -127,40 +128,23 @@ class _LocalSession(_Session):
         self.step_id = self._call + os.urandom(8).hex()
 
     def on_pause(self, decision: Decision) -> tuple[str, str]:
-        from rulesctl.runtime.pauses import find_pause
-        from rulesctl.runtime.releases import access_for
-        from rulesctl.runtime.terms import job_of
+        from rulesctl.runtime.approvals.prompts import hand_to_prompt
 
-        with self._job.store.read() as connection:
-            stored = job_of(connection, self._job.run_id)
-            access = self._job.bundle.rulebook.access or access_for(connection, stored.digest, stored.release_id)
-            pause = find_pause(connection, str(decision.checkpoint_id))
-        if access is None and "approve" in pause.actions:
-            return "ask", f"{decision.reason} (rulesctl checkpoint {pause.id})"
+        if hand_to_prompt(self._job, decision):
+            return "ask", f"{decision.reason} (rulesctl checkpoint {decision.checkpoint_id})"
         advice = "Only a hook that runs with --server lets an approved call through."
         return "deny", f"{refusal(decision, False, may_repeat=False)} {advice}"
 
     def after(self) -> Reply:
-        self._note_approval()
+        if self._job.checker.may_pause(self.tool):
+            from rulesctl.runtime.approvals.prompts import note_prompt_approval
+
+            note_prompt_approval(self._job, Request(self.tool, self.input), self._call, "the user of Claude Code")
         return super().after()
 
     def close(self) -> None:
         """The process ends abruptly, and SQLite's log would otherwise grow with every call."""
         self._job.store.close()
-
-    def _note_approval(self) -> None:
-        """A call that ran after `ask` was approved at the prompt. That goes on record, and the call into totals."""
-        from rulesctl.runtime.open_pauses import open_pauses
-
-        for asked in open_pauses(self._job.store, self._job.run_id, self.tool, "before")[::-1]:
-            if (asked.step_id or "").startswith(self._call) and asked.input == self.input:
-                from rulesctl.runtime.approvals import Person, act
-
-                with suppress(Refused):  # someone has decided it in the store as well
-                    user = Person("the user of Claude Code", operator=True)
-                    act(self._job.store, asked.pause.id, "approve", user, "Allowed at the permission prompt")
-                self._job.poll(asked.decision)
-                return
 
 
 def _are_blocks(value: Any) -> bool:

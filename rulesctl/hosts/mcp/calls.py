@@ -10,13 +10,14 @@ from mcp import types
 from pydantic import ValidationError
 
 from rulesctl.engine.folding import undisguised
+from rulesctl.hosts.calls import HostCall, with_defaults, without_defaults
 from rulesctl.hosts.mcp.results import RESULT_KEYS, from_output, walk_result
 from rulesctl.hosts.mcp.schemas import look_alike
 from rulesctl.hosts.mcp.upstream import Reply, Upstream, stated_version
 from rulesctl.hosts.refusals import refusal
 from rulesctl.hosts.results import Visit, as_text
-from rulesctl.hosts.steps import Call, Steps, with_defaults, without_defaults
 from rulesctl.model.errors import Error, PayloadError, StepRefused
+from rulesctl.runtime.calls.runner import Runner
 
 _PARAMS = frozenset({"name", "arguments", "_meta", "inputResponses", "requestState", "task"})
 
@@ -31,7 +32,7 @@ def misunderstood(params: dict[str, Any]) -> str | None:
     return None
 
 
-class ToolCall(Call):
+class ToolCall(HostCall):
     """Clients repeat a call under a new id, so it has no step id.
 
     A server may answer with a question for the user, and the client then sends the call again with the reply.
@@ -41,14 +42,15 @@ class ToolCall(Call):
     def __init__(
         self,
         request: types.JSONRPCRequest,
-        steps: Steps,
+        runner: Runner,
         upstream: Upstream,
         reply: Callable[[types.RequestId, Answer], Awaitable[None]],
         rounds: dict[str, "ToolCall"],
     ) -> None:
         self.request, self._upstream, self._reply, self._rounds = request, upstream, reply, rounds
-        self._steps, self._arguments = steps, self._params.get("arguments") or {}
+        self._runner, self._arguments = runner, self._params.get("arguments") or {}
         super().__init__(self._params["name"], self._arguments)
+        self._bound, self._properties = self._arguments, dict[str, Any]()
         self.resumed = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
 
@@ -62,8 +64,9 @@ class ToolCall(Call):
             await self._upstream.look_up(self._params)
             schema = self._upstream.schema(self.tool, "inputSchema")
             if isinstance(schema, dict) and isinstance(properties := schema.get("properties"), dict):
+                self._properties = properties
                 self.input = with_defaults(self._arguments, properties)
-            answer = _error(doubt) if (doubt := self._doubt(schema)) else await self._steps.run_async(self)
+            answer = _error(doubt) if (doubt := self._doubt(schema)) else await self._runner.run_async(self)
         except StepRefused as refused:
             answer = _error(refusal(refused.decision, self.ran))
         except Exception as error:
@@ -84,9 +87,13 @@ class ToolCall(Call):
             return f"The tool did not run. The argument `{key}` looks like another: spell it as the tool's schema does."
         return None
 
-    async def invoke(self, input: Any) -> Answer:
+    def bind(self, input: Any) -> Any:
+        self._bound = without_defaults(input, self.input, self._arguments)
+        return with_defaults(input, self._properties)
+
+    async def invoke(self) -> Answer:
         state = {key: self._params[key] for key in ("requestState",) if key in self._params}
-        arguments = without_defaults(input, self.input, self._arguments)
+        arguments = self._bound
         while True:
             # Without `task` a server answers in the reply itself, where the result can be checked.
             params = {key: value for key, value in self._params.items() if key in ("_meta", "inputResponses")}
@@ -110,7 +117,7 @@ class ToolCall(Call):
         try:
             if result.get("resultType", "complete") == "complete":
                 types.CallToolResult.model_validate(result, by_name=False)
-                return walk_result(result, visit, partial(self._steps.job.output_paths, self.tool))
+                return walk_result(result, visit, partial(self._runner.job.output_paths, self.tool))
         except ValidationError:
             pass
         raise PayloadError("The server's reply is not a tool's result as MCP defines it, so it can't be checked.")

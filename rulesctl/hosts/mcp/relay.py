@@ -14,14 +14,14 @@ from pydantic import ValidationError
 from rulesctl.hosts.mcp.calls import Answer, ToolCall, misunderstood
 from rulesctl.hosts.mcp.schemas import loosened
 from rulesctl.hosts.mcp.upstream import Reply, Upstream
-from rulesctl.hosts.steps import Steps
 from rulesctl.model.errors import Error
+from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.threads import off_loop
 
 
 class Relay:
-    def __init__(self, steps: Steps, to_client: Any, upstream: Upstream) -> None:
-        self._steps, self._to_client, self._upstream = steps, to_client, upstream
+    def __init__(self, runner: Runner, to_client: Any, upstream: Upstream) -> None:
+        self._runner, self._to_client, self._upstream = runner, to_client, upstream
         self._open: dict[types.RequestId, types.JSONRPCRequest] = {}  # what the client still waits for
         self._calls: dict[types.RequestId, ToolCall] = {}
         self._rounds: dict[str, ToolCall] = {}
@@ -68,7 +68,7 @@ class Relay:
             call.request = request
             call.resumed.set()
         else:
-            call = ToolCall(request, self._steps, self._upstream, self._reply, self._rounds)
+            call = ToolCall(request, self._runner, self._upstream, self._reply, self._rounds)
             call.task = asyncio.create_task(call.answer())
             self._tasks.add(call.task)
             call.task.add_done_callback(self._tasks.discard)
@@ -103,7 +103,7 @@ class Relay:
 
     def _may_be_filtered(self, tool: str) -> bool:
         try:
-            return any(path.filter and not path.shadow for path in self._steps.job.output_paths(tool))
+            return any(path.filter and not path.shadow for path in self._runner.job.output_paths(tool))
         except Error:  # a loose schema takes any result, so the list need not fail
             return True
 

@@ -11,20 +11,20 @@ import anyio
 from rulesctl.hosts.mcp.relay import Relay
 from rulesctl.hosts.mcp.transports import Program, Website, client_end
 from rulesctl.hosts.mcp.upstream import Upstream
-from rulesctl.hosts.steps import Steps
 from rulesctl.model.errors import Error
-from rulesctl.runtime.interface import BaseJob
+from rulesctl.runtime.calls.runner import Runner
+from rulesctl.runtime.jobs.base import BaseJob
 
 _LAST_SECONDS = 10  # for the replies to a client that has closed its end of standard input
 
 
 def serve(job: BaseJob, server: Program | Website, wait: float) -> None:
     logging.getLogger("mcp").addHandler(logging.NullHandler())  # the SDK's logs quote messages before any filter
-    if failure := anyio.run(_serve, Steps(job, wait), server):
+    if failure := anyio.run(_serve, Runner(job, wait), server):
         raise Error(f"The MCP server {server.name} {failure}")
 
 
-async def _serve(steps: Steps, server: Program | Website) -> str | None:
+async def _serve(runner: Runner, server: Program | Website) -> str | None:
     failure = None
     async with AsyncExitStack() as stack:
         try:
@@ -35,7 +35,7 @@ async def _serve(steps: Steps, server: Program | Website) -> str | None:
             )
         reading = stack.enter_context(anyio.CancelScope())
         from_client, to_client = await stack.enter_async_context(client_end())
-        relay = Relay(steps, to_client, Upstream(to_server))
+        relay = Relay(runner, to_client, Upstream(to_server))
 
         async def follow_server() -> None:
             nonlocal failure

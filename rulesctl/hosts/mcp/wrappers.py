@@ -12,7 +12,7 @@ from rulesctl.hosts.results import Visit, opened
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.paths import Wildcard, parse_path
 from rulesctl.model.rules import Edit
-from rulesctl.runtime.interface import OutputPath
+from rulesctl.runtime.calls.checkpoints import OutputPath
 
 Paths = Callable[[], Sequence[OutputPath]]  # asked only for a wrapped value, since a server may have to answer
 

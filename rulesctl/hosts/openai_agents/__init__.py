@@ -5,15 +5,15 @@ import weakref
 from collections.abc import Collection
 from typing import Any
 
-from rulesctl.hosts.steps import Steps
 from rulesctl.model.errors import JobRefused, missing_extra
-from rulesctl.runtime.interface import BaseJob
+from rulesctl.runtime.calls.runner import Runner
+from rulesctl.runtime.jobs.base import BaseJob
 
 try:
     from agents import Agent, FunctionTool, Handoff, RunContextWrapper, RunState, Tool, ToolSearchTool
     from agents.util._approvals import evaluate_function_tool_approval
 
-    from rulesctl.hosts.openai_agents.tools import Admitted, GuardedTool
+    from rulesctl.hosts.openai_agents.tools import GuardedTool
 except ImportError:
     raise missing_extra("openai-agents", "Guarding the OpenAI Agents SDK") from None
 
@@ -27,7 +27,7 @@ def guard(agent: Agent[Any], job: BaseJob, *, unchecked: Collection[str] = ()) -
 
     A tool that can't be checked, such as one that OpenAI runs, raises JobRefused unless `unchecked` has its name.
     """
-    return _Guard(Steps(job), [unchecked] if isinstance(unchecked, str) else unchecked).agent(agent)
+    return _Guard(Runner(job), [unchecked] if isinstance(unchecked, str) else unchecked).agent(agent)
 
 
 async def take_decisions(state: RunState[Any, Any]) -> None:
@@ -46,10 +46,8 @@ async def take_decisions(state: RunState[Any, Any]) -> None:
 
 
 class _Guard:
-    def __init__(self, steps: Steps, unchecked: Collection[str]) -> None:
-        self._steps, self._unchecked = steps, unchecked
-        # A check claims approvals and adds to totals, so the one made for `needs_approval` serves the call too.
-        self._admitted: Admitted = {}
+    def __init__(self, runner: Runner, unchecked: Collection[str]) -> None:
+        self._runner, self._unchecked = runner, unchecked
         self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}  # the original is kept, so its id stays its own
 
     def agent(self, original: Agent[Any]) -> Agent[Any]:
@@ -87,7 +85,7 @@ class _Guard:
             return tool
         if tool._agent_instance is not None and not hasattr(tool._agent_instance, _MARK):
             self._allow(tool.name, "is an agent whose own tools are not guarded.\nUse guard(agent, job).as_tool(…)")
-        guarded = GuardedTool(tool, self._steps, self._admitted).tool
+        guarded = GuardedTool(tool, self._runner).tool
         setattr(guarded, _MARK, self)
         return guarded
 

@@ -23,13 +23,12 @@ from pydantic import BaseModel
 
 from rulesctl.engine.payloads import read_json
 from rulesctl.hosts.blocks import walk_block
+from rulesctl.hosts.calls import HostCall, with_defaults, without_defaults
 from rulesctl.hosts.refusals import refusal
 from rulesctl.hosts.results import Visit, as_data, as_text
-from rulesctl.hosts.steps import Admission, Call, Steps, with_defaults, without_defaults
 from rulesctl.model.errors import JobStopped, StepRefused
+from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.threads import off_loop
-
-Admitted = dict[tuple[str, str], tuple[Any, Admission]]  # by tool and call id, with the arguments that were checked
 
 _current: ContextVar["_ToolCall"] = ContextVar("call")
 
@@ -43,27 +42,20 @@ class _Refusal(str):
 
 
 class GuardedTool:
-    def __init__(self, original: FunctionTool, steps: Steps, admitted: Admitted) -> None:
-        self._original, self._steps, self._admitted = _noting_failures(original), steps, admitted
+    def __init__(self, original: FunctionTool, runner: Runner) -> None:
+        self._original, self._runner = _noting_failures(original), runner
         self.tool = copy.copy(original)
         self.tool.needs_approval, self.tool.on_invoke_tool = self._needs_approval, self._invoke
         own = original.tool_output_guardrails or []
         self.tool.tool_output_guardrails = [ToolOutputGuardrail(_pass_refusal, "rulesctl"), *own]
 
     async def _needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
-        if (key := (self.tool.name, call_id)) in self._admitted and self._admitted[key][0] == arguments:
-            return False
         own = await evaluate_function_tool_approval(self._original, context, json.dumps(arguments), call_id)
         if own.outcome != "invoke":
             return True
-        admission = await off_loop(self._steps.admit, _ToolCall(self._original, arguments))
-        if admission.decision.outcome == "pause":
-            return True
-        self._admitted[key] = (arguments, admission)
-        return False
+        return await off_loop(self._runner.ask_ahead, _ToolCall(self._original, arguments)) is not None
 
     async def _invoke(self, context: ToolContext[Any], text: str) -> Any:
-        admitted_for, admission = self._admitted.pop((self.tool.name, context.tool_call_id), (None, None))
         try:
             arguments = read_json(text.strip() or "{}")
         except (ValueError, RecursionError):
@@ -72,7 +64,7 @@ class GuardedTool:
             return _Refusal("The tool did not run: its arguments must be one JSON object, with each key once.")
         call = _ToolCall(self._original, arguments, context)
         try:
-            return await self._steps.run_async(call, admission if admitted_for == arguments else None)
+            return await self._runner.run_async(call)
         except JobStopped as stopped:
             raise _Stopped(stopped.decision) from None
         except StepRefused as refused:
@@ -100,7 +92,7 @@ def _noting_failures(original: FunctionTool) -> FunctionTool:
     return tool
 
 
-class _ToolCall(Call):
+class _ToolCall(HostCall):
     """It has no step id: where the run can't be interrupted, the model repeats the call under a new id."""
 
     raised = False
@@ -108,9 +100,14 @@ class _ToolCall(Call):
     def __init__(self, tool: FunctionTool, arguments: dict[str, Any], context: Any = None) -> None:
         super().__init__(tool.name, with_defaults(arguments, tool.params_json_schema.get("properties", {})))
         self._tool, self._arguments, self._context = tool, arguments, context
+        self._bound = arguments
 
-    async def invoke(self, input: Any) -> Any:
-        text = self._context.tool_arguments = json.dumps(without_defaults(input, self.input, self._arguments))
+    def bind(self, input: Any) -> Any:
+        self._bound = without_defaults(input, self.input, self._arguments)
+        return with_defaults(input, self._tool.params_json_schema.get("properties", {}))
+
+    async def invoke(self) -> Any:
+        text = self._context.tool_arguments = json.dumps(self._bound)
         token = _current.set(self)
         try:
             return await self._tool.on_invoke_tool(self._context, text)

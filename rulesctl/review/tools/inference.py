@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from rulesctl.engine.checker import check_name
 from rulesctl.engine.payloads import open_text
 from rulesctl.lint.shapes import TYPE_OF
 from rulesctl.model.calls import ABSENT, Call
 from rulesctl.model.errors import Error, PayloadError
+from rulesctl.model.names import check_name
 
 _DEEPEST = 25  # each level is two in the document, which must stay within a file's limit
 _MOST_FIELDS = 200  # an object with more is a table, whose keys are data

@@ -1,13 +1,17 @@
 """Finding edited, removed and reordered events."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
+from rulesctl.model.errors import StoreError
+from rulesctl.runtime.events import Event
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.trail import COLUMNS, Event, link
+from rulesctl.runtime.store.runs import all_runs, link
+from rulesctl.runtime.store.trail import events_by_run
 
 Heads = dict[str, tuple[int, str]]  # by run: how many events it has, and the last one's hash
-_PAGE = 2000
+WHOLE_STORE = "(store)"  # in the place of a run, for damage that belongs to none
+_PROGRESS_EVERY = 2000
 
 
 class Damage(NamedTuple):
@@ -22,24 +26,24 @@ class Verified(NamedTuple):
     damage: list[Damage]  # the first in each run
 
 
-def events_by_run(store: Store) -> Iterator[Event]:
-    query = f"SELECT {COLUMNS} FROM events WHERE (run, position) > (?, ?) ORDER BY run, position LIMIT {_PAGE}"
-    last = ("", -(2**62))
-    while True:
-        with store.read() as connection:
-            page = connection.execute(query, last).fetchall()
-        yield from map(Event._make, page)
-        if len(page) < _PAGE:
-            return
-        last = page[-1][1:3]
-
-
 def verify(store: Store, sealed: Heads | None = None, advance: Callable[[int], None] = lambda done: None) -> Verified:
+    """Checks the database's own files, and then every chain."""
+    if (problem := store.damage()) is None:
+        return _verify_chains(store, sealed, advance)
+    in_file = Damage(WHOLE_STORE, 0, f"the file is damaged ({problem})")
+    try:
+        verified = _verify_chains(store, sealed, advance)
+    except StoreError:
+        return Verified(0, {}, [in_file])
+    return verified._replace(damage=[in_file, *verified.damage])
+
+
+def _verify_chains(store: Store, sealed: Heads | None, advance: Callable[[int], None]) -> Verified:
     """Jobs may go on writing meanwhile: a chain may be longer than its recorded head, never shorter."""
     with store.read() as connection:
-        rows = connection.execute("SELECT id, length, head FROM runs WHERE length > 0").fetchall()
+        runs = all_runs(connection)
     witnesses = {
-        "the store's own record": {run: (length, head) for run, length, head in rows},
+        "the store's own record": {run.id: (run.length, run.head) for run in runs if run.length},
         "the seal": sealed or {},
     }
     marks: dict[tuple[str, int], list[tuple[str, str]]] = {}
@@ -58,7 +62,7 @@ def verify(store: Store, sealed: Heads | None = None, advance: Callable[[int], N
         if problem:
             damage.setdefault(event.run, Damage(event.run, length + 1, problem))
         found[event.run], number = (length + 1, event.hash), event.number
-        if count % _PAGE == 0:
+        if count % _PROGRESS_EVERY == 0:
             advance(count)
     for witness, heads in witnesses.items():
         for run, (length, _) in heads.items():

@@ -12,7 +12,7 @@ from rulesctl.bundle.verification import signers
 from rulesctl.model.errors import Refused
 from rulesctl.model.value import Value, canonical
 from rulesctl.runtime.audit.chains import Heads
-from rulesctl.runtime.trail import now
+from rulesctl.runtime.events import now
 
 _PAYLOAD_TYPE = "application/vnd.rulesctl.seal+json"
 

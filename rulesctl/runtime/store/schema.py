@@ -1,14 +1,25 @@
 """The store's tables, and the way from each schema version to the next."""
 
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Callable
+from contextlib import suppress
 
 from rulesctl.model.errors import StoreError
+from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.keys import input_key
 
-if TYPE_CHECKING:
-    from rulesctl.runtime.store import Connection
+
+def _key_open_pauses(connection: Connection) -> None:
+    query = "SELECT pauses.id, body FROM pauses JOIN events ON events.id = event WHERE open = 1"
+    for id, text in connection.execute(query).fetchall():
+        with suppress(ValueError, LookupError, TypeError):  # a damaged event is for `audit verify` to report
+            body = json.loads(text)
+            key = input_key(body["tool"], body["payload"]["input"], body.get("stepId"))
+            connection.execute("UPDATE pauses SET input_key = ?, given_key = ? WHERE id = ?", (key, key, id))
+
 
 # MIGRATIONS[n] takes a store from version n to n + 1. Once released, an entry never changes.
-MIGRATIONS: list[list[str]] = [
+MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
     [
         "CREATE TABLE rulesctl_schema (version INTEGER NOT NULL)",
         "INSERT INTO rulesctl_schema VALUES (0)",
@@ -43,26 +54,49 @@ MIGRATIONS: list[list[str]] = [
         # The webhook's posts. `due` is null once one has been delivered.
         "CREATE TABLE notices (pause TEXT PRIMARY KEY, attempts INTEGER NOT NULL, due TEXT)",
     ],
+    [
+        # Hashes of the call's input, whole and without the values that its framework filled in.
+        "ALTER TABLE pauses ADD COLUMN input_key TEXT",
+        "ALTER TABLE pauses ADD COLUMN given_key TEXT",
+        _key_open_pauses,
+        "CREATE INDEX open_pauses_by_input ON pauses (run, input_key) WHERE open = 1",
+        "CREATE INDEX open_pauses_by_given ON pauses (run, given_key) WHERE open = 1",
+        # Calls that were let through and have not finished, if a fact or an approval depends on them.
+        """CREATE TABLE calls (
+            permit TEXT PRIMARY KEY, run TEXT NOT NULL, number BIGINT NOT NULL, checkpoint TEXT NOT NULL,
+            tool TEXT NOT NULL, input_key TEXT NOT NULL, step_id TEXT, state TEXT NOT NULL, claimed INTEGER NOT NULL,
+            shares TEXT NOT NULL)""",
+        "CREATE INDEX calls_by_input ON calls (run, input_key, number)",
+        "CREATE INDEX calls_by_step ON calls (run, step_id) WHERE step_id IS NOT NULL",
+        # The facts that each of those calls may yet write.
+        """CREATE TABLE pending_facts (
+            run TEXT NOT NULL, key TEXT NOT NULL, number BIGINT NOT NULL, keep TEXT NOT NULL,
+            PRIMARY KEY (run, key, number))""",
+        "CREATE INDEX pending_facts_by_call ON pending_facts (run, number)",
+    ],
 ]
 
 
-def _version(connection: "Connection") -> int:
+def _version(connection: Connection) -> int:
     if not connection.has_table("rulesctl_schema"):
         return 0
     return int(connection.execute("SELECT version FROM rulesctl_schema").fetchone()[0])
 
 
-def migrate(connection: "Connection", name: str, create: bool) -> None:
+def migrate(connection: Connection, name: str, create: bool) -> None:
     """Brings the store to the current version in one transaction, so a failure leaves it as it was."""
     version = _version(connection)
     if version == 0 and not create:
         raise StoreError(f"There is no rulesctl store at {name}.\nCheck the location; a job's start makes a new one.")
     if version < len(MIGRATIONS):
-        connection.begin(write=True, durable=True)
+        connection.begin(write=True)
         connection.lock_schema()
         version = _version(connection)
         for statement in (statement for migration in MIGRATIONS[version:] for statement in migration):
-            connection.execute(statement.format_map(connection.types))
+            if isinstance(statement, str):
+                connection.execute(statement.format_map(connection.types))
+            else:
+                statement(connection)
         connection.execute("UPDATE rulesctl_schema SET version = ?", (max(version, len(MIGRATIONS)),))
         connection.end(commit=True)
     if version > len(MIGRATIONS):

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from rulesctl.runtime.store.schema import migrate
 class SqliteFile:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
     writers = 1
+    closes_for_fork = True
 
     def __init__(self, path: Path, is_default: bool) -> None:
         self._path, self._is_default, self.name = path, is_default, str(path)
@@ -32,13 +33,24 @@ class SqliteFile:
             migrate(connection, self.name, create=True)  # so that it needs no set-up, even to be read
         return connection
 
+    def damage(self) -> str | None:
+        """A new connection does the check, because an open one may have the sound pages in its cache."""
+        try:
+            with closing(self.connect(create=False)) as connection:
+                [(found,)] = connection.execute("PRAGMA integrity_check(1)").fetchall()
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+                raise
+            found = str(error)
+        return None if found == "ok" else " ".join(found.replace("*** in database main ***", "").split())
+
 
 class _Connection:
     for_update = ""  # a write transaction holds the whole file
     types = {"bytes": "BLOB", "serial": "INTEGER PRIMARY KEY"}  # noqa: RUF012
 
     def __init__(self, path: Path) -> None:
-        self._path, self._durable = str(path), True
+        self._path = str(path)
         self._inode = path.stat().st_ino
         self._database = sqlite3.connect(
             f"{path.as_uri()}?mode=rw",
@@ -52,6 +64,7 @@ class _Connection:
         self._use_write_ahead_log()
         self.execute("PRAGMA wal_autocheckpoint = 8000")
         self.execute("PRAGMA synchronous = FULL")
+        self.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the disk's cache
 
     def _use_write_ahead_log(self) -> None:
         """SQLite does not wait for this one statement when several processes open a new file at once."""
@@ -65,10 +78,7 @@ class _Connection:
                     raise
                 time.sleep(0.01)
 
-    def begin(self, write: bool, durable: bool) -> None:
-        if write and durable != self._durable:
-            self.execute("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
-            self._durable = durable
+    def begin(self, write: bool) -> None:
         self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
 
     def insert(self, query: str, values: Sequence[Any]) -> int:

@@ -6,11 +6,15 @@ from typing import Any
 
 from fastapi import Request
 
+from rulesctl.engine.payloads import convert
+from rulesctl.model.calls import ABSENT
 from rulesctl.model.decisions import Decision
-from rulesctl.model.errors import NotFound
-from rulesctl.runtime.job import Job
-from rulesctl.runtime.open_pauses import with_step
-from rulesctl.runtime.pauses import Pause, select_pauses
+from rulesctl.model.rules import PHASES
+from rulesctl.runtime.calls import checkpoints
+from rulesctl.runtime.calls.states import CallState
+from rulesctl.runtime.jobs.job import Job
+from rulesctl.runtime.jobs.starting import Start
+from rulesctl.runtime.store.pauses import Pause, pause_of_run, paused_decision
 from rulesctl.runtime.threads import off_loop
 from rulesctl.server.api import shapes
 from rulesctl.server.api.routing import router
@@ -28,11 +32,17 @@ def _about(job: Job) -> Json:
 
 def _shown(decision: Decision, **sent: Any) -> dict[str, Any]:
     """Field by field, because `pending` holds the step unfiltered."""
-    shown = {
-        name: getattr(decision, name) for name in ("outcome", "reason", "fired", "input", "output", "note", "failed")
-    }
+    names = ("outcome", "reason", "fired", "input", "output", "note", "failed", "permit")
+    shown = {name: getattr(decision, name) for name in names}
     unchanged = [name for name, value in sent.items() if shown[name] is value]
     return {**shown, "checkpoint": decision.checkpoint_id, "unchanged": unchanged, "results": decision.results}
+
+
+def _step(asked: shapes.Call, **more: Any) -> checkpoints.Request:
+    output = asked.output if isinstance(asked, shapes.Returned) else ABSENT
+    runs_as = ABSENT if asked.runs_as is None else asked.runs_as
+    about: dict[str, Any] = {"step_id": asked.step_id, "runs_as": runs_as, "filled_in": asked.filled_in}
+    return checkpoints.Request(asked.tool, asked.input, output, **about, **more)
 
 
 def _attach(request: Request, run: str, asked: shapes.Host) -> Job:
@@ -44,18 +54,16 @@ def _pause(request: Request, run: str, id: str) -> Pause:
     site = site_of(request)
     site.jobs.find(caller_of(request), run)
     with site.store.read() as connection:
-        found = id.isprintable() and select_pauses(connection, "id = ? AND run = ?", (id, run))
-    if not found:
-        raise NotFound(f"The checkpoint {id[:80]} never paused, or belongs to another job.")
-    return found[0]
+        return pause_of_run(connection, run, id)
 
 
 @routes.post("/jobs", response_model=shapes.JobAnswer)
 async def start_job(request: Request, asked: shapes.Start) -> Json:
     """Start a job on the newest verified release, or resume the one that has this run id."""
-    options = {name: getattr(asked, name) for name in ("controls", "context", "evals", "phases")}
+    phases = PHASES if asked.phases is None else asked.phases
+    start = Start(asked.mission, asked.job, asked.controls, convert(asked.context or {}), asked.evals, phases)
     jobs, caller = site_of(request).jobs, caller_of(request)
-    return await off_loop(lambda: _about(jobs.start(caller, asked.mission, asked.job, asked.run, **options)))
+    return await off_loop(lambda: _about(jobs.start(caller, asked.run, start)))
 
 
 @routes.get("/jobs/{run:name}", response_model=shapes.JobAnswer)
@@ -76,8 +84,7 @@ async def before(request: Request, run: str, asked: shapes.Before) -> Json:
     """Check a step before it runs. Run it only if the outcome is `continue`, and with the answer's `input`."""
 
     def check() -> Json:
-        job = _attach(request, run, asked)
-        decision = job.before(asked.tool, asked.input, step_id=asked.step_id, keeps_input=asked.keeps_input)
+        decision = _attach(request, run, asked).check(_step(asked, keeps_input=asked.keeps_input))
         return Json(_shown(decision, input=asked.input))
 
     return await off_loop(check)
@@ -88,8 +95,7 @@ async def after(request: Request, run: str, asked: shapes.After) -> Json:
     """Check a step's output, given its original input. Pass on only the answer's `output`."""
 
     def check() -> Json:
-        job = _attach(request, run, asked)
-        decision = job.after(asked.tool, asked.input, asked.output, step_id=asked.step_id, failed=asked.failed)
+        decision = _attach(request, run, asked).check(_step(asked, failed=asked.failed, permit=asked.permit))
         return Json(_shown(decision, input=asked.input, output=asked.output))
 
     return await off_loop(check)
@@ -117,6 +123,39 @@ async def paused_output(request: Request, run: str, asked: shapes.Call) -> Json:
     return await off_loop(find)
 
 
+@routes.post("/jobs/{run:name}/preview", response_model=shapes.Preview)
+async def preview(request: Request, run: str, asked: shapes.Call) -> Json:
+    """See how a call's input would be filtered, and whether the call has an open pause. Nothing is recorded."""
+
+    def look() -> Json:
+        job = _attach(request, run, asked)
+        input, pause, ran = job.preview(_step(asked))
+        filtered = {"filtered": input is not asked.input, "input": None if input is asked.input else input}
+        return Json({**filtered, "pause": pause and _shown(pause), "ran": ran, "needed": job.needs_preview(asked.tool)})
+
+    return await off_loop(look)
+
+
+@routes.post("/jobs/{run:name}/ask-ahead", response_model=shapes.AskedAhead)
+async def ask_ahead(request: Request, run: str, asked: shapes.Call) -> Json:
+    """Open a call's pause, if it needs a person. This lets nothing through: the call still needs `before`."""
+    pause = await off_loop(lambda: _attach(request, run, asked).ask_ahead(_step(asked)))
+    return Json({"decision": pause and _shown(pause, input=asked.input)})
+
+
+@routes.post("/jobs/{run:name}/would-touch", response_model=shapes.Touched)
+async def would_touch(request: Request, run: str, asked: shapes.Returned) -> Json:
+    """See whether a deterministic rule would filter or withhold an output. Nothing is recorded."""
+    return Json({"touched": await off_loop(lambda: _attach(request, run, asked).would_touch(_step(asked)))})
+
+
+@routes.post("/jobs/{run:name}/abandon", response_model=shapes.Abandoned)
+async def abandon(request: Request, run: str, asked: shapes.Abandon) -> Json:
+    """Say that a call which was let through will not reach `after`. A withdrawn one gives its approval back."""
+    await off_loop(lambda: _attach(request, run, asked).abandon(CallState(asked.state), asked.permit, asked.tool))
+    return Json({"state": asked.state})
+
+
 @routes.get("/jobs/{run:name}/output-paths/{tool:name}", response_model=shapes.OutputPaths)
 async def output_paths(request: Request, run: str, tool: str) -> Json:
     """List the paths by which the job's rules reach a tool's output. They never change."""
@@ -138,7 +177,7 @@ async def wait(request: Request, run: str, asked: shapes.Wait) -> Json:
 
     def conclude() -> Json:
         with site.store.read() as connection:
-            paused = with_step(connection, pause).decision
+            paused = paused_decision(connection, pause)
         return Json(_shown((not gone and _attach(request, run, asked).poll(paused)) or paused))
 
     return await off_loop(conclude)

@@ -6,7 +6,8 @@ from fastapi import Query, Request
 from pydantic import Field
 
 from rulesctl.model.wording import describe_rule
-from rulesctl.runtime.approvals import Waiting
+from rulesctl.runtime.events import Checked
+from rulesctl.runtime.store.pauses import Waiting
 from rulesctl.server.api import shapes
 from rulesctl.server.api.routing import router
 from rulesctl.server.channel import release_of
@@ -36,7 +37,7 @@ def list_checkpoints(records: Reader) -> Json:
 def get_checkpoint(records: Reader, id: str) -> Json:
     """Read a checkpoint that paused, with its step."""
     waiting, event = records.paused(id)
-    pause, payload = waiting.pause, event.details["payload"]
+    pause, payload = waiting.pause, event.body_as(Checked).payload
     more = {"state": pause.state, "open": pause.open, "payload": payload, "results": pause.results}
     return Json(_checkpoint(records, waiting) | more)
 

@@ -8,8 +8,7 @@ from pydantic.alias_generators import to_camel
 from rulesctl.model import limits
 from rulesctl.model.decisions import Outcome, Verdict
 from rulesctl.model.rules import Phase, Severity, Status
-from rulesctl.runtime.pauses import Action
-from rulesctl.runtime.trail import Kind, State
+from rulesctl.runtime.events import Action, JobState, Kind
 
 LONGEST_WAIT = 60
 
@@ -51,15 +50,33 @@ class Call(Resume):
     tool: Name
     input: Any
     step_id: Name | None = None
+    runs_as: Any = Field(
+        None, description="The filtered input with the tool's defaults filled in, which must pass too."
+    )
+    filled_in: list[Annotated[list[str | int], Field(min_length=1)]] = Field(
+        [], description="The keys and indexes that lead to each value of `input` that the agent did not give."
+    )
 
 
 class Before(Call):
     keeps_input: bool = Field(True, description="False if `after` will get the input as filtered, not the original.")
 
 
-class After(Call):
+class Returned(Call):
     output: Any
+
+
+class After(Returned):
+    permit: Name | None = Field(None, description="From the decision that let the call through.")
     failed: bool = Field(False, description="The output is an error's text.")
+
+
+class Abandon(Host):
+    permit: Name | None = None
+    tool: Name | None = Field(None, description="For the trail, where the decision had no permit.")
+    state: Literal["withdrawn", "suspended", "lost"] = Field(
+        description="The tool never started; will be called again under the same `stepId`; or was cut short."
+    )
 
 
 class Unreadable(Host):
@@ -91,7 +108,7 @@ class Failure(BaseModel):
 
 class JobAnswer(BaseModel):
     run: str
-    state: State
+    state: JobState
     mission: str | None
     job: str | None
     bundle: str
@@ -122,10 +139,31 @@ class Decision(BaseModel):
     results: list[RuleResult]
     note: str
     failed: bool = Field(description="The output is what a failed call gave.")
+    permit: str | None = Field(description="For `after` and `abandon`. Null if nothing depends on the call's end.")
 
 
 class PausedOutput(BaseModel):
     decision: Decision | None = Field(description="Null unless this call has run and its output is still held.")
+
+
+class Preview(BaseModel):
+    filtered: bool
+    input: Any = Field(description="As filtered, and null unless a filter changes it.")
+    pause: Decision | None = Field(description="The open pause of this very call.")
+    ran: bool = Field(description="That pause is on the call's output.")
+    needed: bool = Field(description="False if no call of this tool is ever filtered or paused in this job.")
+
+
+class AskedAhead(BaseModel):
+    decision: Decision | None = Field(description="Null unless the call waits for a person.")
+
+
+class Touched(BaseModel):
+    touched: bool
+
+
+class Abandoned(BaseModel):
+    state: str
 
 
 class OutputPath(BaseModel):
@@ -221,7 +259,7 @@ class Events(BaseModel):
 
 class Explanation(BaseModel):
     run: str
-    state: State
+    state: JobState
     mission: str | None
     bundle: str | None
     events: list[Event]

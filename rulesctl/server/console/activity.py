@@ -1,14 +1,15 @@
 """Activity: outcomes over time, the rules behind them, and each job's timeline."""
 
 from collections import Counter
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
 from rulesctl.model.errors import NotFound
 from rulesctl.model.settings import SITUATIONS
-from rulesctl.runtime.audit.listing import Filter
-from rulesctl.runtime.terms import find_job
+from rulesctl.runtime.store.jobs import ListedJob, find_job, list_jobs
+from rulesctl.runtime.store.runs import find_run
+from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
 from rulesctl.server.console.tallies import PERIODS, tally
@@ -19,21 +20,9 @@ routes = router()
 _TIMELINE_PAGE = 200
 
 
-class JobRow(NamedTuple):
-    run: str
-    mission: str | None
-    state: str
-    started: str
-    events: int
-
-
-def _jobs(records: Records, wanted: Filter, most: int, before: str = "") -> list[JobRow]:
-    """Newest first. `wanted` names only columns that runs share with events."""
-    where, values = records.narrowed(wanted).as_sql()
-    query = f"""SELECT run, mission, state, started, length FROM jobs JOIN runs ON runs.id = run
-        WHERE {where} AND started < ? ORDER BY started DESC LIMIT ?"""
+def _jobs(records: Records, wanted: Filter, most: int, before: str = "") -> list[ListedJob]:
     with records.store.read() as connection:
-        return list(map(JobRow._make, connection.execute(query, (*values, before or "9999", most)).fetchall()))
+        return list_jobs(connection, records.narrowed(wanted), most, before)
 
 
 def _in_mission(records: Records, mission: str) -> Filter:
@@ -77,11 +66,10 @@ def job(
     request: Request, records: Reader, run: str, past: Annotated[int | None, Query(ge=0, le=2**53)] = None
 ) -> Response:
     with records.store.read() as connection:
-        query = "SELECT state, mission, length FROM runs WHERE id = ?"
-        row = connection.execute(query, (run,)).fetchone() if run.isprintable() else None
-        if row is None or not records.sees(row[1]):
+        row = find_run(connection, run)
+        if row is None or not records.sees(row.mission):
             raise NotFound("There is no such job among those that you can see.")
         stored = find_job(connection, run)
     events, following = records.page(Filter(run=run), _TIMELINE_PAGE, newest_first=False, past=past)
-    about = {"run": run, "state": row[0], "length": row[2], "stored": stored, "situations": SITUATIONS}
+    about = {"run": run, "state": row.state, "length": row.length, "stored": stored, "situations": SITUATIONS}
     return page(request, "job", 200, events=events, following=following, **about)

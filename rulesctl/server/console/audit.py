@@ -10,9 +10,8 @@ from fastapi import Query, Request, Response
 from starlette.responses import RedirectResponse, StreamingResponse
 
 from rulesctl.model.decisions import OUTCOMES
-from rulesctl.runtime.audit.explain import summary_of
 from rulesctl.runtime.audit.export import recorded_calls
-from rulesctl.runtime.trail import Event, Kind, from_json
+from rulesctl.runtime.events import Acted, Checked, Event, Kind
 from rulesctl.server import wire
 from rulesctl.server.console.fields import fields_of
 from rulesctl.server.console.rendering import page
@@ -60,10 +59,12 @@ def verify(request: Request, records: Reader) -> Response:
 def explain(request: Request, records: Reader, id: str) -> Response:
     event = records.event(id)
     explanation = records.explain(id)
-    details = explanation.events[0].details
-    paths = [path for result in details.get("results", ()) for path in result.get("paths", ())]
-    fields = fields_of(details["payload"], paths, 100, 2000) if "payload" in details else None
-    return page(request, "event", event=event, explanation=explanation, fields=fields)
+    first, body = explanation.events[0].body, event.body
+    results = (body.results if isinstance(body, Checked | Acted) else ()) or getattr(first, "results", ())
+    fields = None
+    if isinstance(first, Checked) and first.payload is not None:
+        fields = fields_of(first.payload, [path for result in first.results for path in result.paths], 100, 2000)
+    return page(request, "event", event=event, body=body, explanation=explanation, results=results, fields=fields)
 
 
 @routes.get("/audit/export")
@@ -90,8 +91,8 @@ def _csv_lines(events: Iterator[Event]) -> Iterator[bytes]:
     """The byte order mark tells a spreadsheet that this is UTF-8."""
     yield ",".join(_COLUMNS).encode("utf-8-sig") + b"\r\n"
     for event in events:
-        fired, line = ", ".join(from_json(event.fired)), io.StringIO()
-        cells = (event.id, event.time, event.kind, event.outcome, event.mission, event.run, fired, summary_of(event))
+        fired, line = ", ".join(event.fired), io.StringIO()
+        cells = (event.id, event.time, event.kind, event.outcome, event.mission, event.run, fired, event.body.summary)
         csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_inert, (*cells, event.hash)))
         yield line.getvalue().encode(errors="backslashreplace")
 

@@ -6,8 +6,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from rulesctl.model.errors import NotPermitted
+from rulesctl.runtime.store.tokens import SESSION_SECONDS, hash_of
 from rulesctl.server.site import site_of
-from rulesctl.server.tokens import SESSION_SECONDS, hash_of
 
 COOKIE = "rulesctl_session"  # before sign-in it holds a random value, which only ties the form to this browser
 

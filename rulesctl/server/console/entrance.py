@@ -7,12 +7,12 @@ from typing import Annotated
 from fastapi import Form, Request, Response
 from starlette.responses import RedirectResponse
 
+from rulesctl.runtime.store.tokens import close_session, open_session
 from rulesctl.server.callers import identify
 from rulesctl.server.console.cookies import COOKIE, proof_for, set_cookie
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
 from rulesctl.server.site import site_of
-from rulesctl.server.tokens import close_session, open_session
 
 routes = router()
 

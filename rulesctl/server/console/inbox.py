@@ -9,17 +9,16 @@ from starlette.responses import RedirectResponse
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Rule
-from rulesctl.runtime.approvals import Waiting
-from rulesctl.runtime.pauses import Action
-from rulesctl.runtime.releases import stored_rulebook
-from rulesctl.runtime.terms import job_of
-from rulesctl.runtime.trail import Event
+from rulesctl.runtime.events import Action, Checked, Event
+from rulesctl.runtime.store.jobs import job_of
+from rulesctl.runtime.store.pauses import Waiting
+from rulesctl.runtime.store.releases import stored_rulebook
+from rulesctl.runtime.store.tokens import hash_of
 from rulesctl.server.console.fields import Fields, fields_of
 from rulesctl.server.console.rendering import link, page
 from rulesctl.server.console.routing import paged, router
 from rulesctl.server.records import Records
 from rulesctl.server.site import Reader, caller_of, records_of
-from rulesctl.server.tokens import hash_of
 from rulesctl.server.wire import Json
 
 routes = router()
@@ -47,7 +46,7 @@ def _fields(event: Event, paths: tuple[str, ...], most: int, characters: int) ->
     if (fields := _laid_out.get(key)) is None:
         if len(_laid_out) >= 5 * _PAGE:
             _laid_out.clear()
-        fields = _laid_out[key] = fields_of(event.details["payload"], paths, most, characters)
+        fields = _laid_out[key] = fields_of(event.body_as(Checked).payload or {}, paths, most, characters)
     return fields
 
 
@@ -93,7 +92,7 @@ def checkpoint(request: Request, records: Reader, id: str) -> Response:
     version = _version(*records.waiting())
     waiting, event = records.paused(id)
     card = _card(records, waiting, event, most=300, characters=5000)
-    return page(request, "checkpoint", card=card, payload=event.details["payload"], version=version)
+    return page(request, "checkpoint", card=card, payload=event.body_as(Checked).payload, version=version)
 
 
 @routes.post("/checkpoints/{id}")

@@ -15,8 +15,7 @@ from starlette.responses import HTMLResponse
 from rulesctl.model import wording
 from rulesctl.model.errors import StoreError
 from rulesctl.model.rulebook import scope_name
-from rulesctl.runtime.audit.explain import summary_of
-from rulesctl.runtime.trail import Event
+from rulesctl.runtime.events import Acted, CallAbandoned, Checked, Event, JobEnded
 from rulesctl.server.console.cookies import COOKIE, proof_for
 from rulesctl.server.site import site_of
 
@@ -84,16 +83,18 @@ def _pretty(value: Any) -> str:
 def _told(event: Event) -> tuple[str, str]:
     """An event in a few words, and the rest of its summary."""
     try:
-        details, summary = event.details, summary_of(event)
-        if event.kind == "checkpoint":
-            step = f"{details['phase']} {details['tool']}"
-            return step[0].upper() + step[1:], summary.removeprefix(step).removeprefix(": ")
-        if event.kind == "action":
-            return f"{_DONE[details['action']]} by {details['by']}", details["reason"]
-        if event.kind == "end":
-            return f"Job {details['state']}", details["reason"]
-        return _HEADLINES[event.kind], summary
-    except (StoreError, KeyError, TypeError):  # the page that reports a damaged trail must still open
+        match body := event.body:
+            case Checked():
+                step = f"{body.phase} {body.tool}"
+                return step[0].upper() + step[1:], body.summary.removeprefix(step).removeprefix(": ")
+            case CallAbandoned():
+                return f"Call {body.state}", body.tool
+            case Acted():
+                return f"{_DONE[body.action]} by {body.by}", body.reason
+            case JobEnded():
+                return f"Job {body.state}", body.reason
+        return _HEADLINES[event.kind], body.summary
+    except StoreError:  # the page that reports a damaged trail must still open
         return "Unreadable event", ""
 
 

@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from rulesctl.engine.checker import decision_for
 from rulesctl.model.calls import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import Error
 from rulesctl.model.rulebook import names_of
 from rulesctl.model.rules import Phase, Scope
-from rulesctl.runtime.bundle import Bundle
+from rulesctl.runtime.jobs.bundle import Bundle
 
 
 class ScopeTrial(NamedTuple):
@@ -24,7 +25,8 @@ def try_scope(bundle: Bundle, scope: Scope, phase: Phase, step: Any) -> ScopeTri
         raise Error('This box tries one step alone.\nEach rule\'s own page has a box that takes "earlier" steps.')
     mission, job = names_of(scope)
     input, output = step.get("input", {}), step["output"] if phase == "after" else ABSENT
-    decision = bundle.evaluate(step["tool"], input, output, mission=mission, job=job, context=step.get("context"))
+    checked = bundle.checker(mission, job).check(step["tool"], input, output, step.get("context"))
+    decision = decision_for(checked, bundle.rulebook.policy.defaults)
     shown = {"input": decision.input} | ({"output": decision.output} if phase == "after" else {})
     filtered = any(result.verdict == "filtered" and not result.shadow for result in decision.results)
     return ScopeTrial(decision, shown if filtered else None)

@@ -10,7 +10,7 @@ from rulesctl.model.conditions import Atom, Count, Earlier, Leaf, Total, atoms, 
 from rulesctl.model.paths import parse_path
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import matches_any
-from rulesctl.runtime.interface import OutputPath
+from rulesctl.runtime.calls.checkpoints import OutputPath
 
 
 def _read_after(checker: Checker, tool: str) -> Iterator[tuple[Rule, Atom]]:

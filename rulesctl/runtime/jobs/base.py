@@ -1,25 +1,21 @@
 """What every job offers, whether its rules run here or on a server."""
 
-import math
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from types import TracebackType
-from typing import Any, NamedTuple, Self, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
+from rulesctl.model.calls import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import JobRefused, PayloadError
-from rulesctl.model.rules import PHASES, Phase
-from rulesctl.runtime.threads import off_loop
+from rulesctl.model.rules import PHASES
+from rulesctl.runtime.calls.checkpoints import Checkpoints, Context, Request
+from rulesctl.runtime.calls.procedures import drive, drive_async
+from rulesctl.runtime.calls.waiting import deadline_in, wait
+from rulesctl.runtime.threads import off_loop, uninterrupted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Context = Mapping[str, Any] | None
-
-
-class OutputPath(NamedTuple):
-    field: str
-    filter: str | None = None  # the id of the filter that changes it, and None where it is only read
-    shadow: bool = False
 
 
 def as_context(given: Context) -> dict[str, Any]:
@@ -34,28 +30,24 @@ def as_phases(given: Collection[str]) -> list[str]:
     return list(given)
 
 
-def _naps(timeout: float | None) -> Iterator[float]:
-    """Short at first, for a person who has already acted."""
-    deadline, nap = time.monotonic() + (math.inf if timeout is None else timeout), 0.02
-    while (left := deadline - time.monotonic()) > 0:
-        yield min(nap, left)
-        nap = min(nap * 1.5, 0.5)
-
-
-class BaseJob(ABC):
-    run_id: str
-
-    @abstractmethod
+class BaseJob(Checkpoints):
     def before(
-        self, tool: str, input: Any, *, step_id: str | None = None, context: Context = None, keeps_input: bool = True
+        self,
+        tool: str,
+        input: Any,
+        *,
+        step_id: str | None = None,
+        context: Context = None,
+        keeps_input: bool = True,
+        runs_as: Any = ABSENT,
     ) -> Decision:
         """The checkpoint before a step. Returns at once, a pause included.
 
         A host that will have only the filtered input for `after` says `keeps_input=False`. The step is then rejected
-        if that would mislead a rule.
+        if that would mislead a rule. `runs_as` is the filtered input with the tool's defaults filled in.
         """
+        return self.check(Request(tool, input, ABSENT, step_id, context, False, keeps_input, runs_as))
 
-    @abstractmethod
     def after(
         self,
         tool: str,
@@ -65,24 +57,15 @@ class BaseJob(ABC):
         step_id: str | None = None,
         context: Context = None,
         failed: bool = False,
+        runs_as: Any = ABSENT,
     ) -> Decision:
         """The checkpoint after a step, given its original input. With `failed`, the output is an error's text."""
+        return self.check(Request(tool, input, output, step_id, context, failed, True, runs_as))
 
-    @abstractmethod
-    def reject_unreadable(self, tool: str, phase: Phase, *, step_id: str | None = None) -> Decision:
-        """Records a step that the host can't show to the rules. After a call, what depends on it becomes unknown."""
-
-    @abstractmethod
     def paused_output(self, tool: str, input: Any, *, step_id: str | None = None) -> Decision | None:
         """The open pause after this very call, which has therefore run already. It claims and records nothing."""
-
-    @abstractmethod
-    def output_paths(self, tool: str) -> list[OutputPath]:
-        """The paths by which the job's rules reach the tool's output."""
-
-    @abstractmethod
-    def poll(self, decision: Decision) -> Decision | None:
-        """A paused decision's successor, which claims any approval; None while it waits for a person."""
+        preview = self.preview(Request(tool, input, step_id=step_id))
+        return preview.pause if preview.ran else None
 
     @abstractmethod
     def finish(self, *, failed: bool = False, leave_paused: bool = False) -> None:
@@ -90,28 +73,16 @@ class BaseJob(ABC):
 
     def wait(self, decision: Decision, timeout: float | None = None) -> Decision:
         """The decision once a person has acted, or the same pause at the time-out."""
-        naps = _naps(timeout)
-        while (decided := self.poll(decision) if decision.outcome == "pause" else decision) is None:
-            if (nap := next(naps, None)) is None:
-                return decision
-            time.sleep(nap)
-        return decided
+        return drive(wait(self, decision, deadline_in(timeout)))
 
     async def wait_async(self, decision: Decision, timeout: float | None = None) -> Decision:
-        import asyncio
-
-        naps = _naps(timeout)
-        while (decided := await off_loop(self.poll, decision) if decision.outcome == "pause" else decision) is None:
-            if (nap := next(naps, None)) is None:
-                return decision
-            await asyncio.sleep(nap)
-        return decided
+        return await drive_async(wait(self, decision, deadline_in(timeout)))
 
     async def before_async(self, tool: str, input: Any, **options: Any) -> Decision:
-        return await off_loop(self.before, tool, input, **options)
+        return await uninterrupted(partial(self.before, tool, input, **options), self.withdraw)
 
     async def after_async(self, tool: str, input: Any, output: Any, **options: Any) -> Decision:
-        return await off_loop(self.after, tool, input, output, **options)
+        return await uninterrupted(partial(self.after, tool, input, output, **options), self.withdraw)
 
     async def finish_async(self, **options: bool) -> None:
         await off_loop(self.finish, **options)
@@ -150,7 +121,7 @@ class BaseJob(ABC):
         The tool's name is the function's unless given. A pause is waited out, for at most `timeout` seconds.
         Parameters named in `ignore`, such as a database handle, are no part of the step.
         """
-        from rulesctl.runtime.guard import guarded
+        from rulesctl.runtime.calls.guard import guarded
 
         if callable(function):
             return guarded(self, function, name, timeout, ignore)

@@ -5,52 +5,19 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from rulesctl.bundle.loading import load_verified
-from rulesctl.bundle.trust import Trust, read_trust
-from rulesctl.bundle.verification import Release
-from rulesctl.engine.checker import Checker, decision_for, rules_in_force
+from rulesctl.bundle.trust import read_trust
 from rulesctl.engine.payloads import convert
-from rulesctl.model.calls import ABSENT
-from rulesctl.model.decisions import Decision
-from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import PHASES
+from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.threads import async_twin
 
 if TYPE_CHECKING:
-    from rulesctl.runtime.job import Job
+    from rulesctl.runtime.jobs.job import Job
     from rulesctl.runtime.store import Location, Store
 
 
-class Bundle:
+class Bundle(LoadedRules):
     """Get one from `rulesctl.load`. It never changes, and is safe to share between threads."""
-
-    def __init__(
-        self, rulebook: Rulebook, data: bytes, digest: str, release: Release | None = None, trust: Trust | None = None
-    ) -> None:
-        self.rulebook, self.data, self.digest, self.release, self.trust = rulebook, data, digest, release, trust
-        self._defaults = rulebook.policy.defaults
-        self._checkers: dict[tuple[str | None, str | None, bool], Checker] = {}
-
-    def __repr__(self) -> str:
-        return f"<Bundle {self.digest[:12]}, {len(self.rulebook.rules)} rules{'' if self.release else ', unsigned'}>"
-
-    def checker(self, mission: str | None, job: str | None, evals: bool = False) -> Checker:
-        if (mission, job, evals) not in self._checkers:
-            rules = rules_in_force(self.rulebook.rules, self.rulebook.scope(mission, job), evals=evals)
-            self._checkers[mission, job, evals] = Checker(rules)
-        return self._checkers[mission, job, evals]
-
-    def evaluate(
-        self,
-        tool: str,
-        input: Any,
-        output: Any = ABSENT,
-        mission: str | None = None,
-        job: str | None = None,
-        context: Any = None,
-    ) -> Decision:
-        """A dry run of the deterministic rules: before the call without `output`, and after it with one."""
-        checker = self._checkers.get((mission, job, False)) or self.checker(mission, job)
-        return decision_for(checker.check(tool, input, output, context), self._defaults)
 
     def start_job(
         self,
@@ -65,8 +32,9 @@ class Bundle:
         phases: Collection[str] | None = None,
     ) -> "Job":
         """A new job on these rules or, if the run id exists, that job on its own. Raises JobRefused."""
-        from rulesctl.runtime.interface import as_context
-        from rulesctl.runtime.starting import Start, start_job
+        # Imported here, so that a process that only evaluates never loads the store.
+        from rulesctl.runtime.jobs.base import as_context
+        from rulesctl.runtime.jobs.starting import Start, start_job
         from rulesctl.runtime.store import open_store
 
         asked = Start(
@@ -79,7 +47,6 @@ class Bundle:
         )
         return start_job(self, open_store(store), run_id, asked)
 
-    evaluate_async = async_twin(evaluate)
     start_job_async = async_twin(start_job)
 
 

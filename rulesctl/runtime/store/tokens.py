@@ -1,4 +1,4 @@
-"""Tokens, and the console's sessions. Both are long random secrets, so a plain hash is enough to keep them by."""
+"""Tokens and console sessions. Both are long random secrets, so a plain hash is enough to keep them by."""
 
 import hashlib
 import re
@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from rulesctl.model.errors import Error, NotFound
-from rulesctl.runtime.store import Connection, Store
-from rulesctl.runtime.trail import now, timestamp
+from rulesctl.runtime.events import now, timestamp
+from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.transactions import Store
 
 Purpose = Literal["jobs", "person"]
 

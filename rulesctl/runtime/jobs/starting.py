@@ -8,22 +8,24 @@ from typing import Any
 import msgspec
 
 from rulesctl.bundle.trust import Trust, read_trust
-from rulesctl.bundle.verification import authenticate, open_bundle
 from rulesctl.controller import api_key
-from rulesctl.engine.checker import check_name
 from rulesctl.engine.payloads import convert
-from rulesctl.model.errors import JobRefused, UntrustedBundle
+from rulesctl.model.errors import JobRefused
+from rulesctl.model.names import check_name
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import PHASES
 from rulesctl.model.settings import SITUATIONS, Controls, Policy
-from rulesctl.runtime.bundle import Bundle
-from rulesctl.runtime.interface import Context, as_context, as_phases
-from rulesctl.runtime.job import Job
-from rulesctl.runtime.releases import note_release, stored_bundle, stored_rulebook
-from rulesctl.runtime.store import Connection, Location, Store, open_store
-from rulesctl.runtime.terms import StoredJob, Terms, context_to_keep, find_job, save_job
+from rulesctl.runtime.calls.checkpoints import Context
+from rulesctl.runtime.events import WORKSPACE_RUN, JobResumed, JobStarted, JobWaiting, StartRefused
+from rulesctl.runtime.jobs.base import as_context, as_phases
+from rulesctl.runtime.jobs.context import context_to_keep
+from rulesctl.runtime.jobs.job import Job
+from rulesctl.runtime.jobs.releases import note_release, require_unexpired, rules_of
+from rulesctl.runtime.jobs.rules import LoadedRules
+from rulesctl.runtime.store import Location, Store, open_store
+from rulesctl.runtime.store.jobs import StoredJob, Terms, find_job, save_job
+from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.threads import async_twin
-from rulesctl.runtime.trail import WORKSPACE_RUN, Run
 
 
 class Start(msgspec.Struct, frozen=True):
@@ -37,21 +39,24 @@ class Start(msgspec.Struct, frozen=True):
     phases: Collection[str]
 
 
-def start_job(bundle: Bundle, store: Store, run_id: str | None, asked: Start) -> Job:
+def start_job(bundle: LoadedRules, store: Store, run_id: str | None, asked: Start) -> Job:
     run_id = os.urandom(16).hex() if run_id is None else run_id
     check_name(run_id, "A run id")
     if run_id == WORKSPACE_RUN:
         raise JobRefused(f"The run id `{run_id}` is reserved.")
     release_id = note_release(store, bundle)
-    with store.write(durable=False) as connection:
+    with store.write() as connection:
         run = Run(connection, run_id, create=True)
         try:
             stored = find_job(connection, run_id)
             if stored:
                 same = (stored.digest, stored.release_id is None) == (bundle.digest, release_id is None)
-                own = bundle if same else bundle_of(connection, stored, bundle.trust)
+                if not same and run.state not in ("running", "waiting"):
+                    raise JobRefused(_ended_on_other_rules(run))
+                own = bundle if same else rules_of(connection, stored, bundle.trust)
                 _require_same_terms(stored, own, asked)
                 return _take_up(store, run, stored, own, asked.context, asked.phases)
+            require_unexpired(bundle)
             terms = _terms(bundle, asked)
             incapable = _admit(bundle, terms, asked.phases, starting=True)
             save_job(connection, run_id, bundle.digest, release_id, terms)
@@ -62,8 +67,16 @@ def start_job(bundle: Bundle, store: Store, run_id: str | None, asked: Start) ->
             refusal = error
             if run.state == "unstarted" and (asked.mission,) in bundle.rulebook.scopes:
                 run.mission = asked.mission
-            run.record("refusal", {"bundle": bundle.digest, "reason": str(error)})
+            run.record(StartRefused(bundle.digest, str(error)))
     raise refusal
+
+
+def _ended_on_other_rules(run: Run) -> str:
+    resume = "read its answer" if run.state == "stopped" else "go on under its old rules"
+    return (
+        f"The run `{run.id}` is {run.state}, and was on another bundle than this one.\n"
+        f"Use a new run id for these rules, or `resume_job` to {resume}."
+    )
 
 
 def resume_job(
@@ -83,11 +96,11 @@ def resume_job(
     check_name(run_id, "A run id")
     opened = open_store(store)
     keys = trust if trust is None or isinstance(trust, Trust) else read_trust(trust)
-    with opened.write(durable=False) as connection:
+    with opened.write() as connection:
         stored = find_job(connection, run_id)
         if stored is None:
             raise JobRefused(f"The store holds no job `{run_id}`.\nCheck the run id, and that the store is the job's.")
-        bundle = bundle_of(connection, stored, keys)
+        bundle = rules_of(connection, stored, keys)
         return _take_up(opened, Run(connection, run_id), stored, bundle, convert(as_context(context)), phases, reopen)
 
 
@@ -95,7 +108,7 @@ resume_job_async = async_twin(resume_job)
 
 
 def attach_job(
-    store: Store, stored: StoredJob, bundle: Bundle, context: dict[str, Any], phases: Collection[str]
+    store: Store, stored: StoredJob, bundle: LoadedRules, context: dict[str, Any], phases: Collection[str]
 ) -> Job:
     """The job as it stands, on its own bundle. Unlike a resume, this takes no lock and never sets it going."""
     context = _full_context(stored.terms, context)
@@ -114,7 +127,7 @@ def _take_up(
     store: Store,
     run: Run,
     stored: StoredJob,
-    bundle: Bundle,
+    bundle: LoadedRules,
     context: dict[str, Any],
     phases: Collection[str],
     reopen: bool = True,
@@ -125,22 +138,21 @@ def _take_up(
         _record_start(run, bundle, terms, incapable)
     elif not incapable and reopen and run.state in ("completed", "failed"):
         run.state = "running"
-        run.record("resume", {"bundle": bundle.digest})
+        run.record(JobResumed(bundle.digest))
     return Job(store, run.id, bundle, terms, context, incapable)
 
 
-def _record_start(run: Run, bundle: Bundle, terms: Terms, incapable: str) -> None:
+def _record_start(run: Run, bundle: LoadedRules, terms: Terms, incapable: str) -> None:
     run.state = "waiting" if incapable else "running"
     controls = {name: getattr(terms.controls, field) for name, field in SITUATIONS.items()}
-    body: dict[str, Any] = {"bundle": bundle.digest, "job": terms.names[1], "controls": controls, "evals": terms.evals}
-    body |= {"release": bundle.release.statement.predicate} if bundle.release else {"unsigned": True}
-    run.record("waiting" if incapable else "start", body | ({"reason": incapable} if incapable else {}))
+    release = bundle.release and msgspec.to_builtins(bundle.release.statement.predicate)
+    event = JobWaiting if incapable else JobStarted
+    run.record(event(bundle.digest, terms.names[1], controls, terms.evals, release, not release, incapable))
 
 
-def _terms(bundle: Bundle, asked: Start) -> Terms:
+def _terms(bundle: LoadedRules, asked: Start) -> Terms:
     rulebook = bundle.rulebook
-    if rulebook.policy.require_mission and asked.mission is None:
-        raise JobRefused("The policy requires every job to name its mission.")
+    rulebook.require_mission(asked.mission)
     scope, controls = rulebook.scope(asked.mission, asked.job), _controls(rulebook.policy, asked.controls)
     if not asked.context:
         return Terms(scope, controls, asked.evals)
@@ -159,7 +171,7 @@ def _controls(policy: Policy, picked: Mapping[str, str]) -> Controls:
     return msgspec.structs.replace(policy.defaults, **{SITUATIONS[name]: choice for name, choice in picked.items()})
 
 
-def _require_same_terms(stored: StoredJob, own: Bundle, asked: Start) -> None:
+def _require_same_terms(stored: StoredJob, own: LoadedRules, asked: Start) -> None:
     terms = stored.terms
     names = tuple(name and unicodedata.normalize("NFC", name) for name in (asked.mission, asked.job))
     if names != terms.names:
@@ -168,7 +180,7 @@ def _require_same_terms(stored: StoredJob, own: Bundle, asked: Start) -> None:
         raise JobRefused(f"The run `{stored.run}` was started with other controls, and keeps them.")
 
 
-def _admit(bundle: Bundle, terms: Terms, phases: Collection[str], starting: bool) -> str:
+def _admit(bundle: LoadedRules, terms: Terms, phases: Collection[str], starting: bool) -> str:
     """Raises JobRefused, or gives the reason why the job must wait for another host, if it must."""
     phases = as_phases(phases)
     checker, controller = bundle.checker(*terms.names, terms.evals), bundle.rulebook.controller
@@ -185,23 +197,3 @@ def _admit(bundle: Bundle, terms: Terms, phases: Collection[str], starting: bool
     if terms.controls.unsupported_controller == "refuse":
         raise JobRefused(reason)
     return f"{reason} The job waits for a host that can."
-
-
-def bundle_of(connection: Connection, stored: StoredJob, trust: Trust | None) -> Bundle:
-    """The bundle that a job started with, its signatures checked again."""
-    if stored.release_id is None:
-        if trust is not None:
-            raise UntrustedBundle(
-                f"The run `{stored.run}` was started on an unsigned bundle, which no trust file covers."
-            )
-        return Bundle(
-            stored_rulebook(connection, stored.digest), stored_bundle(connection, stored.digest), stored.digest
-        )
-    if trust is None:
-        raise UntrustedBundle(f"The run `{stored.run}` is on a signed release.\nResume it with the trust file.")
-    row = connection.execute("SELECT data, channel FROM releases WHERE id = ?", (stored.release_id,)).fetchone()
-    if row is None:
-        raise UntrustedBundle(f"The store has lost the release of the run `{stored.run}`.")
-    release = authenticate(row[0].encode() if isinstance(row[0], str) else bytes(row[0]), trust, row[1])
-    data = stored_bundle(connection, stored.digest)
-    return Bundle(open_bundle(release, data), data, release.statement.digest, release, trust)

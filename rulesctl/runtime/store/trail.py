@@ -1,4 +1,4 @@
-"""Reading the events that pass a filter."""
+"""Reading the audit trail."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,9 +6,12 @@ from typing import Any
 
 import msgspec
 
-from rulesctl.runtime.store import Store
-from rulesctl.runtime.trail import COLUMNS, Event, timestamp, to_json
+from rulesctl.model.errors import NotFound
+from rulesctl.runtime.events import Event, timestamp, to_json
+from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.transactions import Store
 
+_SELECT = "SELECT id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash FROM events"
 _PAGE = 2000
 
 
@@ -40,10 +43,25 @@ class Filter(msgspec.Struct, frozen=True):
 
     def confirms(self, event: Event) -> bool:
         """LIKE may ignore letter case, and may have matched inside a payload."""
-        if self.rule is None:
-            return True
-        details = event.details
-        return any(each["rule"] == self.rule for each in details.get("results") or details.get("changes") or ())
+        return self.rule is None or self.rule in event.body.rules()
+
+
+def _select(connection: Connection, clauses: str, *values: Any) -> list[Event]:
+    return list(map(Event._make, connection.execute(f"{_SELECT} {clauses}", values).fetchall()))
+
+
+def find_event(connection: Connection, id: str) -> Event:
+    number = id.partition("-")[0]
+    if number.isdecimal() and len(number) < 18:
+        for event in _select(connection, "WHERE id = ?", int(number)):
+            if event.id == id:
+                return event
+    raise NotFound(f"The store holds no checkpoint `{id[:80]}`.\nCheck the id, and that --store is the job's.")
+
+
+def follow_ups(connection: Connection, first: Event) -> list[Event]:
+    clauses = "WHERE run = ? AND position > ? AND checkpoint = ? ORDER BY position"
+    return _select(connection, clauses, first.run, first.position, first.id)
 
 
 def read_events(
@@ -56,12 +74,31 @@ def read_events(
     compare, order = ("<", "DESC") if newest_first else (">", "ASC")
     if past is not None:
         where, values = f"{where} AND id {compare} ?", [*values, past]
-    query = f"SELECT {COLUMNS} FROM events WHERE {where} AND {column} {compare} ? ORDER BY {column} {order} LIMIT ?"
+    clauses = f"WHERE {where} AND {column} {compare} ? ORDER BY {column} {order} LIMIT ?"
     last, size = 2**62 if newest_first else -1, 64
     while True:
         with store.read() as connection:
-            page = list(map(Event._make, connection.execute(query, (*values, last, size)).fetchall()))
+            page = _select(connection, clauses, *values, last, size)
         yield from filter(wanted.confirms, page)
         if len(page) < size:
             return
         last, size = page[-1].number if wanted.run is None else page[-1].position, min(4 * size, _PAGE)
+
+
+def events_by_run(store: Store) -> Iterator[Event]:
+    """Every event, one whole run after another."""
+    last = ("", -(2**62))
+    while True:
+        with store.read() as connection:
+            page = _select(connection, "WHERE (run, position) > (?, ?) ORDER BY run, position LIMIT ?", *last, _PAGE)
+        yield from page
+        if len(page) < _PAGE:
+            return
+        last = page[-1].run, page[-1].position
+
+
+def runs_with_payloads(connection: Connection, wanted: Filter) -> list[str]:
+    """Oldest first."""
+    where, values = wanted.as_sql()
+    query = f"SELECT run FROM events WHERE {where} AND body LIKE ? GROUP BY run ORDER BY min(id)"
+    return [run for (run,) in connection.execute(query, (*values, '%"payload":%')).fetchall()]

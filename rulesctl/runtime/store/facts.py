@@ -1,6 +1,6 @@
 """A job's facts for `earlier` and `total`, read and written under its run's lock."""
 
-from rulesctl.runtime.store import Connection
+from rulesctl.runtime.store.backend import Connection
 
 
 class StoredFacts:

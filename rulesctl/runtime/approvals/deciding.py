@@ -1,4 +1,4 @@
-"""What people do with paused checkpoints."""
+"""Approving, denying and re-evaluating a paused checkpoint."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,17 +8,20 @@ from msgspec.structs import replace
 from rulesctl.controller import api_key, judge
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.model import limits
+from rulesctl.model.calls import ABSENT
 from rulesctl.model.conditions import memories_of
 from rulesctl.model.decisions import Outcome, RuleResult, decide
 from rulesctl.model.errors import Conflict, Error, NotPermitted
 from rulesctl.model.rulebook import Rulebook, scope_name
 from rulesctl.model.settings import ROLES_FOR
-from rulesctl.runtime.facts import StoredFacts
-from rulesctl.runtime.pauses import Action, Pause, find_pause, save_pause, select_pauses
-from rulesctl.runtime.releases import access_for, stored_rulebook
+from rulesctl.runtime.events import Acted, Action
 from rulesctl.runtime.store import Connection, Store
-from rulesctl.runtime.terms import StoredJob, job_of
-from rulesctl.runtime.trail import Run, find_event
+from rulesctl.runtime.store.calls import PendingFacts
+from rulesctl.runtime.store.facts import StoredFacts
+from rulesctl.runtime.store.jobs import StoredJob, job_of
+from rulesctl.runtime.store.pauses import Pause, Waiting, find_pause, paused_step, save_decision, waiting_pauses
+from rulesctl.runtime.store.releases import access_for, stored_rulebook
+from rulesctl.runtime.store.runs import Run
 
 _DONE = {"approve": "Approved", "deny": "Denied", "reevaluate": "Re-evaluated"}
 
@@ -28,25 +31,10 @@ class Person(NamedTuple):
     operator: bool = False  # reached the store itself, and so may decide where there is no Access document
 
 
-class Waiting(NamedTuple):
-    pause: Pause
-    mission: str | None
-    since: str
-
-    def as_record(self) -> dict[str, Any]:
-        pause = self.pause
-        about = {"id": pause.id, "run": pause.run, "tool": pause.tool, "phase": pause.phase, "mission": self.mission}
-        causes = [{"rule": cause.rule, "verdict": cause.verdict, "reason": cause.reason} for cause in pause.causes]
-        return {**about, "since": self.since, "causes": causes, "actions": pause.actions}
-
-
 def waiting(store: Store) -> list[Waiting]:
     """Every checkpoint that waits for a person, oldest first."""
-    where = "open = 1 AND state = 'paused'"
     with store.read() as connection:
-        query = f"SELECT pauses.id, mission, time FROM pauses JOIN events ON events.id = event WHERE {where}"
-        about = {row[0]: row[1:] for row in connection.execute(query).fetchall()}
-        return [Waiting(pause, *about[pause.id]) for pause in select_pauses(connection, f"{where} ORDER BY event")]
+        return waiting_pauses(connection)
 
 
 def act(store: Store, id: str, action: Action, person: Person, reason: str, *, keep_going: bool = False) -> Outcome:
@@ -68,9 +56,9 @@ def act(store: Store, id: str, action: Action, person: Person, reason: str, *, k
             outcome = decide(results, job.terms.controls, None, None).outcome
         state: Any = {"continue": "approved", "pause": "paused"}.get(outcome, "denied")
         note = f"{_DONE[action]} by {person.email}: {reason}"
-        save_pause(connection, pause._replace(state=state, results=tuple(results), note=note))
-        body = {"action": action, "by": person.email, "reason": reason, "tool": pause.tool, "phase": pause.phase}
-        run.record("action", {**body, "bundle": job.digest, "results": results}, outcome=outcome, checkpoint=id)
+        save_decision(connection, pause._replace(state=state, results=tuple(results), note=note))
+        acted = Acted(action, person.email, reason, pause.tool, pause.phase, job.digest, tuple(results))
+        run.record(acted, outcome=outcome, checkpoint=id)
         if outcome == "stop":
             run.end("stopped", note)
     return outcome
@@ -78,7 +66,7 @@ def act(store: Store, id: str, action: Action, person: Person, reason: str, *, k
 
 def _authorise(connection: Connection, pause: Pause, action: Action, person: Person) -> StoredJob:
     job = job_of(connection, pause.run)
-    access = access_for(connection, job.digest, job.release_id)
+    access = access_for(connection, job)
     if not (access.allows(person.email, "decide", job.terms.scope) if access else person.operator):
         raise NotPermitted(
             f"{person.email} may not decide checkpoints of {scope_name(job.terms.scope[:1])}.\n"
@@ -96,7 +84,7 @@ def _authorise(connection: Connection, pause: Pause, action: Action, person: Per
 
 def _judged_again(store: Store, job: StoredJob, pause: Pause, reason: str) -> Sequence[RuleResult]:
     with store.read() as connection:
-        rulebook, shown = stored_rulebook(connection, job.digest), find_event(connection, pause.id).details["payload"]
+        rulebook, shown = stored_rulebook(connection, job.digest), paused_step(connection, pause)[1]
         checker = Checker(rules_in_force(rulebook.rules, job.terms.scope, evals=job.terms.evals))
         results = {result.rule: result for result in _still_standing(connection, checker, job, pause, shown)}
     rules = [checker.rules[name] for name, result in results.items() if result.judged]
@@ -115,9 +103,8 @@ def _still_standing(
     """A deterministic result can change only if it rests on facts. The claim checks those again, on the real step."""
     if pause.phase == "after":
         return list(pause.results)
-    step = checker.check(
-        pause.tool, shown["input"], context=shown.get("context"), facts=StoredFacts(connection, job.run)
-    )
+    past = StoredFacts(connection, job.run), PendingFacts(connection, job.run)
+    step = checker.check(pause.tool, shown["input"], ABSENT, shown.get("context"), *past)
     firing = {result.rule for result in decision_for(step, job.terms.controls).results}
     unfiltered = not any(result.verdict == "filtered" for result in pause.results)
     return [

@@ -1,0 +1,100 @@
+"""The checkpoints that a call goes through. A job offers them, whether its rules run here or on a server."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rulesctl.model.calls import ABSENT
+from rulesctl.model.decisions import Decision
+from rulesctl.model.names import check_name
+from rulesctl.model.rules import Phase
+from rulesctl.runtime.calls.states import CallState
+
+Context = Mapping[str, Any] | None
+Place = Sequence[str | int]  # the keys and indexes that lead to a value
+
+
+class Request(NamedTuple):
+    """A checkpoint as the caller asks for it, unfiltered. It is never stored."""
+
+    tool: str
+    input: Any
+    output: Any = ABSENT  # before the call
+    step_id: str | None = None
+    context: Context = None
+    failed: bool = False
+    keeps_input: bool = True  # False if the host will have only the filtered input after the call
+    runs_as: Any = ABSENT  # the filtered input with the tool's defaults filled in, if a filter changes it
+    filled_in: Sequence[Place] = ()  # where in the input the values are that the caller did not give
+    permit: str | None = None  # after the call: from the decision that let it through
+
+    @property
+    def phase(self) -> Phase:
+        return "before" if self.output is ABSENT else "after"
+
+    def repeated(self) -> "Request":
+        """The request that takes a paused step up again. An output's has a permit, so that its call counts once."""
+        return self._replace(permit=self.permit or "spent") if self.phase == "after" else self
+
+    def check_names(self) -> None:
+        check_name(self.tool, "A tool's name")
+        if self.step_id is not None:
+            check_name(self.step_id, "A step id")
+
+    def __repr__(self) -> str:
+        return f"Request(tool={self.tool!r}, phase={self.phase!r})"
+
+
+class Preview(NamedTuple):
+    """What a host has to know of a call before it asks for it."""
+
+    input: Any  # as it would be filtered: the very object if no filter changes it
+    pause: Decision | None = None  # the open pause of this very call
+    ran: bool = False  # that pause is on its output, so the tool must not run again
+
+
+class OutputPath(NamedTuple):
+    field: str
+    filter: str | None = None  # the id of the filter that changes it, and None where it is only read
+    shadow: bool = False
+
+
+class Checkpoints(ABC):
+    run_id: str
+
+    @abstractmethod
+    def check(self, request: Request) -> Decision:
+        """The decision, once it is on the trail. It returns at once, a pause included."""
+
+    @abstractmethod
+    def preview(self, request: Request) -> Preview:
+        """Claims and records nothing."""
+
+    @abstractmethod
+    def ask_ahead(self, request: Request) -> Decision | None:
+        """The pause, if `check` would wait for a person. Otherwise None, and nothing is claimed or recorded."""
+
+    @abstractmethod
+    def would_touch(self, request: Request) -> bool:
+        """Whether a deterministic rule would filter or withhold this output. Nothing is recorded."""
+
+    @abstractmethod
+    def poll(self, decision: Decision) -> Decision | None:
+        """A paused decision's successor, which claims any approval; None while it waits for a person."""
+
+    @abstractmethod
+    def abandon(self, state: CallState, permit: str | None, tool: str | None = None) -> None:
+        """Says that a call which was let through is withdrawn, suspended or lost. Without a permit, name its tool."""
+
+    @abstractmethod
+    def reject_unreadable(self, tool: str, phase: Phase, *, step_id: str | None = None) -> Decision:
+        """Records a step that the host can't show to the rules. After a call, what depends on it becomes unknown."""
+
+    @abstractmethod
+    def output_paths(self, tool: str) -> list[OutputPath]:
+        """The paths by which the job's rules reach the tool's output."""
+
+    def withdraw(self, decision: Decision) -> None:
+        """Gives back the approval and the room in totals of a call that was let through and will not start."""
+        if decision.permit:
+            self.abandon(CallState.WITHDRAWN, decision.permit)

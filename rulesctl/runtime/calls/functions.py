@@ -1,0 +1,67 @@
+"""Finding the name and the parameters that rules know a callable by, or saying why they can't be known."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+from rulesctl.model.errors import Error
+
+_USE_WRAPS = "Put @functools.wraps(function) on the decorator's inner function, or put @job.guard below the decorator."
+
+
+class Function(NamedTuple):
+    name: str
+    callable: Callable[..., Any]
+    signature: inspect.Signature
+    is_async: bool
+    fixed: "partial[Any]"  # holds the arguments that a partial gives at every call
+
+    def bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> inspect.BoundArguments:
+        bound = self.signature.bind(*self.fixed.args, *arguments, **(self.fixed.keywords | keywords))
+        bound.apply_defaults()
+        return bound
+
+
+def resolve(given: Callable[..., Any], name: str | None) -> Function:
+    fixed = partial(given)
+    while isinstance(inner := fixed.func, partial):
+        fixed = partial(inner.func, *inner.args, *fixed.args, **(inner.keywords | fixed.keywords))
+    function = fixed.func
+    tool = name or getattr(given, "__name__", None) or getattr(function, "__name__", "<lambda>")
+    forms = (function, type(function).__call__)
+    if any(inspect.isgeneratorfunction(each) or inspect.isasyncgenfunction(each) for each in forms):
+        raise Error(f"`{tool}` is a generator, so its output can't be checked as a whole.\nReturn a list or text.")
+    if tool == "<lambda>":
+        raise Error('This callable has no name of its own.\nGive the tool one: job.guard(function, name="…").')
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        raise Error(f"`{tool}` does not name its parameters.\nGuard a function of your own that calls it.") from None
+    if _hides_a_function(inspect.unwrap(function), signature, is_named=name is not None):
+        raise Error(
+            f"`{tool}` looks like a decorator's wrapper, so rules could not see the tool's name and arguments.\n"
+            + _USE_WRAPS
+        )
+    return Function(tool, function, signature, any(map(inspect.iscoroutinefunction, forms)), fixed)
+
+
+def _hides_a_function(function: Any, signature: inspect.Signature, is_named: bool) -> bool:
+    """What a wrapper does to the arguments on their way can't be known, so the function inside is no guide."""
+    kinds = {each.kind for each in signature.parameters.values() if each.name not in ("self", "cls")}
+    if kinds == {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD} or str(signature).startswith("(*args"):
+        return True
+    if not _closes_over_a_function(function):
+        return False
+    is_generic = function.__name__.strip("_").startswith(("wrap", "inner", "decorat", "new_f"))
+    return Parameter.VAR_POSITIONAL in kinds or (not is_named and (is_generic or kinds == {Parameter.VAR_KEYWORD}))
+
+
+def _closes_over_a_function(function: Any) -> bool:
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # the cell is still empty
+            if inspect.isfunction(cell.cell_contents) or inspect.ismethod(cell.cell_contents):
+                return True
+    return False

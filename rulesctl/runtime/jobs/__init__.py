@@ -1,0 +1,1 @@
+"""Jobs: starting them, and deciding and recording their checkpoints."""

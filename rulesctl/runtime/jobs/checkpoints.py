@@ -1,0 +1,175 @@
+"""Deciding a job's checkpoints: check, judge, match against approvals and record, as one step under the run's lock."""
+
+from msgspec.structs import replace
+
+from rulesctl.controller import judge
+from rulesctl.engine.checker import decision_for
+from rulesctl.engine.step import Step
+from rulesctl.model.calls import ABSENT, UNREADABLE
+from rulesctl.model.conditions import memories_of
+from rulesctl.model.decisions import Decision, Outcome, RuleResult
+from rulesctl.model.errors import PayloadError
+from rulesctl.runtime.calls.checkpoints import Request
+from rulesctl.runtime.jobs import identity
+from rulesctl.runtime.jobs.ledger import Entry
+from rulesctl.runtime.jobs.recording import Recorder, answer_once_ended
+from rulesctl.runtime.jobs.rules import LoadedRules
+from rulesctl.runtime.store import Store, pauses
+from rulesctl.runtime.store.facts import StoredFacts
+from rulesctl.runtime.store.jobs import Terms
+from rulesctl.runtime.store.pauses import Pause
+from rulesctl.runtime.store.runs import Run
+
+# What the controller said of steps that were asked about ahead, so that it is not asked twice. By run and fingerprint.
+_judged_ahead: dict[tuple[str, str], dict[str, RuleResult]] = {}
+_MOST_JUDGED_AHEAD = 1000
+
+
+class Decider:
+    def __init__(self, store: Store, run_id: str, bundle: LoadedRules, terms: Terms) -> None:
+        self._store, self._run_id, self._controls = store, run_id, terms.controls
+        self._rulebook, self._checker = bundle.rulebook, bundle.checker(*terms.names, terms.evals)
+        self._recorder = Recorder(bundle, self._checker.rules, run_id)
+
+    def check(self, request: Request, *, ahead: bool = False) -> Decision:
+        """The decision, once its event is committed. If asked `ahead`, only a pause is recorded or takes effect."""
+        request.check_names()
+        try:
+            decision = self._decide(request, ahead)
+        except PayloadError as error:
+            if not ahead:
+                self.refuse(request, str(error))
+            raise
+        if decision.fired and decision.checkpoint_id:
+            self._recorder.log_warnings(decision)
+        return replace(decision, pending=request.repeated()) if decision.outcome == "pause" else decision
+
+    def refuse(self, request: Request, note: str) -> Decision:
+        """Rejects a step that can't be checked."""
+        request.check_names()
+        with self._store.write() as connection:
+            run = Run(connection, self._run_id)
+            if request.output is not ABSENT and run.state == "running":
+                # The call has run, so what depends on it is unknown from here on.
+                unread = self._checker.check(request.tool, UNREADABLE, UNREADABLE)
+                self._checker.remember(unread, StoredFacts(connection, run.id), failed=True)
+            return self._recorder.record(run, request, Decision("reject", [], None, note=note))[0]
+
+    def _decide(self, request: Request, ahead: bool) -> Decision:
+        checker, early = self._checker, None
+        if not checker.uses_facts(request.tool):  # so it can be evaluated before the lock is taken
+            early = checker.check(*request[:3], request.context, runs_as=request.runs_as)
+        verdicts: dict[str, RuleResult] = {}
+        while True:
+            with self._store.write() as connection:
+                run = Run(connection, self._run_id)
+                if run.state != "running":
+                    ended = answer_once_ended(run)
+                    return ended if ahead else self._recorder.record(run, request, ended)[0]
+                entry = Entry(run, checker, request)
+                step = early or entry.check()
+                if pause := self._open_pause(run, request, step, is_settled=early is not None):
+                    if ahead and not pause.waits:
+                        return _decision_on(pause, step)
+                    return self._take_up(run, entry, request, step, pause)
+                if step.due and _judged_ahead and not verdicts:
+                    verdicts = _judged_ahead.pop((run.id, identity.fingerprint(checker, request, step)), {})
+                unasked = [rule for rule in step.due if rule.id not in verdicts]
+                decision = decision_for(
+                    step, self._controls, None if unasked else [verdicts[each.id] for each in step.due]
+                )
+                if not unasked or decision.refuses:
+                    if not ahead or decision.outcome == "pause":
+                        return self._conclude(run, entry, request, step, decision)
+                    if len(_judged_ahead) >= _MOST_JUDGED_AHEAD:
+                        _judged_ahead.clear()
+                    if verdicts:
+                        _judged_ahead[run.id, identity.fingerprint(checker, request, step)] = verdicts
+                    return decision
+            # No lock is held while the controller thinks, so everything above is looked at again afterwards.
+            verdicts |= {each.rule: each for each in judge(self._rulebook.controller, unasked, step.tool, step.shown())}
+
+    def _open_pause(self, run: Run, request: Request, step: Step, is_settled: bool) -> Pause | None:
+        """The open checkpoint of this very step, if it shows every rule that could hold the step up now."""
+        at_stake = self._at_stake(step)
+        # A step that passes, and whose result no earlier step can have changed, has never paused.
+        if (is_settled and not at_stake) or not pauses.has_open_pause(run.connection, run.id):
+            return None
+        found = pauses.open_pauses_of_step(run.connection, run.id, identity.fingerprint(self._checker, request, step))
+        return next((pause for pause in found if at_stake <= {result.rule for result in pause.results}), None)
+
+    def _at_stake(self, step: Step) -> set[str]:
+        names = {result.rule for result in step.results if result.holds_up}
+        names |= {rule.id for rule in step.due if rule.severity != "warning" and rule.status != "shadow"}
+        if names and identity.sees_itself(self._checker, step):
+            return {name for name in names if not memories_of(self._checker.rules[name].condition)}
+        return names
+
+    def _conclude(self, run: Run, entry: Entry, request: Request, step: Step, decision: Decision) -> Decision:
+        decision, event = self._recorder.record(run, request, self._recorder.annotated(decision, step), step)
+        if step.phase == "after":
+            entry.finish(step)
+        elif decision.outcome == "continue" and (permit := entry.let_through(step, event)):
+            return replace(decision, permit=permit)
+        if decision.outcome == "pause":
+            pauses.add_pause(run.connection, event, identity.pause_keys(self._checker, request, step))
+        elif decision.outcome == "stop":
+            run.end("stopped", decision.reason)
+        return decision
+
+    def _take_up(self, run: Run, entry: Entry, request: Request, step: Step, pause: Pause) -> Decision:
+        """Whoever gets here first after a person has acted claims the decision."""
+        if step.phase == "after":
+            # While the pause waits, a request with no step id may be a second call that had no checkpoint before.
+            entry.finish(step, may_be_a_repeat=request.step_id is not None or not pause.waits)
+            if identity.sees_itself(self._checker, step):
+                decided = pauses.paused_step(run.connection, pause)[1]["output"]
+                step = step if step.shown()["output"] == decided else replace(step, filtered_output=decided)
+        decision, event = self._recorder.record(run, request, _decision_on(pause, step), follows=pause.id)
+        if pause.waits:
+            return decision
+        pauses.set_open(run.connection, pause.id, False)
+        if decision.refuses:
+            return decision
+        if step.phase == "after":
+            return replace(decision, permit=entry.hand_over(event, step))
+        return replace(decision, permit=entry.let_through(step, event, claimed=True))
+
+    def poll(self, checkpoint_id: str, request: Request | None) -> Decision | None:
+        """None while the checkpoint waits for a person. Without the request, the stored step stands in for it."""
+        with self._store.read() as connection:
+            pause = pauses.pause_of_run(connection, self._run_id, checkpoint_id)
+        if pause.waits:
+            return None
+        if request is not None and pause.state != "denied":
+            return self.check(request)
+        with self._store.write() as connection:
+            run = Run(connection, self._run_id)
+            return self._take_up_stored(run, pauses.pause_of_run(connection, run.id, checkpoint_id))
+
+    def _take_up_stored(self, run: Run, pause: Pause) -> Decision:
+        paused, shown = pauses.paused_step(run.connection, pause)
+        call = (pause.tool, shown["input"], shown.get("output", ABSENT), paused.step_id, shown.get("context"))
+        request = Request(*call, paused.failed).repeated()
+        if run.state != "running":
+            return self._recorder.record(run, request, answer_once_ended(run), follows=pause.id)[0]
+        entry = Entry(run, self._checker, request)
+        step = replace(entry.check(), filtered_input=request.input, filtered_output=shown.get("output"))
+        # Of all that was decided, only what rests on facts can have changed since.
+        new = self._at_stake(step) - {result.rule for result in pause.results}
+        overtaken = any(memories_of(self._checker.rules[name].condition) for name in new)
+        if pause.open and (pause.state == "denied" or not overtaken):
+            return self._take_up(run, entry, request, step, pause)
+        pauses.set_open(run.connection, pause.id, False)
+        spent = (
+            "The job's earlier steps have changed since the approval." if pause.open else "The approval has been used."
+        )
+        note = pause.note if pause.state == "denied" else f"{spent} Ask for the step again."
+        refusal = Decision("reject", pause.fired, step.filtered_input, None, pause.results, note=note)
+        return self._recorder.record(run, request, refusal, follows=pause.id)[0]
+
+
+def _decision_on(pause: Pause, step: Step) -> Decision:
+    outcomes: dict[str, Outcome] = {"paused": "pause", "approved": "continue", "denied": "reject"}
+    output = step.filtered_output if pause.state == "approved" else None
+    return Decision(outcomes[pause.state], pause.fired, step.filtered_input, output, pause.results, note=pause.note)

@@ -1,0 +1,32 @@
+"""The part of a job's context that the store keeps."""
+
+from typing import Any
+
+from rulesctl.engine.checker import Checker
+from rulesctl.engine.filters import Unfilterable, apply_edits
+from rulesctl.engine.payloads import convert
+from rulesctl.model.conditions import Earlier, atoms, fields_of
+from rulesctl.model.paths import parse_path
+from rulesctl.runtime.events import to_json
+
+
+def context_to_keep(checker: Checker, context: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """What a resumed job needs of its context, and the keys of that which can't be stored.
+
+    That is the keys that conditions read, or all of it for the controller, less whatever any filter might remove.
+    """
+    context, rules = convert(context), checker.rules.values()
+    conditions = [rule.condition for rule in rules]
+    conditions += [
+        atom.where for each in conditions for atom in atoms(each) if isinstance(atom, Earlier) and atom.where
+    ]
+    paths = [path for each in conditions for field in fields_of(each) if (path := parse_path(field)).root == "context"]
+    everything = any(not path.keys or not isinstance(path.keys[0], str) for path in paths)
+    read = set(context) if everything else context.keys() & {path.keys[0] for path in paths}
+    needed = context if any(rule.judged for rule in rules) else {key: context[key] for key in read}
+    edits = [edit for rule in rules for edit in rule.edits if parse_path(edit.field).root == "context"]
+    try:
+        kept = apply_edits(needed, edits)
+    except Unfilterable:
+        kept = {}
+    return kept, tuple(sorted(key for key in read if to_json([kept.get(key)]) != to_json([context[key]])))

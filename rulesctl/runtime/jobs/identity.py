@@ -1,0 +1,50 @@
+"""Telling whether two requests are for the same call. Only what the filters leave is ever hashed."""
+
+from contextlib import suppress
+from typing import Any
+
+from rulesctl.engine.checker import Checker
+from rulesctl.engine.memory import Forgotten
+from rulesctl.engine.payloads import convert
+from rulesctl.engine.step import Step
+from rulesctl.runtime.calls.checkpoints import Request
+from rulesctl.runtime.store.keys import hash_of, input_key
+from rulesctl.runtime.store.pauses import PauseKeys
+
+
+def stable_input(checker: Checker, request: Request) -> Any:
+    """A copy of the input, filtered in a way that the job's past can't change."""
+    return convert(checker.filter_input(request.tool, request.input, request.context, Forgotten()))
+
+
+def call_keys(checker: Checker, request: Request) -> tuple[str, str]:
+    """The hashes of the input: whole, and without the values that the framework filled in."""
+    input = stable_input(checker, request)
+    whole = input_key(request.tool, input, request.step_id)
+    for *way, last in request.filled_in:
+        with suppress(LookupError, TypeError):
+            parent = input
+            for key in way:
+                parent = parent[key]
+            if type(parent) is dict:
+                del parent[last]
+    return whole, input_key(request.tool, input, request.step_id) if request.filled_in else whole
+
+
+def sees_itself(checker: Checker, step: Step) -> bool:
+    """A finished call that is checked again is among its own earlier steps by then."""
+    return step.phase == "after" and checker.uses_facts(step.tool)
+
+
+def fingerprint(checker: Checker, request: Request, step: Step) -> str:
+    """With its run and the rules shown, this is what an approval is good for."""
+    if sees_itself(checker, step):  # so filter it in a way that its own facts can't change
+        step = checker.check(request.tool, request.input, request.output, request.context, Forgotten())
+    exact = [request.step_id, step.phase, step.tool, convert(step.filtered_input), convert(step.filtered_output)]
+    if step.due:  # the controller judged it in this context, and is not asked again at the claim
+        exact.append(convert(step.filtered_context or {}))
+    return hash_of(exact)
+
+
+def pause_keys(checker: Checker, request: Request, step: Step) -> PauseKeys:
+    return PauseKeys(fingerprint(checker, request, step), *call_keys(checker, request))

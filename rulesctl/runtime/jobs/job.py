@@ -1,0 +1,148 @@
+"""A job: one run of an agent, on the rules that it started with."""
+
+from typing import Any
+
+from rulesctl.engine.memory import Forgotten
+from rulesctl.model.calls import ABSENT
+from rulesctl.model.conditions import memories_of
+from rulesctl.model.decisions import Decision
+from rulesctl.model.errors import JobRefused, NotFound, PayloadError
+from rulesctl.model.rules import Phase
+from rulesctl.runtime.calls.checkpoints import OutputPath, Preview, Request
+from rulesctl.runtime.calls.states import CallState
+from rulesctl.runtime.events import CallAbandoned, JobState
+from rulesctl.runtime.jobs import identity, ledger
+from rulesctl.runtime.jobs.base import BaseJob, as_context
+from rulesctl.runtime.jobs.checkpoints import Decider
+from rulesctl.runtime.jobs.reach import misled_rule, output_paths
+from rulesctl.runtime.jobs.rules import LoadedRules
+from rulesctl.runtime.store import Store, pauses
+from rulesctl.runtime.store.calls import PendingFacts
+from rulesctl.runtime.store.facts import StoredFacts
+from rulesctl.runtime.store.jobs import Terms
+from rulesctl.runtime.store.runs import Run, find_run
+
+
+class Job(BaseJob):
+    """Get one from `bundle.start_job` or `rulesctl.resume_job`. It is safe to share between threads."""
+
+    def __init__(
+        self, store: Store, run_id: str, bundle: LoadedRules, terms: Terms, context: dict[str, Any], incapable: str = ""
+    ) -> None:
+        self.store, self.run_id, self.bundle, self.terms = store, run_id, bundle, terms
+        self.checker = bundle.checker(*terms.names, terms.evals)
+        self._context = context
+        self._incapable = incapable  # why this host may run no step
+        self._decider = Decider(store, run_id, bundle, terms)
+        self._output_paths: dict[str, list[OutputPath]] = {}
+
+    def __repr__(self) -> str:
+        return f"<Job {self.run_id}>"
+
+    @property
+    def state(self) -> JobState:
+        with self.store.read() as connection:
+            if run := find_run(connection, self.run_id):
+                return run.state
+        raise NotFound(f"The store no longer holds the run `{self.run_id}`.")
+
+    def check(self, request: Request) -> Decision:
+        request = self.in_context(request)
+        if self._incapable:
+            return self._decider.refuse(request, self._incapable)
+        if not request.keeps_input and (rule := self._misled_rule(request)):
+            why = "reads a part of the input that a filter changes, and after the call this host has only what is left"
+            return self._decider.refuse(request, f"The rule `{rule}` {why}.")
+        return self._decider.check(request)
+
+    def needs_preview(self, tool: str) -> bool:
+        """False if the preview of every call of the tool is just its input."""
+        return self.checker.may_pause(tool) or self.checker.filters_input(tool)
+
+    def preview(self, request: Request) -> Preview:
+        request, checker = self.in_context(request), self.checker
+        request.check_names()
+        if not self.needs_preview(request.tool):
+            return Preview(request.input)
+        with self.store.read() as connection:
+            past = StoredFacts(connection, self.run_id), PendingFacts(connection, self.run_id)
+            filtered = checker.filter_input(request.tool, request.input, request.context, *past)
+            if not pauses.has_open_pause(connection, self.run_id):
+                return Preview(filtered)
+            found = pauses.open_pauses_of_call(connection, self.run_id, *identity.call_keys(checker, request))
+            # An output comes first, and then a pause that has been decided.
+            pause = min(found, key=lambda pause: (pause.phase != "after", pause.waits), default=None)
+            if pause is None:
+                return Preview(filtered)
+            return Preview(filtered, pauses.paused_decision(connection, pause), pause.phase == "after")
+
+    def ask_ahead(self, request: Request) -> Decision | None:
+        if self._incapable or not self.checker.may_pause(request.tool):
+            return None
+        decision = self._decider.check(self.in_context(request), ahead=True)
+        return decision if decision.outcome == "pause" else None
+
+    def would_touch(self, request: Request) -> bool:
+        request = self.in_context(request)
+        step = self.checker.check(*request[:3], request.context, Forgotten())
+        results = (result for result in step.results if not memories_of(self.checker.rules[result.rule].condition))
+        return step.filtered_output is not request.output or any(result.holds_up for result in results)
+
+    def poll(self, decision: Decision) -> Decision | None:
+        if decision.checkpoint_id is None:
+            raise NotFound("This decision came from a dry run, so no checkpoint waits for a person.")
+        if self._incapable:
+            raise JobRefused(self._incapable)
+        return self._decider.poll(decision.checkpoint_id, decision.pending)
+
+    def abandon(self, state: CallState, permit: str | None, tool: str | None = None) -> None:
+        with self.store.write() as connection:
+            run = Run(connection, self.run_id)
+            if permit:
+                ledger.abandon(run, permit, state)
+            elif tool:
+                run.record(CallAbandoned(tool, state.value))
+
+    def reject_unreadable(self, tool: str, phase: Phase, *, step_id: str | None = None) -> Decision:
+        request = Request(tool, None, ABSENT if phase == "before" else None, step_id)
+        return self._decider.refuse(request, "The host could not give the step as JSON within the limits.")
+
+    def output_paths(self, tool: str) -> list[OutputPath]:
+        if tool not in self._output_paths:
+            self._output_paths[tool] = output_paths(self.checker, tool)
+        return self._output_paths[tool]
+
+    def finish(self, *, failed: bool = False, leave_paused: bool = False) -> None:
+        with self.store.write() as connection:
+            run = Run(connection, self.run_id)
+            if run.state != "running" or self._incapable:
+                return
+            unclaimed = [pause for pause in pauses.open_pauses(connection, run.id) if pause.state != "denied"]
+            if unclaimed and leave_paused:
+                return
+            if paused := [pause.id for pause in unclaimed if pause.waits]:
+                raise JobRefused(
+                    f"The job can't complete while the checkpoint {paused[0]} is paused.\nDecide it first."
+                )
+            run.end("failed" if failed else "completed")
+
+    def in_context(self, request: Request) -> Request:
+        """With the job's context beneath its own."""
+        if request.context is None:
+            return request._replace(context=self._context) if self._context else request
+        return request._replace(context=self._context | as_context(request.context))
+
+    def _misled_rule(self, request: Request) -> str | None:
+        """None too for a step that is sure to get a stronger answer than a rejection."""
+        checker, tool, input, context = self.checker, request.tool, request.input, request.context
+        try:
+            step = checker.check(tool, input, None, context)
+        except PayloadError:
+            return None
+        if step.filtered_input is input or self.state != "running":
+            return None
+        for result in checker.check(tool, input, ABSENT, context).results:
+            is_certain = not memories_of(checker.rules[result.rule].condition)
+            if is_certain and result.calls_for(self.terms.controls) == "stop":
+                return None
+        return misled_rule(checker, step, checker.check(tool, step.filtered_input, None, context))

@@ -1,0 +1,110 @@
+"""The job's own account of its calls: what each change of a call's state does to facts and approvals.
+
+A call has a row from the moment that it is let through until its end, if a fact or an approval depends on it. The store
+is not told when a tool starts, so such a call counts as running, and as lost if its process dies.
+"""
+
+import os
+
+from rulesctl.engine import memory
+from rulesctl.engine.checker import Checker
+from rulesctl.engine.step import Step
+from rulesctl.runtime.calls.checkpoints import Request
+from rulesctl.runtime.calls.states import CallState
+from rulesctl.runtime.events import CallAbandoned, Event
+from rulesctl.runtime.jobs.identity import stable_input
+from rulesctl.runtime.store import calls, pauses
+from rulesctl.runtime.store.facts import StoredFacts
+from rulesctl.runtime.store.keys import input_key
+from rulesctl.runtime.store.runs import Run
+
+
+class Entry:
+    """One call in the account, for as long as its run is locked."""
+
+    def __init__(self, run: Run, checker: Checker, request: Request) -> None:
+        self._run, self._checker, self._request = run, checker, request
+        self._uses_facts = checker.uses_facts(request.tool)
+        self.row = self._find() if self._uses_facts or request.permit or checker.may_pause(request.tool) else None
+        self.facts = StoredFacts(run.connection, run.id)
+
+    def _key(self) -> str:
+        return input_key(self._request.tool, stable_input(self._checker, self._request))
+
+    def _find(self) -> calls.OpenCall | None:
+        """After the call, the row that let it through. Before it, that of the suspended call which it takes up."""
+        connection, run, request = self._run.connection, self._run.id, self._request
+        if request.permit:
+            row = calls.call_with_permit(connection, run, request.permit)
+            return row if row and row.tool == request.tool else None
+        if (request.phase == "before" and request.step_id is None) or not calls.has_calls(connection, run):
+            return None
+        if request.phase == "after":
+            return calls.call_with_input(connection, run, self._key(), CallState.LET_THROUGH)
+        return calls.call_of_step(connection, run, request.tool, request.step_id, CallState.SUSPENDED)
+
+    def check(self) -> Step:
+        """The step against the job's past, in which the call itself has no part."""
+        request, pending = self._request, calls.PendingFacts(self._run.connection, self._run.id, self.row)
+        return self._checker.check(*request[:3], request.context, self.facts, pending, request.runs_as)
+
+    def let_through(self, step: Step, event: Event, *, claimed: bool = False, counts: bool = True) -> str | None:
+        """Gives the call's permit, if it needs a row. Unless it `counts`, it adds nothing to totals yet."""
+        if not (self._uses_facts or claimed):
+            return None
+        if self.row:
+            CallState(self.row.state).to(CallState.LET_THROUGH)
+            calls.remove_call(self._run.connection, self.row)
+        shares = tuple(self._checker.remember(step, self.facts)) if counts else ()
+        pending = self._checker.pending_facts(step)
+        if not (shares or pending or claimed):
+            return None
+        permit, checkpoint = os.urandom(16).hex(), event.checkpoint or event.id
+        about = (step.tool, self._key(), self._request.step_id, CallState.LET_THROUGH)
+        row = calls.OpenCall(permit, self._run.id, event.number, checkpoint, *about, claimed, shares)
+        calls.add_call(self._run.connection, row, pending)
+        return permit
+
+    def finish(self, step: Step, *, may_be_a_repeat: bool = False) -> None:
+        """A call is remembered once, however often its output is asked for."""
+        if self.row:
+            _move(self.row, CallState.FINISHED)
+            for fact in calls.remove_call(self._run.connection, self.row):
+                if fact.keep == "latest":
+                    calls.supersede(self._run.connection, self.row, fact.key)
+        elif self._request.permit or may_be_a_repeat:
+            return
+        self._checker.remember(step, self.facts, failed=self._request.failed)
+
+    def hand_over(self, event: Event, step: Step) -> str:
+        """The permit for an approved output, with which a caller that never got it can give the approval back."""
+        permit = os.urandom(16).hex()
+        about = (step.tool, "", None, CallState.LET_THROUGH)
+        row = calls.OpenCall(permit, self._run.id, event.number, str(event.checkpoint), *about, True, ())
+        calls.add_call(self._run.connection, row, ())
+        return permit
+
+
+def abandon(run: Run, permit: str, state: CallState) -> None:
+    """A permit that has been used or given back already changes nothing."""
+    connection, facts = run.connection, StoredFacts(run.connection, run.id)
+    if (row := calls.call_with_permit(connection, run.id, permit)) is None:
+        return
+    _move(row, state)
+    if state is CallState.SUSPENDED:
+        calls.set_call_state(connection, row, state)
+    elif state is CallState.LOST:
+        for fact in calls.remove_call(connection, row):
+            memory.remember_truth(fact, None, facts)
+    else:
+        calls.remove_call(connection, row)
+        for share in row.shares:
+            memory.take_back(share, facts)
+        if row.claimed:
+            pauses.set_open(connection, row.checkpoint, True)
+    run.record(CallAbandoned(row.tool, state.value), checkpoint=row.checkpoint)
+
+
+def _move(row: calls.OpenCall, state: CallState) -> None:
+    known = CallState(row.state)
+    (known if state is CallState.WITHDRAWN else known.to(CallState.RUNNING)).to(state)

@@ -1,0 +1,72 @@
+"""Writing a checkpoint's decision to the trail."""
+
+from msgspec.structs import replace
+
+from rulesctl.engine.step import Step
+from rulesctl.engine.trace import matched_paths
+from rulesctl.model.decisions import Decision
+from rulesctl.model.paths import show_path
+from rulesctl.model.rules import Rule
+from rulesctl.runtime.calls.checkpoints import Request
+from rulesctl.runtime.events import Checked, Event
+from rulesctl.runtime.jobs.rules import LoadedRules
+from rulesctl.runtime.store.runs import Run
+
+_ENDED = {
+    "stopped": "The job has been stopped.",
+    "completed": "The job has completed.",
+    "failed": "The job has failed.",
+}
+
+
+class Recorder:
+    def __init__(self, bundle: LoadedRules, rules: dict[str, Rule], run_id: str) -> None:
+        self._bundle, self._rules, self._run_id = bundle, rules, run_id
+
+    def annotated(self, decision: Decision, step: Step) -> Decision:
+        """With each rule's revision, and the paths that matched."""
+        results = []
+        for result in decision.results:
+            rule, revision = self._rules[result.rule], self._bundle.rulebook.revisions.get(result.rule)
+            paths = dict.fromkeys(
+                [*matched_paths(rule.condition, step), *(show_path(edit.field) for edit in rule.edits)]
+            )
+            results.append(replace(result, revision=revision.number if revision else None, paths=tuple(paths)))
+        return replace(decision, results=results) if results else decision
+
+    def record(
+        self, run: Run, request: Request, decision: Decision, step: Step | None = None, follows: str | None = None
+    ) -> tuple[Decision, Event]:
+        """Give the step where it is checked for the first time, and `follows` where it paused before."""
+        bundle = self._bundle
+        keeps_payload = decision.outcome == "pause" or bundle.rulebook.policy.record_payloads
+        checked = Checked(
+            request.tool,
+            request.phase,
+            bundle.digest,
+            not bundle.release,
+            request.step_id,
+            bool(request.failed),
+            tuple(decision.results),
+            decision.note or None,
+            step.shown() if step and keeps_payload else None,
+        )
+        # A follow-up lists no rules as fired, or each replay of one step would count again.
+        event = run.record(
+            checked, outcome=decision.outcome, fired=() if follows else decision.fired, checkpoint=follows
+        )
+        return replace(decision, checkpoint_id=follows or event.id, failed=request.failed), event
+
+    def log_warnings(self, decision: Decision) -> None:
+        for result in decision.results:
+            if result.severity == "warning" and result.verdict == "violation" and not result.shadow:
+                import logging
+
+                level = getattr(logging, self._rules[result.rule].log_level.upper())
+                logging.getLogger("rulesctl").log(
+                    level, "%s (rule %s, run %s)", result.reason, result.rule, self._run_id
+                )
+
+
+def answer_once_ended(run: Run) -> Decision:
+    return Decision("stop", [], None, note=f"{_ENDED.get(run.state, 'The job has not started.')} {run.reason}".strip())

@@ -1,0 +1,28 @@
+"""What the store needs of a database. Queries mark their values with `?`."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+
+class Connection(Protocol):
+    for_update: str  # what locks the rows of a SELECT
+    types: dict[str, str]  # the column types that differ
+
+    def begin(self, write: bool) -> None: ...
+    def execute(self, query: str, values: Sequence[Any] = ()) -> Any: ...
+    def insert(self, query: str, values: Sequence[Any]) -> int: ...  # gives the new row's `id`
+    def end(self, commit: bool) -> None: ...  # a commit is on disk when this returns
+    def has_table(self, name: str) -> bool: ...
+    def lock_schema(self) -> None: ...
+    def is_current(self) -> bool: ...
+    def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    name: str  # safe to show
+    errors: tuple[type[Exception], ...]
+    writers: int  # how many threads of one process may write at once
+    closes_for_fork: bool  # a child can't use the database at all if it inherits a connection
+
+    def connect(self, create: bool) -> Connection: ...
+    def damage(self) -> str | None: ...  # what the database's own check finds wrong with its files

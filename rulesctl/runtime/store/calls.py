@@ -1,0 +1,81 @@
+"""Calls that were let through and have not finished, and the facts that they may yet write."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rulesctl.engine.memory import Pending, Share
+from rulesctl.runtime.events import to_json
+from rulesctl.runtime.store.backend import Connection
+
+
+class OpenCall(NamedTuple):
+    permit: str  # known only to the caller that was let through
+    run: str
+    number: int  # of the event that let it through, which orders the calls
+    checkpoint: str
+    tool: str
+    input_key: str
+    step_id: str | None
+    state: str
+    claimed: bool  # it holds the approval of its checkpoint
+    shares: tuple[Share, ...]  # what it added to totals
+
+
+def _first(connection: Connection, clauses: str, *values: Any) -> OpenCall | None:
+    row = connection.execute(f"SELECT * FROM calls WHERE {clauses} LIMIT 1", values).fetchone()
+    return row and OpenCall._make((*row[:8], bool(row[8]), msgspec.json.decode(row[9], type=tuple[Share, ...])))
+
+
+def has_calls(connection: Connection, run: str) -> bool:
+    return connection.execute("SELECT 1 FROM calls WHERE run = ? LIMIT 1", (run,)).fetchone() is not None
+
+
+def call_with_permit(connection: Connection, run: str, permit: str) -> OpenCall | None:
+    return _first(connection, "permit = ? AND run = ?", permit, run)
+
+
+def call_with_input(connection: Connection, run: str, input_key: str, state: str) -> OpenCall | None:
+    """The oldest in that state."""
+    return _first(connection, "run = ? AND input_key = ? AND state = ? ORDER BY number", run, input_key, state)
+
+
+def call_of_step(connection: Connection, run: str, tool: str, step_id: str | None, state: str) -> OpenCall | None:
+    return _first(connection, "run = ? AND step_id = ? AND tool = ? AND state = ?", run, step_id, tool, state)
+
+
+def add_call(connection: Connection, call: OpenCall, pending: Sequence[Pending]) -> None:
+    row = (*call[:8], int(call.claimed), to_json(call.shares))
+    connection.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    for key, keep in pending:
+        query = "INSERT INTO pending_facts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        connection.execute(query, (call.run, key, call.number, keep))
+
+
+def set_call_state(connection: Connection, call: OpenCall, state: str) -> None:
+    connection.execute("UPDATE calls SET state = ? WHERE permit = ?", (state, call.permit))
+
+
+def remove_call(connection: Connection, call: OpenCall) -> list[Pending]:
+    """Gives the facts that it was still to write."""
+    connection.execute("DELETE FROM calls WHERE permit = ?", (call.permit,))
+    query = "DELETE FROM pending_facts WHERE run = ? AND number = ? RETURNING key, keep"
+    return list(map(Pending._make, connection.execute(query, (call.run, call.number)).fetchall()))
+
+
+def supersede(connection: Connection, call: OpenCall, key: str) -> None:
+    """Calls that were let through before this one no longer leave the fact unknown."""
+    query = "DELETE FROM pending_facts WHERE run = ? AND key = ? AND number < ?"
+    connection.execute(query, (call.run, key, call.number))
+
+
+class PendingFacts:
+    """The keys of the facts that a run's open calls may yet write, leaving out the call that is being checked."""
+
+    def __init__(self, connection: Connection, run: str, own: OpenCall | None = None) -> None:
+        self._connection, self._run, self._own = connection, run, own.number if own else 0
+
+    def __contains__(self, key: object) -> bool:
+        query = "SELECT 1 FROM pending_facts WHERE run = ? AND key = ? AND number <> ? LIMIT 1"
+        return self._connection.execute(query, (self._run, key, self._own)).fetchone() is not None

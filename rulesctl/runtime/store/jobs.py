@@ -1,0 +1,66 @@
+"""What each job started with, and keeps."""
+
+import json
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rulesctl.model.errors import NotFound
+from rulesctl.model.rulebook import names_of
+from rulesctl.model.rules import Scope
+from rulesctl.model.settings import Controls
+from rulesctl.model.value import Value
+from rulesctl.runtime.events import JobState, now, to_json
+from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.trail import Filter
+
+
+class Terms(Value, frozen=True):
+    scope: Scope = ()
+    controls: Controls = Controls()
+    evals: bool = False
+    context: dict[str, Any] = {}  # noqa: RUF012 - only what its rules need, as filtered
+    unstored: tuple[str, ...] = ()  # keys of the context that rules read and a filter keeps out of the store
+
+    @property
+    def names(self) -> tuple[str | None, str | None]:
+        return names_of(self.scope)
+
+
+class StoredJob(NamedTuple):
+    run: str
+    digest: str
+    release_id: str | None  # None for an unsigned bundle
+    started: str
+    terms: Terms
+
+
+class ListedJob(NamedTuple):
+    run: str
+    mission: str | None
+    state: JobState
+    started: str
+    events: int
+
+
+def find_job(connection: Connection, run: str) -> StoredJob | None:
+    row = connection.execute("SELECT digest, release_id, started, terms FROM jobs WHERE run = ?", (run,)).fetchone()
+    return StoredJob(run, row[0], row[1], row[2], msgspec.convert(json.loads(row[3]), Terms)) if row else None
+
+
+def job_of(connection: Connection, run: str) -> StoredJob:
+    if job := find_job(connection, run):
+        return job
+    raise NotFound(f"The store holds no job `{run}`.")
+
+
+def save_job(connection: Connection, run: str, digest: str, release_id: str | None, terms: Terms) -> None:
+    connection.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", (run, digest, release_id, now(), to_json(terms)))
+
+
+def list_jobs(connection: Connection, missions: Filter, most: int, before: str = "") -> list[ListedJob]:
+    """Newest first, from those that started before that time. The filter may narrow only by mission."""
+    where, values = missions.as_sql()
+    query = f"""SELECT run, mission, state, started, length FROM jobs JOIN runs ON runs.id = run
+        WHERE {where} AND started < ? ORDER BY started DESC LIMIT ?"""
+    return list(map(ListedJob._make, connection.execute(query, (*values, before or "9999", most)).fetchall()))

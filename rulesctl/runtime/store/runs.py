@@ -1,0 +1,80 @@
+"""Runs. Each has a state and a hash chain of events, and its row is the lock that orders its checkpoints."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rulesctl.model.decisions import Outcome
+from rulesctl.model.errors import StoreError
+from rulesctl.runtime.events import Body, Event, JobEnded, JobState, now, to_json
+from rulesctl.runtime.store.backend import Connection
+
+
+class RunRow(NamedTuple):
+    id: str
+    state: JobState
+    mission: str | None
+    length: int  # how many events it has
+    head: str  # the last one's hash
+
+
+def find_run(connection: Connection, id: str) -> RunRow | None:
+    query = "SELECT id, state, mission, length, head FROM runs WHERE id = ?"
+    row = connection.execute(query, (id,)).fetchone() if id.isprintable() else None
+    return RunRow._make(row) if row else None
+
+
+def all_runs(connection: Connection) -> list[RunRow]:
+    return list(map(RunRow._make, connection.execute("SELECT id, state, mission, length, head FROM runs").fetchall()))
+
+
+def link(previous: str, columns: Sequence[Any]) -> str:
+    """An event's hash covers the one before it, and every column from `run` to `body`."""
+    return hashlib.sha256(previous.encode() + msgspec.json.encode(columns)).hexdigest()
+
+
+class Run:
+    """A run, locked until the transaction ends."""
+
+    def __init__(self, connection: Connection, id: str, *, create: bool = False) -> None:
+        if create:
+            connection.execute(
+                "INSERT INTO runs VALUES (?, 'unstarted', '', NULL, 0, '') ON CONFLICT DO NOTHING", (id,)
+            )
+        query = "SELECT state, mission, reason, length, head FROM runs WHERE id = ?" + connection.for_update
+        row = connection.execute(query, (id,)).fetchone()
+        if row is None:
+            raise StoreError(f"The store no longer holds the run `{id}`, so nothing can be recorded for it.")
+        self.connection, self.id = connection, id
+        self.state: JobState = row[0]
+        self.mission: str | None = row[1]
+        self.reason, self._length, self._head = row[2:]  # the reason is why it ended
+
+    def record(
+        self, body: Body, *, outcome: Outcome | None = None, fired: Sequence[str] = (), checkpoint: str | None = None
+    ) -> Event:
+        """Appends an event, and saves the run's state and mission with it."""
+        self._length += 1
+        listed = to_json(fired) if fired else "[]"
+        columns = (self.id, self._length, now(), body.kind, outcome, self.mission, checkpoint, listed, to_json(body))
+        self._head = link(self._head, columns)
+        number = self.connection.insert(
+            "INSERT INTO events (run, position, time, kind, outcome, mission, checkpoint, fired, body, hash)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*columns, self._head),
+        )
+        self.connection.execute(
+            "UPDATE runs SET state = ?, mission = ?, length = ?, head = ? WHERE id = ?",
+            (self.state, self.mission, self._length, self._head, self.id),
+        )
+        return Event(number, *columns, self._head)
+
+    def end(self, state: JobState, reason: str = "") -> None:
+        """Whatever was still open can no longer be decided or claimed."""
+        self.state, self.reason = state, reason.replace("\0", "")
+        self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
+        self.connection.execute("UPDATE pauses SET open = 0 WHERE run = ? AND open = 1", (self.id,))
+        self.connection.execute("UPDATE calls SET claimed = 0 WHERE run = ?", (self.id,))
+        self.record(JobEnded(state, reason))
