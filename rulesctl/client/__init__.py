@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from rulesctl.client.job import RemoteJob, job_path
+from rulesctl.client.models import as_sent
 from rulesctl.client.transport import Transport
 from rulesctl.engine.payloads import convert
 from rulesctl.model.errors import JobRefused, NotFound
@@ -41,13 +42,14 @@ class Client:
         """A new job on the server's newest rules or, if the run id exists, that job on its own. Raises JobRefused."""
         host = _host(context, phases)
         asked = {"mission": mission, "job": job, "run": run_id, "controls": dict(controls or {}), "evals": bool(evals)}
-        return RemoteJob(self._transport, self._transport.ask("POST", "/jobs", asked | host)["run"], **host)
+        started = self._transport.ask("POST", "/jobs", asked | as_sent(host))
+        return RemoteJob(self._transport, started["run"], **host)
 
     def resume_job(self, run_id: str, *, context: Context = None, phases: Collection[str] | None = None) -> RemoteJob:
         """The same job, on the bundle that it started with. One that has completed or failed runs again."""
         host = _host(context, phases)
         try:
-            self._transport.ask("POST", f"{job_path(run_id)}/resume", host)
+            self._transport.ask("POST", f"{job_path(run_id)}/resume", as_sent(host))
         except NotFound as error:
             raise JobRefused(str(error)) from None
         return RemoteJob(self._transport, run_id, **host)

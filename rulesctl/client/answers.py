@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rulesctl.client.models import as_filtered_here
 from rulesctl.model.decisions import OUTCOMES, Decision, RuleResult
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.calls.checkpoints import OutputPath, Request
@@ -15,6 +16,8 @@ def read_decision(answer: dict[str, Any], request: Request | None) -> Decision:
         getattr(request, name) if request and name in answer["unchanged"] else answer[name]
         for name in ("input", "output")
     )
+    if request and input is not request.input:
+        input = as_filtered_here(input, request.input)
     return Decision(
         answer["outcome"],
         answer["fired"],

@@ -5,8 +5,8 @@ from typing import Any
 from urllib.parse import quote
 
 from rulesctl.client.answers import read_decision, read_output_path
+from rulesctl.client.models import as_filtered_here, as_sent
 from rulesctl.client.transport import Transport, Unsendable
-from rulesctl.engine.payloads import convert
 from rulesctl.model.calls import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import NotFound, PayloadError
@@ -55,7 +55,8 @@ class RemoteJob(BaseJob):
         if not answer["needed"]:
             self._plain_tools.add(request.tool)
         pause = answer["pause"] and read_decision(answer["pause"], None)
-        return Preview(answer["input"] if answer["filtered"] else request.input, pause, answer["ran"])
+        input = as_filtered_here(answer["input"], request.input) if answer["filtered"] else request.input
+        return Preview(input, pause, answer["ran"])
 
     def ask_ahead(self, request: Request) -> Decision | None:
         if request.tool in self._plain_tools:
@@ -97,8 +98,8 @@ class RemoteJob(BaseJob):
     def _step(self, request: Request) -> dict[str, Any]:
         """The caller's own objects are read again each time that they are sent."""
         payloads = {"input": request.input, "output": request.output, "runsAs": request.runs_as}
-        step = {name: convert(value) for name, value in payloads.items() if value is not ABSENT}
-        step["context"] = self._context | convert(as_context(request.context))
+        payloads["context"] = self._context | as_context(request.context)
+        step = as_sent({name: value for name, value in payloads.items() if value is not ABSENT})
         return step | {"tool": request.tool, "stepId": request.step_id, "filledIn": request.filled_in}
 
     def _report_unreadable(self, request: Request) -> None:

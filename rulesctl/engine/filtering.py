@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from rulesctl.engine import memory
 from rulesctl.engine.filters import Unfilterable, apply_edits
-from rulesctl.engine.payloads import admit
+from rulesctl.engine.payloads import admit, visible
 from rulesctl.engine.plan import Plan
+from rulesctl.engine.records import with_originals
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
 from rulesctl.model.calls import ABSENT
@@ -58,8 +59,14 @@ def filter_step(step: Step, filters: Sequence[Rule]) -> None:
                 replace(result, verdict="withheld", detail=detail) if result.rule in stuck else result
                 for result in step.results
             ]
-        if filtered is not payload:
-            setattr(step, f"filtered_{side}", filtered)
+        if filtered is payload:
+            continue
+        if payload is not getattr(step, f"filtered_{side}"):  # it was converted, so it may hold records
+            if side == "output":
+                step.remaining_output, filtered = filtered, visible(filtered)
+            else:
+                filtered = with_originals(filtered)
+        setattr(step, f"filtered_{side}", filtered)
 
 
 def _attempt(payload: Any, edits: list[Edit]) -> Any:

@@ -9,6 +9,7 @@ import msgspec
 
 from rulesctl.engine.masks import masker
 from rulesctl.engine.payloads import PLAIN, convert, open_text, read_json_exactly
+from rulesctl.engine.records import LOOP, STAND_IN, Name, Record
 from rulesctl.model.calls import ABSENT, UNREADABLE
 from rulesctl.model.paths import RESULT, Key, Wildcard, parse_path
 from rulesctl.model.rules import Edit
@@ -29,7 +30,7 @@ def apply_edits(payload: Any, edits: Iterable[Edit]) -> Any:
         if path.root == RESULT:
             trails.add((("output", *path.keys), path.deep, edit))
             whole = open_text(payload) if type(payload) is str else payload
-            if type(whole) is dict:
+            if isinstance(whole, dict):
                 continue
         trails.add((path.keys, path.deep or not path.keys, edit))
     filtered = _rewrite(payload, _position(frozenset(trails)), whole=True)
@@ -61,6 +62,16 @@ class _Position:
             self._next[name] = _position(frozenset(stay | move)) if stay or move else None
         return self._next[name]
 
+    def after_any(self, names: tuple[Name, ...]) -> "_Position | None":
+        """For a field with several names: the edits that follow any of them apply together."""
+        trails: set[_Trail] = set()
+        for name in names:
+            position: _Position | None = self
+            for key in name:
+                position = position and position.after(key)
+            trails |= position._trails if position else set()
+        return _position(frozenset(trails)) if trails else None
+
 
 _position = lru_cache(maxsize=4096)(_Position)
 
@@ -75,8 +86,8 @@ def _rewrite(given: Any, position: _Position, whole: bool = False) -> Any:
     if kind is str:
         rewritten = _rewrite_text(node, position, whole)
     elif position.empties:
-        rewritten = node if node in ({}, []) else kind() if kind in (dict, list) else None
-    elif kind is dict:
+        rewritten = node if node in ({}, []) else {} if isinstance(node, dict) else [] if kind is list else None
+    elif kind is dict or kind is Record:
         rewritten = _rewrite_object(node, position)
     elif kind is list:
         items = [_rewrite(item, position) for item in node]
@@ -91,12 +102,12 @@ def _rewrite(given: Any, position: _Position, whole: bool = False) -> Any:
 
 
 def _rewrite_object(node: dict[str, Any], position: _Position) -> dict[str, Any]:
-    rewritten = node
+    rewritten, names = node, node.names if type(node) is Record else None
     for key, old in node.items():
-        inner = position.after(key)
+        inner = position.after_any(names(key)) if names else position.after(key)
         if inner is not None and (new := _rewrite(old, inner)) is not old:
             if rewritten is node:
-                rewritten = dict(node)
+                rewritten = node.copy()
             if new is ABSENT:
                 del rewritten[key]
             else:
@@ -117,6 +128,8 @@ def _rewrite_text(text: str, position: _Position, whole: bool) -> str:
             return text
     elif position.empties:
         return ""
+    elif opened is UNREADABLE and text in (STAND_IN, LOOP):
+        return text
     elif opened is UNREADABLE and position.on_the_way:
         raise Unfilterable
     return position.mask_text(text) if position.mask_text else text

@@ -176,7 +176,8 @@ def _storable_keys(name: str, node: Earlier | Total, step: Step) -> list[str]:
 
 
 def _as_filtered(step: Step) -> Step:
-    output = UNREADABLE if step.output is UNREADABLE else step.filtered_output
+    remaining = step.filtered_output if step.remaining_output is None else step.remaining_output
+    output = UNREADABLE if step.output is UNREADABLE else remaining
     filtered = {"input": step.filtered_input, "output": output, "context": step.filtered_context}
     return msgspec.structs.replace(step, **filtered, memo={})
 
@@ -201,7 +202,7 @@ def _comparable(node: Any) -> Any:
     if type(node) is list:
         parts = [_comparable(item) for item in node if item is not None]
         return [value for part in parts for value in (part if type(part) is list else [part])]
-    if type(node) is dict:
+    if isinstance(node, dict):
         return {key: _comparable(item) for key, item in node.items()}
     if type(node) is float and node.is_integer():
         node = int(node)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from rulesctl.engine.payloads import PLAIN, convert
+from rulesctl.engine.records import Record
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
 from rulesctl.model.calls import ABSENT, UNREADABLE
@@ -99,7 +100,7 @@ def _gather(nodes: Any, types: tuple[type, ...], step: Step, values: list[Any]) 
                 opened = step.open(node)
                 if opened is not node:
                     _gather((opened,), types, step, values)
-        elif kind is dict:
+        elif kind is dict or kind is Record:
             _gather(node.values(), types, step, values)
         elif kind is list:
             _gather(node, types, step, values)
@@ -123,7 +124,7 @@ def _read_named(nodes: list[Any], reading: Reading, step: Step, values: list[Any
             values.append(_number(node))
         elif reading == "boolean":
             values.append(_boolean(node))
-        elif type(node) is dict:
+        elif isinstance(node, dict):
             inside: list[Any] = []
             _gather(node.values(), (str, int, float, bool), step, inside)
             values.extend(map(_word, inside))
@@ -132,7 +133,7 @@ def _read_named(nodes: list[Any], reading: Reading, step: Step, values: list[Any
 
 
 def _is_empty(node: Any) -> bool:
-    return node is None or node is ABSENT or (type(node) in (str, list, dict) and not node)
+    return node is None or node is ABSENT or (type(node) in (str, list, dict, Record) and not node)
 
 
 def _word(node: Any) -> str:

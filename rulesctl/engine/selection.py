@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
 from rulesctl.model.calls import ABSENT, UNREADABLE
 from rulesctl.model.paths import ITEM, KNOWN, RESULT, Key, Path, Wildcard
@@ -34,7 +35,7 @@ def _roots(root: str, step: Step, item: Any) -> tuple[Any, ...]:
 def _select_result(keys: tuple[Key, ...], step: Step, found: list[Any]) -> None:
     output = step.open(step.output)
     _follow(output, ("output", *keys), 0, step, found)
-    if type(output) is not dict and output is not UNREADABLE:
+    if not isinstance(output, dict) and output is not UNREADABLE:
         found[:] = [node for node in found if node is not ABSENT]
         _follow(output, keys, 0, step, found)
 
@@ -46,9 +47,13 @@ def _follow(node: Any, keys: tuple[Key, ...], at: int, step: Step, found: list[A
     if type(node) is not dict:
         node = step.open(node)
     key = keys[at]
-    if type(node) is dict and node:
+    if isinstance(node, dict) and node:
         if type(key) is str:
-            _follow(node.get(key, ABSENT), keys, at + 1, step, found)
+            if type(node) is not Record:
+                _follow(node.get(key, ABSENT), keys, at + 1, step, found)
+                return
+            for child, taken in node.reached_by(keys[at:]) or [(ABSENT, 1)]:
+                _follow(child, keys, at + taken, step, found)
         elif key is Wildcard.KEY:
             for child in node.values():
                 _follow(child, keys, at + 1, step, found)

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from rulesctl.engine.payloads import PLAIN, convert, open_text
+from rulesctl.engine.payloads import PLAIN, convert, open_text, visible
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Phase, Rule
 
@@ -34,6 +34,7 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
     memo: dict[Any, Any] = {}
     pending: Container[str] = ()  # the keys of the facts that calls still under way may write
     as_run: "Step | None" = None  # the same step with the input that the tool gets, if a filter changed that
+    remaining_output: Any = None  # a changed `filtered_output` as rules read it, with its aliases and hidden fields
 
     def open(self, node: Any) -> Any:
         """A value as a path finds it on its way: JSON text is entered."""
@@ -50,9 +51,9 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
 
     def shown(self) -> dict[str, Any]:
         """The step as filtered, in JSON values: all of it that may be stored, shown or sent to the controller."""
-        payload = {"input": convert(self.filtered_input)}
-        payload |= {"output": convert(self.filtered_output)} if self.phase == "after" else {}
-        return payload | ({"context": convert(self.filtered_context)} if self.filtered_context else {})
+        payload = {"input": visible(self.filtered_input, excluded=True)}
+        payload |= {"output": visible(self.filtered_output)} if self.phase == "after" else {}
+        return payload | ({"context": visible(self.filtered_context)} if self.filtered_context else {})
 
     def __repr__(self) -> str:
         return f"Step(tool={self.tool!r}, phase={self.phase!r})"

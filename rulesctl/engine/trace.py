@@ -56,7 +56,7 @@ def _top_level_matches(leaf: Leaf, root: str, step: Step) -> list[str]:
     return [
         spell(side, (key,))
         for side in sides
-        if type(fields := step.open(getattr(step, side))) is dict and len(fields) <= _MOST_KEYS
+        if isinstance(fields := step.open(getattr(step, side)), dict) and len(fields) <= _MOST_KEYS
         for key, value in fields.items()
         if _FIELD_NAME(key) and test(replace(step, input=[value], memo={}), None) is not False
     ]

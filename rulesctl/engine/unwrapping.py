@@ -10,6 +10,8 @@ from typing import Any, Final
 
 import msgspec
 
+from rulesctl.engine.pydantic_models import is_model, model_fields
+
 OPAQUE: Final = object()  # stands for a value that has no JSON form
 SIZED: Final = (str, bytes, bytearray, memoryview, Mapping, list, tuple, Set, MappingView, deque)
 
@@ -34,10 +36,10 @@ def unwrap(node: Any) -> Any:
         return list(node)  # type: ignore[arg-type]
     if isinstance(node, PathLike):
         return fspath(node)
+    if is_model(node):
+        return model_fields(node)
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
         return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
-    if hasattr(type(node), "model_fields"):
-        return _model_fields(node)
     if isinstance(node, msgspec.Struct):
         return _struct_fields(node)
     if attributes := getattr(type(node), "__attrs_attrs__", None):
@@ -48,15 +50,6 @@ def unwrap(node: Any) -> Any:
         return str(node, "utf-8") if isinstance(node, bytes | bytearray | memoryview) else msgspec.to_builtins(node)
     except (TypeError, ValueError):
         return OPAQUE
-
-
-def _model_fields(model: Any) -> Any:
-    """A Pydantic model's real values, by their Python names. Its dump would lose a subclass's fields, and infinity."""
-    kind = type(model)
-    if kind.__pydantic_root_model__:
-        return model.root
-    shown = {name: value for name, value in model if not getattr(kind.model_fields.get(name), "exclude", False)}
-    return shown | {name: getattr(model, name) for name in kind.model_computed_fields}
 
 
 def _struct_fields(struct: Any) -> Any:

@@ -2,9 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
-from rulesctl.hosts.results import Reading, Visit
+from rulesctl.engine.payloads import visible
+from rulesctl.engine.plain_json import as_plain_json
+from rulesctl.hosts.results import Reading, Visit, as_checked, as_text
 from rulesctl.model.decisions import Decision
 from rulesctl.runtime.calls.call import Call, Rebuild
 
@@ -17,8 +20,29 @@ class HostCall(Call):
         """The result, with each piece of its data passed through `visit`."""
 
     def read(self, result: Any) -> tuple[Any, Rebuild]:
-        reading = Reading(result, self.walk)
+        reading = Reading(result, self._walk_models if self._models else self.walk)
         return reading.output, reading.filtered
+
+    def as_data(self, value: Any) -> Any:
+        """For a framework that writes a result as JSON text before `walk` gets it. Rules still read its models."""
+        if as_plain_json(checked := as_checked(value)):
+            return checked
+        data = visible(checked)
+        self._models[as_text(data)] = checked
+        return data
+
+    @cached_property
+    def _models(self) -> dict[str, Any]:
+        return {}
+
+    def _walk_models(self, result: Any, visit: Visit) -> Any:
+        def visit_text(piece: Any) -> Any:
+            if type(piece) is not str or piece not in self._models:
+                return visit(piece)
+            visited = visit(self._models[piece])
+            return piece if visited is self._models[piece] else as_text(visible(visited))
+
+        return self.walk(result, visit_text)
 
 
 def pause_details(call: Call, decision: Decision) -> dict[str, Any]:

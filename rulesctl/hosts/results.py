@@ -3,12 +3,18 @@
 A host describes its results by a walk: a function that rebuilds a result, passing each piece of data through `visit`.
 """
 
+import dataclasses
 import json
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Set
 from itertools import islice
 from typing import Any
 
-from rulesctl.engine.payloads import TOO_LARGE, measure, open_text
+from rulesctl.engine.payloads import TOO_LARGE, convert, measure, open_text
+from rulesctl.engine.plain_json import as_plain_json
+from rulesctl.engine.pydantic_models import dump_keys, is_model, model_fields
+from rulesctl.engine.records import Layout, Record, record
+from rulesctl.engine.unwrapping import unwrap
 from rulesctl.model import limits
 from rulesctl.model.calls import UNREADABLE
 from rulesctl.model.errors import PayloadError
@@ -50,10 +56,11 @@ class Reading:
                 prose.append(piece)
             else:
                 data += piece if type(piece) is list else [piece]
-        first = next((at for at, item in enumerate(data) if type(item) is dict), None)
+        first = next((at for at, item in enumerate(data) if type(item) in (dict, Record)), None)
         if not prose or first is None or PROSE in data[first]:
             return self._shown
-        self._carrier, data[first] = first, data[first] | {PROSE: prose}
+        self._carrier, data[first] = first, data[first].copy()
+        data[first][PROSE] = prose
         return data
 
     def _parted(self, output: list[Any]) -> list[Any]:
@@ -79,12 +86,16 @@ class Reading:
         elif len(output) == len(self.output):
             pieces = map(_put_back, self._pieces, self._shown, self._parted(output))
         else:  # a filter removed the whole output
-            pieces = (type(piece)() if type(piece) in (str, dict, list) else None for piece in self._pieces)
+            pieces = map(_emptied, self._pieces)
         return self._walk(self._result, lambda piece: next(pieces))
 
 
 def _is_prose(piece: Any) -> bool:
     return type(piece) is str and open_text(piece) is not UNREADABLE
+
+
+def _emptied(piece: Any) -> Any:
+    return {} if isinstance(piece, dict) else type(piece)() if type(piece) in (str, list) else None
 
 
 def _put_back(piece: Any, shown: Any, filtered: Any) -> Any:
@@ -107,12 +118,62 @@ def as_text(value: Any) -> str:
 
 def as_data(value: Any) -> Any:
     """A Python tool's result as JSON values. An object with no fields becomes its text, as frameworks show it."""
-    from pydantic_core import to_jsonable_python
-
     if type(value) is str:
         return value
     measure(value)
+    return _dumped(value)
+
+
+def as_checked(value: Any) -> Any:
+    """`as_data` for a walk to visit, and never to hand on: its models keep their other names and hidden fields."""
+    if type(value) is str:
+        return value
+    return _dumped(value) if as_plain_json(value) else convert(_with_models(as_data(value), value))
+
+
+def _dumped(value: Any) -> Any:
+    from pydantic_core import to_jsonable_python
+
     try:
         return to_jsonable_python(value, fallback=str)
     except ValueError:
         raise PayloadError("The result holds binary data or itself, so it can't be checked.") from None
+
+
+def _with_models(data: Any, value: Any) -> Any:
+    """Follows a value and its dump side by side, for as long as no custom serializer has changed the shape."""
+    if type(data) not in (dict, list):
+        return data
+    if is_model(value):
+        fields = model_fields(value)
+        if type(data) is dict and not getattr(value, "__pydantic_root_model__", False):
+            return _dumped_model(data, fields, dump_keys(value))
+        return _with_models(data, fields)
+    if type(data) is list:
+        alike = isinstance(value, list | tuple | Set | deque) and len(value) == len(data)
+        return list(map(_with_models, data, value)) if alike else data
+    fields = unwrap(value) if dataclasses.is_dataclass(value) else value
+    if not isinstance(fields, dict):
+        return data
+    by_key = fields if data.keys() <= fields.keys() else dict(zip(data, fields.values(), strict=False))
+    return {key: _with_models(item, by_key.get(key)) for key, item in data.items()}
+
+
+def _dumped_model(data: dict[str, Any], fields: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
+    """Whatever the dump left out is hidden, for whichever reason."""
+    whole, aliases, hidden = dict(data), {}, set()
+    for name, value in fields.items():
+        key = keys.get(name, name)
+        key = name if key not in data and name not in keys.values() else key
+        if key in data and not (type(fields) is Record and name in fields.layout.hidden):
+            whole[key] = _with_models(data[key], value)
+        else:
+            key = name
+            while key in data:  # another field is dumped under this one's name
+                key += "_"
+            whole[key] = value
+            hidden.add(key)
+        names = fields.names(name) if type(fields) is Record else ((name,),)
+        if others := tuple(each for each in names if each != (key,)):
+            aliases[key] = others
+    return record(whole, Layout(aliases, frozenset(hidden))) if aliases or hidden else whole

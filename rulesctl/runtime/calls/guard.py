@@ -7,6 +7,7 @@ from inspect import Parameter
 from typing import Any
 
 from rulesctl.engine.payloads import convert
+from rulesctl.engine.records import with_originals
 from rulesctl.runtime.calls.call import Call
 from rulesctl.runtime.calls.checkpoints import Checkpoints
 from rulesctl.runtime.calls.functions import Function, resolve
@@ -53,7 +54,7 @@ class _FunctionCall(Call):
         asked, outside = convert(self.input), self._outside
 
         def kept(name: str, original: Any) -> Any:
-            return original if name in outside or input[name] == asked[name] else input[name]
+            return original if name in outside or input[name] == asked[name] else with_originals(input[name])
 
         arguments: Any = {}
         for name, value in self._given.arguments.items():

@@ -1,6 +1,5 @@
 """The one way to run a guarded call: check it, run it once, and check what came of it."""
 
-import copy
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -167,7 +166,7 @@ def _same(one: Any, other: Any) -> bool:
 
 def _with_values_of(approved: Any, input: Any, places: Sequence[Place]) -> Any:
     """The input with the values that the approver saw in those places, such as an id that is made anew each time."""
-    input = copy.deepcopy(input) if places else input
+    input = convert(input) if places else input
     for *way, last in places:
         with suppress(LookupError, TypeError):
             source, target = approved, input

@@ -4,7 +4,8 @@ from typing import Any
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.filters import Unfilterable, apply_edits
-from rulesctl.engine.payloads import convert
+from rulesctl.engine.payloads import convert, visible
+from rulesctl.engine.records import records_in
 from rulesctl.model.conditions import Earlier, atoms, fields_of
 from rulesctl.model.paths import parse_path
 from rulesctl.runtime.events import to_json
@@ -14,6 +15,7 @@ def context_to_keep(checker: Checker, context: dict[str, Any]) -> tuple[dict[str
     """What a resumed job needs of its context, and the keys of that which can't be stored.
 
     That is the keys that conditions read, or all of it for the controller, less whatever any filter might remove.
+    A model's aliases and hidden fields are not stored either.
     """
     context, rules = convert(context), checker.rules.values()
     conditions = [rule.condition for rule in rules]
@@ -26,7 +28,8 @@ def context_to_keep(checker: Checker, context: dict[str, Any]) -> tuple[dict[str
     needed = context if any(rule.judged for rule in rules) else {key: context[key] for key in read}
     edits = [edit for rule in rules for edit in rule.edits if parse_path(edit.field).root == "context"]
     try:
-        kept = apply_edits(needed, edits)
+        kept = visible(apply_edits(needed, edits))
     except Unfilterable:
         kept = {}
-    return kept, tuple(sorted(key for key in read if to_json([kept.get(key)]) != to_json([context[key]])))
+    lost = {key for key in read if any(records_in(context[key])) or to_json([kept.get(key)]) != to_json([context[key]])}
+    return kept, tuple(sorted(lost))

@@ -5,7 +5,7 @@ from typing import Any
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.memory import Forgotten
-from rulesctl.engine.payloads import convert
+from rulesctl.engine.payloads import visible
 from rulesctl.engine.step import Step
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.store.keys import hash_of, input_key
@@ -14,7 +14,7 @@ from rulesctl.runtime.store.pauses import PauseKeys
 
 def stable_input(checker: Checker, request: Request) -> Any:
     """A copy of the input, filtered in a way that the job's past can't change."""
-    return convert(checker.filter_input(request.tool, request.input, request.context, Forgotten()))
+    return visible(checker.filter_input(request.tool, request.input, request.context, Forgotten()), excluded=True)
 
 
 def call_keys(checker: Checker, request: Request) -> tuple[str, str]:
@@ -40,9 +40,10 @@ def fingerprint(checker: Checker, request: Request, step: Step) -> str:
     """With its run and the rules shown, this is what an approval is good for."""
     if sees_itself(checker, step):  # so filter it in a way that its own facts can't change
         step = checker.check(request.tool, request.input, request.output, request.context, Forgotten())
-    exact = [request.step_id, step.phase, step.tool, convert(step.filtered_input), convert(step.filtered_output)]
+    shown = step.shown()
+    exact = [request.step_id, step.phase, step.tool, shown["input"], shown.get("output")]
     if step.due:  # the controller judged it in this context, and is not asked again at the claim
-        exact.append(convert(step.filtered_context or {}))
+        exact.append(shown.get("context", {}))
     return hash_of(exact)
 
 

@@ -118,7 +118,7 @@ def attach_job(
 def _full_context(terms: Terms, given: dict[str, Any]) -> dict[str, Any]:
     if missing := [key for key in terms.unstored if key not in given]:
         raise JobRefused(
-            f"The rules read `context.{missing[0]}`, which a filter keeps out of the store.\nPass it again."
+            f"The rules read `context.{missing[0]}`, which a filter or a model keeps out of the store.\nPass it again."
         )
     return terms.context | given
 

@@ -1,16 +1,18 @@
 """The API's requests and answers, for validation and for the OpenAPI document."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from rulesctl.engine.records import Layout, mark_record
 from rulesctl.model import limits
 from rulesctl.model.decisions import Outcome, Verdict
 from rulesctl.model.rules import Phase, Severity, Status
 from rulesctl.runtime.events import Action, JobState, Kind
 
 LONGEST_WAIT = 60
+_PAYLOADS: dict[object, str] = {"input": "input", "output": "output", "context": "context", "runsAs": "runs_as"}
 
 
 def _printable(text: str) -> str:
@@ -34,8 +36,31 @@ class Host(Asked):
     )
 
 
+class Model(Asked):
+    """What JSON can't say of the objects that were made from one class."""
+
+    at: list[list[str | int]] = Field(description="The way to each object.", examples=[[["output", "cards", 0]]])
+    aliases: dict[str, list[Annotated[list[str], Field(min_length=1)]]] = Field(
+        {}, description="By key, the other paths by which rules reach it.", examples=[{"card_id": [["cardId"]]}]
+    )
+    hidden: list[str] = Field([], description="Keys that rules read, but that no filtered or stored output holds.")
+
+    def layout(self) -> Layout:
+        return Layout({key: tuple(map(tuple, names)) for key, names in self.aliases.items()}, frozenset(self.hidden))
+
+
 class Resume(Host):
     context: dict[str, Any] | None = Field(None, description="What the host knows, for rules that read `context`.")
+    models: list[Model] = Field([], description="Only for payloads whose fields have aliases or are hidden.")
+
+    @model_validator(mode="after")
+    def _mark_records(self) -> Self:
+        for model in self.models:
+            layout = model.layout()
+            for side, *place in filter(None, model.at):
+                if (name := _PAYLOADS.get(side)) and hasattr(self, name):
+                    mark_record(vars(self), [name, *place], layout, {})
+        return self
 
 
 class Start(Resume):
