@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -47,3 +48,23 @@ class Postgres:
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(f"CREATE SCHEMA {schema}")
         return f"{self.url}?options=-csearch_path%3D{schema}"
+
+    @contextmanager
+    def pooled(self):
+        """The URL of an empty database behind PgBouncer, which lends two connections a transaction at a time."""
+        name, port = f"d{uuid.uuid4().hex}", free_port()
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        settings = self._folder / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={self.port} user=rules\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        command = [program("pgbouncer", f"/usr/sbin{os.pathsep}{os.environ['PATH']}"), settings]
+        with subprocess.Popen(command, user=self._user, stderr=subprocess.PIPE, text=True) as pooler:
+            try:
+                next(line for line in pooler.stderr if "process up" in line)
+                yield f"postgresql://rules@127.0.0.1:{port}/{name}"
+            finally:
+                pooler.terminate()

@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import shutil
+import time
 
 import pytest
 
@@ -219,3 +220,33 @@ rulesctl.load({str(repo.dest)!r}, trust="trust.json").start_job().before("pay", 
 print(sorted({{"click", "yaml", "jsonschema", "jsonschema_rs", "git", "jinja2", "typesafe_sdk"}} & set(sys.modules)))
 """
     assert python(code) == "[]\n"
+
+
+def test_a_job_or_dry_run_without_a_mission_is_refused_where_missions_have_rules(repo, store):
+    repo.write("missions/m/r.yaml", rule())
+    bundle = load_unsigned()
+    for attempt in (bundle.start_job, lambda: bundle.evaluate("pay", BIG)):
+        with pytest.raises(rulesctl.JobRefused, match="requireMission: false"):
+            attempt()
+    repo.write("policy.yaml", {"kind": "Policy", "requireMission": False})
+    assert load_unsigned().start_job().before("pay", BIG).outcome == load_unsigned().evaluate("pay", BIG).outcome
+
+
+def test_a_bundle_in_hand_starts_no_job_once_its_release_has_expired(repo, store, monkeypatch):
+    repo.write("r.yaml", rule())
+    bundle = repo.publish()
+    bundle.start_job(run_id="early")
+    monkeypatch.setattr(time, "time", lambda: bundle.release.statement.predicate.expires)
+    with pytest.raises(rulesctl.JobRefused, match="expired"):
+        bundle.start_job()
+    assert bundle.start_job(run_id="early").before("pay", SMALL).outcome == "continue"
+
+
+@pytest.mark.parametrize("end", ["completed", "failed", "stopped"])
+def test_an_ended_jobs_id_does_not_bring_back_its_old_rules(start, end):
+    job = start(rule(), run_id="nightly")
+    job.before("pay", BIG) if end == "stopped" else job.finish(failed=end == "failed")
+    with pytest.raises(rulesctl.JobRefused, match=r"new run id.*`resume_job`"):
+        start(rule(), LARGE, run_id="nightly")
+    assert job.state == end
+    assert start(rule(), run_id="nightly").state == ("stopped" if end == "stopped" else "running")

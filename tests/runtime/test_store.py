@@ -4,6 +4,8 @@ import os
 import signal
 import sqlite3
 import stat
+import subprocess
+import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from rulesctl.runtime.store import open_store, schema
 from rulesctl.testing import load_unsigned
 from tests.postgres import PASSWORD
 from tests.runtime.helpers import LARGE, at_once, events, python, sql
-from tests.support import cli, free_port, rule
+from tests.support import cli, free_port, program, rule
 
 # Forks workers and kills each at a random moment, so that no round pays for Python's start.
 KILLER = """
@@ -165,3 +167,64 @@ def test_a_migration_runs_whole_or_not_at_all_and_a_newer_store_is_refused(start
     assert reopened_with(["CREATE TABLE later (n INTEGER)"]) == "continue" and sql("SELECT * FROM later") == []
     with pytest.raises(rulesctl.StoreError, match="Upgrade rulesctl"):
         reopened_with()
+
+
+# The parent leaves, as a daemon's does, while a thread of its own is at work. The child then writes, and is killed.
+DAEMON = """
+import os, sys, threading, time, rulesctl
+job = rulesctl.resume_job(sys.argv[1])
+job.before("pay", {"amount": 100})
+busy = threading.Thread(target=lambda: [job.before("read", {}) for _ in range(200)])
+busy.start()
+parent = os.getpid()
+if os.fork() == 0:
+    while os.getppid() == parent:
+        time.sleep(0.01)
+    print(*(job.before("pay", {"amount": 100}).checkpoint_id for _ in range(4)), flush=True)
+    os._exit(0)
+busy.join()
+job.store.close()
+"""
+
+
+def test_a_forked_child_loses_nothing_when_its_parent_exits(start):
+    job = start(rule(check={"total": {"tool": "pay", "of": "input.amount"}, "greaterThan": 500}, tools=["pay"]))
+    open_store().close()
+    returned = python(DAEMON, job.run_id).split()
+    assert len(returned) == 4 and set(returned) <= {each["id"] for each in events(kind="checkpoint")}
+    assert job.before("pay", {"amount": 1}).outcome == "stop" and verify(open_store()).damage == []
+
+
+@pytest.mark.parametrize("name", ["facts", "sqlite_autoindex_facts_1", "events"])
+def test_verify_notices_a_damaged_file(repo, tmp_path, name):
+    repo.write("r.yaml", rule(check={"total": {"tool": "pay"}, "greaterThan": 5}))
+    load_unsigned().start_job(store=(file := tmp_path / "store.db")).before("pay", {})
+    open_store(file).close()
+    with closing(sqlite3.connect(file)) as database:
+        query = "SELECT (rootpage - 1) * page_size FROM sqlite_master, pragma_page_size WHERE name = ?"
+        [(start,)] = database.execute(query, (name,))
+    with file.open("r+b") as stream:
+        stream.seek(start)
+        stream.write(bytes(64))
+    assert "The store: the file is damaged" in cli("audit", "verify", "--store", file, status=1).output
+
+
+def test_every_decision_is_synced(repo, tmp_path):
+    repo.write("r.yaml", rule())
+    job = load_unsigned().start_job()
+    code = "import rulesctl, sys; j = rulesctl.resume_job(sys.argv[1]); [j.before('pay', {}) for _ in range(100)]"
+    trace = [program("strace"), "-f", "-o", tmp_path / "trace", "-e", "trace=fsync,fdatasync"]
+    subprocess.run([*trace, sys.executable, "-c", code, job.run_id], check=True)
+    assert (tmp_path / "trace").read_text().count("sync(") >= 100
+
+
+def test_behind_a_pooler_in_transaction_mode(repo, postgres):
+    repo.write("r.yaml", rule(check={"total": {"tool": "pay"}, "greaterThan": 150}, onViolation="reject"))
+    with postgres.pooled() as url:
+        job = load_unsigned().start_job(store=url)
+        outcomes = at_once(8, lambda n: [job.before("pay", {}).outcome for _ in range(25)])
+        open_store(url).close()
+        assert sorted(each for some in outcomes for each in some) == ["continue"] * 150 + ["reject"] * 50
+        for _ in range(4):
+            with psycopg.connect(url) as other:
+                assert other.execute("SHOW statement_timeout").fetchone() == ("0",)
