@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.hosts.world import FILTERED, KEY, PERSON, SSN, decide, paused
-from tests.support import RULESCTL, cli, cli_json, cli_lines, doc_blocks
+from tests.support import RULESCTL, cli, cli_json, cli_lines, doc_blocks, rule
 
 BASH = {"stdout": "", "stderr": "", "interrupted": False}
 
@@ -245,3 +245,13 @@ def test_install_leaves_the_file_when_it_can_not_finish(release, tmp_path, conte
     done = cli("hook", "install", "claude-code", *release.flags, "--settings", settings, *more, status=2)
     assert message in done.stderr
     assert settings.read_text() == content
+
+
+def test_a_call_at_the_prompt_is_unknown_until_it_has_run(hook, repo):
+    refunded = {"earlier": {"tool": "refund", "where": {"field": "output", "equals": "refunded"}}}
+    repo.write("r.yaml", rule("ask", "approvalRequired"), rule("once", check=refunded, onViolation="reject"))
+    repo.publish()
+    call = {"input": {"amount": 200}, "flags": ["--bundle", repo.dest, "--trust", repo.trust], "tool_name": "refund"}
+    assert [hook(**call)["permissionDecision"] for _ in range(2)] == ["ask", "deny"]
+    hook("PostToolUse", **call, tool_response="declined")
+    assert hook(**call)["permissionDecision"] == "ask"
