@@ -1,19 +1,32 @@
 """What the hosts that run tools have in common."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from rulesctl.engine.payloads import visible
 from rulesctl.engine.plain_json import as_plain_json
+from rulesctl.hosts.arguments import Arguments, InvalidArguments
 from rulesctl.hosts.results import Reading, Visit, as_checked, as_text
 from rulesctl.model.decisions import Decision
 from rulesctl.runtime.calls.call import Call, Rebuild
 
 
 class HostCall(Call):
-    """A call whose result has its data inside a host's envelope."""
+    """A call whose arguments a host binds, and whose result has its data inside the host's envelope."""
+
+    def __init__(self, tool: str, arguments: Arguments, step_id: str | None = None) -> None:
+        super().__init__(tool, arguments.input, step_id)
+        self.take(arguments)
+
+    def take(self, arguments: Arguments) -> None:
+        self.arguments, self.input, self.filled_in = arguments, arguments.input, arguments.filled_in
+        self.bound = arguments.input  # the arguments as last bound, as JSON values
+        self.is_valid = not isinstance(arguments, InvalidArguments)
+
+    def bind(self, input: Any) -> Any:
+        self.bound = self.arguments.bind(input)
+        return self.bound
 
     @abstractmethod
     def walk(self, result: Any, visit: Visit) -> Any:
@@ -49,14 +62,3 @@ def pause_details(call: Call, decision: Decision) -> dict[str, Any]:
     """What a framework's interrupt carries. It holds no value from the step."""
     phase = "after" if call.ran else "before"
     return {"checkpoint": decision.checkpoint_id, "tool": call.tool, "phase": phase, "reason": decision.reason}
-
-
-def with_defaults(given: Mapping[str, Any], properties: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that the tool will really get, by the `properties` of its JSON Schema."""
-    declared = {name: each.get("default") for name, each in properties.items() if isinstance(each, dict)}
-    return {name: default for name, default in declared.items() if default is not None} | dict(given)
-
-
-def without_defaults(filtered: Mapping[str, Any], checked: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
-    """A default that no filter changed is left to the tool, which has it in its own type."""
-    return {name: value for name, value in filtered.items() if name in given or value != checked[name]}

@@ -1,6 +1,7 @@
 """What the model is told about a call that did not come through."""
 
 from rulesctl.model.decisions import Decision
+from rulesctl.model.errors import PayloadError
 
 
 def refusal(decision: Decision, ran: bool, *, may_repeat: bool = True) -> str:
@@ -15,3 +16,8 @@ def refusal(decision: Decision, ran: bool, *, may_repeat: bool = True) -> str:
         return f"{text}\nIt is paused at checkpoint {decision.checkpoint_id}. Do not repeat the call."
     then = "gives the output without running the tool again" if ran else "goes through"
     return f"{text}\nIt waits for a person at checkpoint {decision.checkpoint_id}. Once approved, the same call {then}."
+
+
+def unbound(error: PayloadError) -> str:
+    """For arguments that the tool might read otherwise than the rules do."""
+    return f"The tool did not run. {error}"

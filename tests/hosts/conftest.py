@@ -4,6 +4,7 @@ import pytest
 
 import rulesctl
 from rulesctl.runtime.store import open_store
+from tests.hosts import world
 from tests.hosts.world import RULES
 from tests.server.support import serving, write_access
 from tests.support import Repo
@@ -50,6 +51,18 @@ def _own_store(_isolated, tmp_path, monkeypatch):
 def open_job(release):
     """Each call gives the same job as a new process would get it."""
     return lambda: rulesctl.load(release.dest, trust=release.trust).start_job(run_id="run")
+
+
+@pytest.fixture
+def make(open_job, tmp_path, monkeypatch):
+    """A driver, with these tools in place of the usual ones."""
+
+    def make(kind, *tools):
+        if tools:
+            monkeypatch.setattr(world, "tools", lambda failure: tools)
+        return kind(open_job, tmp_path)
+
+    return make
 
 
 @pytest.fixture

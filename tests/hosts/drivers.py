@@ -5,6 +5,7 @@ from saved state and with a new job object, as a new process would. `seen` is ev
 """
 
 import asyncio
+import inspect
 import json
 import sqlite3
 from contextlib import asynccontextmanager, closing
@@ -19,6 +20,7 @@ from tests.support import cli
 
 class Driver:
     interrupts = True  # a pause suspends the run, and does not refuse the call
+    last_calls = ()
     ended = None  # what ended the run early
 
     def __init__(self, open_job, folder):
@@ -32,6 +34,10 @@ class Driver:
         self.job = self.open_job() if restart else self.job
         return self._attempt(lambda: self._resume(**options))
 
+    def repeat(self, restart=False):
+        """Asks again for the last call, whose output has paused."""
+        return self.resume(restart)
+
     def _attempt(self, work):
         try:
             work()
@@ -43,6 +49,7 @@ class Driver:
 
     def next_calls(self):
         calls = self.turns.pop(0) if self.turns else []
+        self.last_calls = calls or self.last_calls
         return [(f"call-{len(self.turns)}-{at}", name, arguments) for at, (name, arguments) in enumerate(calls)]
 
     def guard_for(self, make):
@@ -78,9 +85,13 @@ class LangChain(Driver):
         return Scripted()
 
     def tools(self):
-        from langchain_core.tools import StructuredTool, ToolException
+        from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
-        return [StructuredTool.from_function(each, handle_tool_error=True) for each in world.tools(ToolException)]
+        def structured(function):
+            way = "coroutine" if inspect.iscoroutinefunction(function) else "func"
+            return StructuredTool.from_function(**{way: function}, handle_tool_error=True)
+
+        return [each if isinstance(each, BaseTool) else structured(each) for each in world.tools(ToolException)]
 
     def agent(self, saver):
         from langchain.agents import create_agent
@@ -137,12 +148,19 @@ class OpenAI(Driver):
         return ScriptedModel([ModelStep.respond(respond)] * 10)
 
     def agent(self):
-        from agents import Agent, function_tool
+        from agents import Agent, FunctionTool, function_tool
 
         options = {"strict_mode": False, "failure_error_function": lambda context, error: str(error)}
-        return Agent(
-            "agent", model=self.model(), tools=[function_tool(each, **options) for each in world.tools(ValueError)]
-        )
+        tools = [
+            each if isinstance(each, FunctionTool) else function_tool(each, **options)
+            for each in world.tools(ValueError)
+        ]
+        return Agent("agent", model=self.model(), tools=tools)
+
+    def repeat(self, restart=False):
+        """It can't interrupt after a tool, so the model repeats the call."""
+        self.turns, self.job = [self.last_calls], self.open_job() if restart else self.job
+        return self._attempt(self._start)
 
     def guarded(self):
         from rulesctl.hosts.openai_agents import guard

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.trail import find_event
 from tests.hosts import drivers
-from tests.hosts.world import FILTERED, KEY, SSN, decide, paused, received
+from tests.hosts.world import FILTERED, KEY, SSN, decide, paused, received, shown_to_approver
 
 HOSTS = {
     "langchain": drivers.LangChain,
@@ -120,10 +118,7 @@ def test_arguments_changed_after_approval_pause_again(host):
 @with_approvals
 def test_of_parallel_calls_only_the_approved_one_runs(host):
     host.run([pay(200), pay(300), pay(5)])
-    with open_store().read() as connection:
-        by_amount = {
-            find_event(connection, each.id).as_record()["payload"]["input"]["amount"]: each for each in paused()
-        }
+    by_amount = {shown_to_approver(each)["amount"]: each for each in paused()}
     decide(by_amount[300])
     host.resume()
     assert received() == [pay(5), pay(300)]
@@ -137,23 +132,57 @@ def test_of_parallel_calls_only_the_approved_one_runs(host):
 @pytest.mark.parametrize("restart", [False, True])
 @pytest.mark.parametrize("host", [*HOSTS, *ON_A_SERVER, *FRAMEWORKS_ON_A_SERVER], indirect=True)
 def test_a_pause_after_the_call_never_runs_it_twice(host, restart):
-    def again():
-        if isinstance(host, drivers.OpenAI):  # it can't interrupt after a tool, so the model repeats the call
-            host.turns = [[fetch("sensitive")]]
-            host.job = host.open_job() if restart else host.job
-            return host._start()
-        return host.resume(restart)
-
     host.run([fetch("sensitive")])
     [pause] = paused()
-    again()
+    host.repeat(restart)
     assert paused() == [pause]
     assert "SENSITIVE" not in str(host.seen)
     decide(pause)
-    again()
+    host.repeat(restart)
     assert received() == [fetch("sensitive")]
     assert "SENSITIVE papers" in host.seen[-1]
     assert SSN not in str(host.seen)
+
+
+@with_approvals
+def test_an_approved_output_comes_back_without_a_second_run(host):
+    settle = ("settle", {"amount": 200})
+    host.run([settle])
+    decide(*paused())
+    assert '{"paid":200}' in host.repeat().seen[-1].replace("'", '"').replace(" ", "")
+    assert (received(), paused()) == ([settle], [])
+
+
+def refund(how="", order_id=1):
+    return "refund", {"order_id": order_id, "how": how}
+
+
+def test_parallel_calls_do_not_all_pass_a_rule_that_allows_one(host):
+    host.run([refund("slowly")] * 3 + [refund(order_id=2)])
+    assert sorted(arguments["order_id"] for _, arguments in received()) == [1, 2]
+    assert sum("Refund once" in text for text in host.seen) == 2
+
+
+def test_a_call_that_was_let_through_and_lost_is_unknown(host):
+    assert host.open_job().before(*refund()).outcome == "continue"
+    host.run([refund()])
+    assert received() == [] and "Refund once" in host.seen[0]
+
+
+@pytest.mark.parametrize(("how", "runs"), [("time out", 1), ("decline", 2)])
+def test_a_call_that_raised_is_unknown_whatever_is_asked_of_its_output(host, how, runs):
+    host.run([refund(how)], [refund()])
+    assert len(received()) == runs
+
+
+@pytest.mark.parametrize("host", [*HOSTS, "mcp-server", *FRAMEWORKS_ON_A_SERVER], indirect=True)
+def test_a_call_is_checked_as_it_will_run_once_a_filter_has_changed_it(host):
+    host.run([("purge", {"dry_run": True})])
+    [pause] = paused()
+    assert received() == []
+    decide(pause)
+    host.resume()
+    assert received() == [("purge", {"dry_run": False})]
 
 
 def test_an_error_is_masked_and_is_no_finished_step(host):

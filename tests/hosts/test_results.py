@@ -9,7 +9,7 @@ import pytest
 
 from rulesctl.engine.checker import decision_for
 from rulesctl.hosts.mcp.results import from_output, walk_result
-from rulesctl.hosts.mcp.schemas import look_alike, loosened
+from rulesctl.hosts.mcp.schemas import loosened
 from rulesctl.hosts.results import Reading, as_text
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.settings import Controls
@@ -173,13 +173,3 @@ def test_a_loosened_schema_takes_whatever_filters_leave():
     jsonschema.validate({"way": {"number": "[card]"}}, loose)
     jsonschema.validate({"required": "[masked]"}, loose)
     assert loose["properties"]["required"] == {"type": "string"}
-
-
-def test_look_alike_arguments():
-    leg = {"properties": {"price": {}, "next": {"$ref": "#/$defs/leg"}}}
-    properties = {"amount": {}, "legs": {"items": {"anyOf": [{"$ref": "#/$defs/leg"}]}}, "env": {"type": "object"}}
-    schema = {"properties": properties, "$defs": {"leg": leg}}
-    assert look_alike({"Amount": 1}, schema) == "Amount"
-    assert look_alike({"legs": [{"next": {"PRICE": 1}}]}, schema) == "PRICE"
-    assert look_alike({"amount": 1, "other": 1, "env": {"Amount": 1, "amount": 2}}, schema) is None
-    assert look_alike({"amount": 1, "AMOUNT": 2}, None) == "AMOUNT"

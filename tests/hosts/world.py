@@ -2,10 +2,12 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 from rulesctl.runtime.approvals import Person, act, waiting
 from rulesctl.runtime.store import open_store
+from rulesctl.runtime.store.trail import find_event
 from tests.support import rule
 
 SSN, KEY = "078-05-1120", "AKIA" + "ABCDEFGHIJKLMNOP"
@@ -50,6 +52,26 @@ RULES = [
         "The master PIN",
         onViolation="reject",
     ),
+    _rule("limit", "approvalRequired", {"field": "input.**.amount", "greaterThan": 100}, "Large", tools=["transfer"]),
+    rule("no-pins", remove=["input.**.pin"], tools=["transfer"]),
+    rule("no-keys-in", mask={"field": "input", "pattern": "AKIA[0-9A-Z]{16}", "with": "[key]"}, tools=["transfer"]),
+    _rule("receipt", "approvalRequired", {"field": "output.paid", "greaterThan": 100}, "Look", tools=["settle"]),
+    _rule(
+        "refund-once",
+        "mustPass",
+        {
+            "earlier": {
+                "tool": "refund",
+                "same": ["order_id"],
+                "where": {"field": "output.status", "equals": "refunded"},
+            }
+        },
+        "Refund once",
+        tools=["refund"],
+        onViolation="reject",
+    ),
+    _rule("real", "approvalRequired", {"field": "input.dry_run", "equals": False}, "No dry run", tools=["purge"]),
+    rule("no-dry-run", remove=["input.dry_run"], tools=["purge"]),
     rule("no-pin", remove=["input.pin"]),
     rule("no-ssn", remove=["output.ssn", "output.**.dob"]),
     rule("no-keys", mask={"field": "output", "pattern": "AKIA[0-9A-Z]{16}", "with": "[key]"}),
@@ -97,11 +119,34 @@ def tools(failure):
         _note("unlock", pin=pin)
         return "opened"
 
-    return [pay, fetch, publish, wipe, unlock]
+    def settle(amount: int) -> dict[str, int]:
+        """Settles."""
+        _note("settle", amount=amount)
+        return {"paid": amount}
+
+    def refund(order_id: int, how: str = "") -> dict[str, str]:
+        """Refunds."""
+        _note("refund", order_id=order_id)
+        time.sleep(0.2 if how == "slowly" else 0)
+        if how == "time out":
+            raise failure("timed out")
+        return {"status": "declined" if how == "decline" else "refunded"}
+
+    def purge(dry_run: bool = False) -> str:
+        """Purges."""
+        _note("purge", dry_run=dry_run)
+        return "purged"
+
+    return [pay, fetch, publish, wipe, unlock, settle, refund, purge]
 
 
 def paused():
     return [each.pause for each in waiting(open_store())]
+
+
+def shown_to_approver(pause):
+    with open_store().read() as connection:
+        return find_event(connection, pause.id).as_record()["payload"]["input"]
 
 
 def decide(pause, action="approve", **options):

@@ -10,11 +10,12 @@ from mcp import types
 from pydantic import ValidationError
 
 from rulesctl.engine.folding import undisguised
-from rulesctl.hosts.calls import HostCall, with_defaults, without_defaults
+from rulesctl.hosts.arguments import InvalidArguments
+from rulesctl.hosts.arguments.json_schema import SchemaArguments
+from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.mcp.results import RESULT_KEYS, from_output, walk_result
-from rulesctl.hosts.mcp.schemas import look_alike
 from rulesctl.hosts.mcp.upstream import Reply, Upstream, stated_version
-from rulesctl.hosts.refusals import refusal
+from rulesctl.hosts.refusals import refusal, unbound
 from rulesctl.hosts.results import Visit, as_text
 from rulesctl.model.errors import Error, PayloadError, StepRefused
 from rulesctl.runtime.calls.runner import Runner
@@ -48,9 +49,9 @@ class ToolCall(HostCall):
         rounds: dict[str, "ToolCall"],
     ) -> None:
         self.request, self._upstream, self._reply, self._rounds = request, upstream, reply, rounds
-        self._runner, self._arguments = runner, self._params.get("arguments") or {}
-        super().__init__(self._params["name"], self._arguments)
-        self._bound, self._properties = self._arguments, dict[str, Any]()
+        self._runner = runner
+        # Until `answer` has looked up the tool's schema.
+        super().__init__(self._params["name"], InvalidArguments(self._params.get("arguments") or {}, LookupError()))
         self.resumed = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
 
@@ -62,11 +63,7 @@ class ToolCall(HostCall):
         answer: Answer
         try:
             await self._upstream.look_up(self._params)
-            schema = self._upstream.schema(self.tool, "inputSchema")
-            if isinstance(schema, dict) and isinstance(properties := schema.get("properties"), dict):
-                self._properties = properties
-                self.input = with_defaults(self._arguments, properties)
-            answer = _error(doubt) if (doubt := self._doubt(schema)) else await self._runner.run_async(self)
+            answer = _error(doubt) if (doubt := self._take_arguments()) else await self._runner.run_async(self)
         except StepRefused as refused:
             answer = _error(refusal(refused.decision, self.ran))
         except Exception as error:
@@ -77,28 +74,25 @@ class ToolCall(HostCall):
             answer = {"resultType": "complete", **answer}
         await self._reply(self.request.id, answer)
 
-    def _doubt(self, schema: Any) -> str | None:
-        """Why the server might read the call otherwise than the rules do."""
+    def _take_arguments(self) -> str | None:
+        """Fills in their defaults, or says why the server might read the call otherwise than the rules do."""
         listed = self._upstream.tools
         folded = undisguised(self.tool.strip())
         if self.tool not in listed and (meant := [name for name in listed if undisguised(name) == folded]):
             return f"The tool did not run. Its name is spelt `{meant[0]}`."
-        if key := look_alike(self._arguments, schema):
-            return f"The tool did not run. The argument `{key}` looks like another: spell it as the tool's schema does."
+        try:
+            self.take(SchemaArguments(self.input, self._upstream.schema(self.tool, "inputSchema")))
+        except PayloadError as error:
+            return unbound(error)
         return None
-
-    def bind(self, input: Any) -> Any:
-        self._bound = without_defaults(input, self.input, self._arguments)
-        return with_defaults(input, self._properties)
 
     async def invoke(self) -> Answer:
         state = {key: self._params[key] for key in ("requestState",) if key in self._params}
-        arguments = self._bound
         while True:
             # Without `task` a server answers in the reply itself, where the result can be checked.
             params = {key: value for key, value in self._params.items() if key in ("_meta", "inputResponses")}
             reply = await self._upstream.ask(
-                "tools/call", {**params, **state, "name": self.tool, "arguments": arguments}
+                "tools/call", {**params, **state, "name": self.tool, "arguments": self.bound}
             )
             if isinstance(reply, types.JSONRPCError) or reply.result.get("resultType") != "input_required":
                 return _answer_in(reply)

@@ -13,13 +13,12 @@ try:
     from agents import Agent, FunctionTool, Handoff, RunContextWrapper, RunState, Tool, ToolSearchTool
     from agents.util._approvals import evaluate_function_tool_approval
 
-    from rulesctl.hosts.openai_agents.tools import GuardedTool
+    from rulesctl.hosts.openai_agents.approvals import MARK, ask_always
+    from rulesctl.hosts.openai_agents.tools import guard_tool
 except ImportError:
     raise missing_extra("openai-agents", "Guarding the OpenAI Agents SDK") from None
 
 __all__ = ["guard", "take_decisions"]
-
-_MARK = "_guarded_by_rulesctl"
 
 
 def guard(agent: Agent[Any], job: BaseJob, *, unchecked: Collection[str] = ()) -> Agent[Any]:
@@ -31,14 +30,14 @@ def guard(agent: Agent[Any], job: BaseJob, *, unchecked: Collection[str] = ()) -
 
 
 async def take_decisions(state: RunState[Any, Any]) -> None:
-    """Releases each interrupted call that a person has decided in the store. Run the state next, in this process.
+    """Releases each interrupted call that a person has decided in the store. Run the state next.
 
     A denied call is released too: it does not run, and the model is told why or the job stops.
     """
     context = state._context or RunContextWrapper(None)
     for item in state.get_interruptions():
-        tools = await item.agent.get_all_tools(context)
-        tool = next((each for each in tools if hasattr(each, _MARK) and each.name == item.tool_name), None)
+        tools = await item.agent.get_all_tools(context) if hasattr(item.agent, MARK) else []
+        tool = next((each for each in tools if each.name == item.tool_name), None)
         if isinstance(tool, FunctionTool) and item.call_id is not None:
             asked = await evaluate_function_tool_approval(tool, context, item.arguments or "", item.call_id)
             if asked.outcome == "invoke":
@@ -50,44 +49,67 @@ class _Guard:
         self._runner, self._unchecked = runner, unchecked
         self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}  # the original is kept, so its id stays its own
 
-    def agent(self, original: Agent[Any]) -> Agent[Any]:
+    def agent(self, original: Any) -> Agent[Any]:
+        if not isinstance(original, Agent):
+            raise JobRefused(
+                f"A `{type(original).__name__}` can't be guarded, for it does not run its tools as an `Agent` does.\n"
+                "Guard each of its functions with `job.guard`."
+            )
+        if getattr(original, MARK, None) is self._runner.job:
+            return original
         if id(original) in self._copies:
             return self._copies[id(original)][1]
-        guard_tool, base = self.tool, type(original)
-
-        async def get_all_tools(agent: Agent[Any], context: RunContextWrapper[Any]) -> list[Tool]:
-            return [guard_tool(tool) for tool in await base.get_all_tools(agent, context)]
-
         guarded = original.clone()
-        guarded.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, _MARK: True})
+        guarded.__class__ = self._guarding(type(original))
         self._copies[id(original)] = (original, guarded)
-        guarded.tools = [guard_tool(tool) for tool in original.tools]
-        guarded.handoffs = [
-            self.agent(each) if isinstance(each, Agent) else self._handoff(each) for each in original.handoffs
-        ]
+        guarded.tools = [self._tool(tool) for tool in original.tools]
+        guarded.handoffs = [self._handoff(each) for each in original.handoffs]
         return guarded
 
-    def _handoff(self, original: Handoff[Any, Any]) -> Handoff[Any, Any]:
+    def _guarding(self, base: Any) -> Any:
+        """Tools and handoffs are guarded whenever they are read, so that those added later are too."""
+
+        async def get_all_tools(agent: Agent[Any], context: RunContextWrapper[Any]) -> list[Tool]:
+            ask_always(context)
+            return [self._tool(tool) for tool in await base.get_all_tools(agent, context)]
+
+        def get_handoffs(agent: Agent[Any]) -> Any:
+            handoffs = base.handoffs.fget(agent) if hasattr(base, MARK) else vars(agent)["handoffs"]
+            for at, each in enumerate(handoffs):
+                handoffs[at] = self._handoff(each)
+            return handoffs
+
+        def set_handoffs(agent: Agent[Any], handoffs: Any) -> None:
+            vars(agent)["handoffs"] = list(handoffs)
+
+        members = {"get_all_tools": get_all_tools, "handoffs": property(get_handoffs, set_handoffs)}
+        return type(base.__name__, (base,), members | {MARK: self._runner.job})
+
+    def _handoff(self, original: Any) -> Any:
+        if not isinstance(original, Handoff):
+            return self.agent(original)
+        if getattr(original.on_invoke_handoff, MARK, None) is self._runner.job:
+            return original
+
         async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
             return self.agent(await original.on_invoke_handoff(context, arguments))
 
+        setattr(invoke, MARK, self._runner.job)
         guarded = copy.copy(original)
         guarded.on_invoke_handoff = invoke
-        if original._agent_ref and isinstance(target := original._agent_ref(), Agent):
+        if original._agent_ref and (target := original._agent_ref()) is not None:
             guarded._agent_ref = weakref.ref(self.agent(target))  # how a saved run finds its agent again
         return guarded
 
-    def tool(self, tool: Tool) -> Tool:
-        if getattr(tool, _MARK, None) is self or isinstance(tool, ToolSearchTool):
+    def _tool(self, tool: Tool) -> Tool:
+        if isinstance(tool, ToolSearchTool):
             return tool
         if not isinstance(tool, FunctionTool):
             self._allow(tool.name, "is not a function tool, so its calls can't be checked.\nRemove it")
             return tool
-        if tool._agent_instance is not None and not hasattr(tool._agent_instance, _MARK):
+        if tool._agent_instance is not None and not hasattr(tool._agent_instance, MARK):
             self._allow(tool.name, "is an agent whose own tools are not guarded.\nUse guard(agent, job).as_tool(…)")
-        guarded = GuardedTool(tool, self._runner).tool
-        setattr(guarded, _MARK, self)
-        return guarded
+        return guard_tool(tool, self._runner)
 
     def _allow(self, name: str, problem: str) -> None:
         if name not in self._unchecked:

@@ -5,13 +5,11 @@ The SDK's tool guardrails can't rewrite arguments and run only after approval, s
 
 import copy
 import json
-from contextvars import ContextVar
 from typing import Any
 
 from agents import (
     AgentsException,
     FunctionTool,
-    ItemHelpers,
     RunContextWrapper,
     ToolGuardrailFunctionOutput,
     ToolOutputGuardrail,
@@ -19,18 +17,16 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
-from pydantic import BaseModel
 
 from rulesctl.engine.payloads import read_json
-from rulesctl.hosts.blocks import walk_block
-from rulesctl.hosts.calls import HostCall, with_defaults, without_defaults
-from rulesctl.hosts.refusals import refusal
-from rulesctl.hosts.results import Visit, as_data, as_text
-from rulesctl.model.errors import JobStopped, StepRefused
+from rulesctl.hosts.arguments import Arguments
+from rulesctl.hosts.openai_agents.approvals import MARK, is_approved
+from rulesctl.hosts.openai_agents.arguments import Binder
+from rulesctl.hosts.openai_agents.calls import ToolCall
+from rulesctl.hosts.refusals import refusal, unbound
+from rulesctl.model.errors import JobRefused, JobStopped, PayloadError, StepRefused
 from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.threads import off_loop
-
-_current: ContextVar["_ToolCall"] = ContextVar("call")
 
 
 class _Stopped(JobStopped, AgentsException):
@@ -41,34 +37,92 @@ class _Refusal(str):
     """Stands for a tool's output, and need not fit its schema."""
 
 
-class GuardedTool:
+def guard_tool(tool: FunctionTool, runner: Runner) -> FunctionTool:
+    """A copy that goes through the job. One that does already is kept, with any later name or `needs_approval`."""
+    # `dataclasses.replace` drops the mark, and keeps the method.
+    earlier = getattr(tool, MARK, None) or getattr(tool.on_invoke_tool, "__self__", None)
+    if not isinstance(earlier, _Guard) or earlier.runner.job is not runner.job:
+        return _Guard(tool, runner).tool
+    if tool.on_invoke_tool != earlier.invoke and tool._mcp_tool_binding is None:  # the SDK wraps an MCP tool's itself
+        raise JobRefused(
+            f"The tool `{tool.name}` was given another `on_invoke_tool` after `guard`.\nSet it before guarding."
+        )
+    if tool.name != earlier.tool.name:
+        return _Guard(earlier.unguarded(tool), runner).tool
+    if isinstance(tool.needs_approval, _NeedsApproval):
+        return tool
+    changed = copy.copy(tool)
+    changed.needs_approval = _NeedsApproval(tool, earlier)
+    return changed
+
+
+class _Guard:
     def __init__(self, original: FunctionTool, runner: Runner) -> None:
-        self._original, self._runner = _noting_failures(original), runner
+        self.runner, self._original, self._binder = runner, original, Binder(original)
+        # So that validators and factories run once for `needs_approval` and the call itself. By call id.
+        self._bound: dict[str, tuple[Any, Arguments]] = {}
         self.tool = copy.copy(original)
-        self.tool.needs_approval, self.tool.on_invoke_tool = self._needs_approval, self._invoke
+        self.tool.needs_approval, self.tool.on_invoke_tool = _NeedsApproval(original, self), self.invoke
         own = original.tool_output_guardrails or []
         self.tool.tool_output_guardrails = [ToolOutputGuardrail(_pass_refusal, "rulesctl"), *own]
+        setattr(self.tool, MARK, self)
 
-    async def _needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
-        own = await evaluate_function_tool_approval(self._original, context, json.dumps(arguments), call_id)
-        if own.outcome != "invoke":
+    def unguarded(self, renamed: FunctionTool) -> FunctionTool:
+        tool = copy.copy(renamed)
+        tool.on_invoke_tool = self._original.on_invoke_tool
+        if tool.needs_approval is self.tool.needs_approval:
+            tool.needs_approval = self._original.needs_approval
+        return tool
+
+    async def waits(self, text: str, call_id: str, keep: bool) -> bool:
+        """Whether the call has an open checkpoint. With `keep` it is about to be invoked if not."""
+        try:
+            arguments = self._binder.bind(text)
+        except PayloadError:  # `invoke` tells the model
+            return False
+        if await off_loop(self.runner.ask_ahead, ToolCall(self._original, self._binder, arguments)):
             return True
-        return await off_loop(self._runner.ask_ahead, _ToolCall(self._original, arguments)) is not None
+        if keep:
+            self._bound[call_id] = (text, arguments)
+        return False
 
-    async def _invoke(self, context: ToolContext[Any], text: str) -> Any:
+    async def invoke(self, context: ToolContext[Any], text: str) -> Any:
+        bound_from, arguments = self._bound.pop(context.tool_call_id, (None, None))
         try:
-            arguments = read_json(text.strip() or "{}")
-        except (ValueError, RecursionError):
-            arguments = None
-        if not isinstance(arguments, dict):
-            return _Refusal("The tool did not run: its arguments must be one JSON object, with each key once.")
-        call = _ToolCall(self._original, arguments, context)
+            if arguments is None or bound_from != _respaced(text):
+                arguments = self._binder.bind(text)
+            else:
+                arguments.bind(arguments.input)  # as they were before they were asked about
+        except PayloadError as error:
+            return _Refusal(unbound(error))
+        call = ToolCall(self._original, self._binder, arguments, context)
         try:
-            return await self._runner.run_async(call)
+            return await self.runner.run_async(call)
         except JobStopped as stopped:
             raise _Stopped(stopped.decision) from None
         except StepRefused as refused:
             return _Refusal(refusal(refused.decision, call.ran))
+
+
+class _NeedsApproval:
+    """A call waits for the store and for the tool's own `needs_approval`, which may be answered in either order."""
+
+    def __init__(self, own: FunctionTool, guard: _Guard) -> None:
+        self._own, self._guard = own, guard
+
+    async def __call__(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
+        text = json.dumps(arguments)
+        asks = not is_approved(context, self._own.name, call_id) and (
+            (await evaluate_function_tool_approval(self._own, context, text, call_id)).outcome != "invoke"
+        )
+        return await self._guard.waits(text, call_id, keep=not asks) or asks
+
+
+def _respaced(text: str) -> str | None:
+    try:
+        return json.dumps(read_json(text))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _pass_refusal(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
@@ -76,53 +130,3 @@ def _pass_refusal(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
     return (
         ToolGuardrailFunctionOutput.reject_content(str(data.output)) if refused else ToolGuardrailFunctionOutput.allow()
     )
-
-
-def _noting_failures(original: FunctionTool) -> FunctionTool:
-    """The SDK turns a tool's exception into text, which rules about earlier steps must not take for a success."""
-    tool = copy.copy(original)
-    invoker: Any = tool.on_invoke_tool
-    if report := getattr(invoker, "_on_handled_error", None):
-
-        def note(*arguments: Any) -> None:
-            _current.get().raised = True
-            report(*arguments)
-
-        invoker._on_handled_error = note
-    return tool
-
-
-class _ToolCall(HostCall):
-    """It has no step id: where the run can't be interrupted, the model repeats the call under a new id."""
-
-    raised = False
-
-    def __init__(self, tool: FunctionTool, arguments: dict[str, Any], context: Any = None) -> None:
-        super().__init__(tool.name, with_defaults(arguments, tool.params_json_schema.get("properties", {})))
-        self._tool, self._arguments, self._context = tool, arguments, context
-        self._bound = arguments
-
-    def bind(self, input: Any) -> Any:
-        self._bound = without_defaults(input, self.input, self._arguments)
-        return with_defaults(input, self._tool.params_json_schema.get("properties", {}))
-
-    async def invoke(self) -> Any:
-        text = self._context.tool_arguments = json.dumps(self._bound)
-        token = _current.set(self)
-        try:
-            return await self._tool.on_invoke_tool(self._context, text)
-        finally:
-            _current.reset(token)
-
-    def walk(self, result: Any, visit: Visit) -> Any:
-        if ItemHelpers._convert_tool_output_as_structured(result) is None:
-            return visit(as_data(result))
-        parts = result if isinstance(result, list | tuple) else [result]
-        dumped = [part.model_dump(exclude_none=True) if isinstance(part, BaseModel) else part for part in parts]
-        return [walk_block(part, visit) for part in dumped]
-
-    def failed(self, result: Any) -> bool:
-        return self.raised
-
-    def restore(self, output: Any, failed: bool) -> str:
-        return as_text(output)

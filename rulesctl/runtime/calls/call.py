@@ -17,6 +17,7 @@ class Call(ABC):
 
     signals: tuple[type[Exception], ...] = ()  # by which a tool asks its framework to come back to it: no failures
     state = CallState.ASKED
+    is_valid = True  # False if its framework has refused the arguments: `invoke` then only gives the error
     filled_in: Sequence[Place] = ()  # the values of `input` that the caller did not give, and a repeat may not match
 
     def __init__(self, tool: str, input: Any, step_id: str | None = None) -> None:

@@ -40,6 +40,8 @@ class Runner:
 
     def ask_ahead(self, call: Call) -> Decision | None:
         """The call's pause while it waits for a person. Otherwise None, and nothing is claimed or recorded."""
+        if not call.is_valid:
+            return None
         with suppress(PayloadError):  # `run` records such a call, and refuses it
             _, request, preview = self._prepare(call)
             if not preview.ran:
@@ -48,6 +50,8 @@ class Runner:
 
     def _procedure(self, call: Call) -> Procedure[Any]:
         try:
+            if not call.is_valid:
+                return (yield from self._error_only(call))
             decision, rebuild = yield from self._up_to_output(call)
             decision = yield from self._settled(decision, rebuild)
         except PayloadError as error:
@@ -55,6 +59,26 @@ class Runner:
                 raise
             raise StepRejected(Decision("reject", [], None, note=str(error))) from None
         return rebuild(_passed(decision).output)
+
+    def _error_only(self, call: Call) -> Procedure[Any]:
+        """An invalid call is no step, or it would count towards totals and leave `earlier` unknown.
+
+        Its error may come from the tool's own validators, so it goes on only if no rule would touch it.
+        """
+
+        def would_touch(output: Any) -> bool:
+            return self.job.would_touch(Request(call.tool, convert(call.input), output, failed=True))
+
+        try:
+            result = yield Invoke(call.invoke)
+        except Exception as error:
+            failure = yield Work(partial(Failure, error, would_touch))
+            output, rebuild = failure.output, failure.raise_filtered
+        else:
+            output, rebuild = call.read(result)
+        if (yield Work(partial(would_touch, output))):
+            raise PayloadError("Its arguments are not valid, and the error holds something that the rules keep back.")
+        return rebuild(output)
 
     def _up_to_output(self, call: Call) -> Procedure[tuple[Decision, Rebuild]]:
         """Gives the decision on the call's output, whether the tool runs now or ran in an earlier attempt."""
