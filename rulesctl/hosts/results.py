@@ -10,7 +10,7 @@ from collections.abc import Callable, Set
 from itertools import islice
 from typing import Any
 
-from rulesctl.engine.payloads import TOO_LARGE, convert, measure, open_text
+from rulesctl.engine.payloads import TOO_LARGE, convert, measure, open_text, visible
 from rulesctl.engine.plain_json import as_plain_json
 from rulesctl.engine.pydantic_models import dump_keys, is_model, model_fields
 from rulesctl.engine.records import Layout, Record, record
@@ -129,6 +129,12 @@ def as_checked(value: Any) -> Any:
     if type(value) is str:
         return value
     return _dumped(value) if as_plain_json(value) else convert(_with_models(as_data(value), value))
+
+
+def walk_data(value: Any, visit: Visit) -> Any:
+    """The walk of a Python tool's own data, which hands on no hidden field."""
+    visited = visit(as_checked(value))
+    return visited if type(visited) is str else visible(visited)
 
 
 def _dumped(value: Any) -> Any:

@@ -181,6 +181,18 @@ def test_the_proxy_refuses_another_name_for_an_argument(make, shape):
     assert got() == []
 
 
+@every_framework
+def test_a_rule_also_reaches_an_argument_by_its_python_name(make, kind):
+    class Order(BaseModel):
+        amount: int = Field(alias="total")
+        pin: str = Field("", alias="code")
+
+    host = make(kind, transfer_of(Order, lambda order: [order.amount, order.pin])).run(ask({"total": 200, "code": "1"}))
+    decide(*paused())
+    host.resume()
+    assert got() == [[200, ""]]
+
+
 class Keyed(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, frozen=True)
     amount: int

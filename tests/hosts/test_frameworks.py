@@ -71,6 +71,22 @@ def test_rules_go_by_the_names_that_the_model_is_shown(make, kind):
     assert "Ada" in seen and SSN not in seen
 
 
+@every_framework
+def test_rules_reach_a_result_s_python_names_and_hidden_fields(make, kind):
+    class Person(BaseModel):
+        name: str = "Ada"
+        ssn: str = Field(SSN, alias="taxId")
+        grade: str = Field(exclude=True)
+
+    def lookup(grade: str) -> Person:
+        """Gives an object with an alias and a hidden field."""
+        return Person(grade=grade.upper())
+
+    seen = make(kind, lookup).run([("lookup", {"grade": "open"})], [("lookup", {"grade": "classified"})]).seen
+    assert "Ada" in seen[0] and SSN not in seen[0] and "OPEN" not in seen[0]
+    assert "Not for agents" in seen[1]
+
+
 def test_pydantic_ai_shows_arguments_under_their_aliases(make):
     def order(order: Order) -> str:
         """Its only parameter's fields stand at the top of its schema."""

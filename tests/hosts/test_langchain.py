@@ -31,6 +31,11 @@ def test_a_tool_of_one_input_shows_it_under_one_name(make, kind, name):
     assert shown_to_approver(*paused()) == {"__arg1": {"amount": 5000}}
 
 
+def test_a_rule_also_reaches_an_only_input_by_the_name_in_the_tool_s_args(make):
+    tool = Tool("transfer", lambda text: takes_anything(text=text), "Transfers.")
+    assert make(drivers.LangChain, tool).run([("transfer", {"__arg1": "all"})]).suspended
+
+
 class Amount(BaseModel):
     model_config = ConfigDict(populate_by_name=True)
     amount: int = Field(5000, alias="total")

@@ -126,7 +126,7 @@ def _kept(old: Node, fresh: Node, wanted: Any) -> Any:
 
 
 def _has_same_shape(node: Node, wanted: Any) -> bool:
-    if not node.rebuilt or type(wanted) is not type(node.shown):
+    if not node.rebuilt or not isinstance(wanted, dict if isinstance(node.shown, dict) else list):
         return False
     return isinstance(wanted, dict) or len(wanted) == len(node.shown)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rulesctl.engine import records
 from rulesctl.engine.payloads import convert
 from rulesctl.hosts.arguments import Path
 from rulesctl.hosts.arguments.core_schema import CoreSchemas, Field, Record, Schema, item_schemas, value_schemas
@@ -97,7 +98,7 @@ class TreeReader:
         def rebuilt(changes: dict[Any, Any]) -> Any:
             return _replaced(value, {fields[name][0]: item for name, item in changes.items()})
 
-        return Node(given, value, {name: part.shown for name, part in parts.items()}, parts, rebuilt)
+        return Node(given, value, _with_other_names(parts, fields), parts, rebuilt)
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,16 @@ def _members(value: Any, record: Record) -> Iterator[tuple[Any, Any, Field]]:
     for name in getattr(value, "__fields_set__", ()) if hasattr(value, "__config__") else ():
         if name not in record.fields:
             yield name, stored[name], undeclared(name)
+
+
+def _with_other_names(parts: dict[str, Node], fields: dict[str, tuple[Any, Field]]) -> dict[str, Any]:
+    """The object as shown, in which a rule also reaches a field by its Python name or any alias."""
+    shown, aliases = {name: part.shown for name, part in parts.items()}, {}
+    for name, (key, declared) in fields.items():
+        paths = [tuple(step for step in path if isinstance(step, str)) for path in (*declared.sources, (key,))]
+        if others := tuple(dict.fromkeys(path for path in paths if path and path[0] not in shown)):
+            aliases[name] = others
+    return records.record(shown, records.Layout(aliases, frozenset())) if aliases else shown
 
 
 def _root_name(value: Any) -> str | None:

@@ -8,6 +8,7 @@ from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.pydantic import get_fields
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
+from rulesctl.engine.records import Layout, record
 from rulesctl.hosts.arguments import Arguments, InvalidArguments
 from rulesctl.hosts.arguments.core_schema import CoreSchemas, Field, Record
 from rulesctl.hosts.arguments.json_schema import SchemaArguments, own_defaults
@@ -75,13 +76,18 @@ class ToolArguments:
             self._arguments = SchemaArguments({name: value}, model)
         else:
             self._arguments = SchemaArguments(self._parse(given), model, own_defaults(self._function, self._supplied()))
-        self.input, self.filled_in = self._arguments.input, self._arguments.filled_in
+        self.input, self.filled_in = self._named(self._arguments.input), self._arguments.filled_in
 
     def bind(self, input: Any) -> Any:
         bound = self._arguments.bind(input)
         if isinstance(self._tool, Tool) and len(bound) != 1:
             raise PayloadError("The tool needs its one input, which the rules removed.")
-        return bound
+        return self._named(bound)
+
+    def _named(self, input: Any) -> Any:
+        """The tool's own `args` have another name for an only input."""
+        is_only_input = isinstance(self._tool, Tool) and self._tool.args_schema is None
+        return record(input, Layout({_ONLY_INPUT: (("tool_input",),)}, frozenset())) if is_only_input else input
 
     @property
     def values(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -99,12 +105,12 @@ class ToolArguments:
 
     def _declared(self, model: type) -> Record:
         """LangChain's schema lists a field of Pydantic 2 under its Python name, whatever its alias."""
-        record, listed = CoreSchemas().class_record(model, []), self._tool.args
+        declared, listed = CoreSchemas().class_record(model, []), self._tool.args
         fields: dict[str, Field] = {
             key: field._replace(name=key) if field.name not in listed and key in listed else field
-            for key, field in record.fields.items()
+            for key, field in declared.fields.items()
         }
-        return record._replace(fields=fields)
+        return declared._replace(fields=fields)
 
     def _parse(self, given: dict[str, Any]) -> dict[str, Any]:
         """The keywords that come from the model, with the defaults of the schema and then of the function."""

@@ -18,7 +18,7 @@ from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.langchain.arguments import with_methods
-from rulesctl.hosts.results import Visit, as_data, as_text
+from rulesctl.hosts.results import Visit, as_text
 
 Handler = Callable[[ToolCallRequest], Any]
 
@@ -55,7 +55,9 @@ class ToolCall(HostCall):
         if request.tool is None:
             return request
         tool = with_methods(
-            request.tool, _to_args_and_kwargs=lambda *_: self.arguments.values, **_giving_json(request.tool)
+            request.tool,
+            _to_args_and_kwargs=lambda *_: self.arguments.values,
+            **_giving_json(request.tool, self.as_data),
         )
         return request.override(tool=tool, tool_call=request.tool_call | {"args": dict(self.bound)})
 
@@ -134,7 +136,7 @@ def _messages(request: ToolCallRequest) -> Sequence[Any]:
     return messages if isinstance(messages, Sequence) else ()
 
 
-def _giving_json(tool: BaseTool) -> dict[str, Any]:
+def _giving_json(tool: BaseTool, as_data: Callable[[Any], Any]) -> dict[str, Any]:
     """LangChain would write a dataclass or a model as its repr, in which no rule can find a field."""
 
     def as_json(result: Any) -> Any:

@@ -10,7 +10,7 @@ from rulesctl.hosts.arguments import Arguments, InvalidArguments
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.openai_agents.arguments import Binder
-from rulesctl.hosts.results import Visit, as_data, as_text
+from rulesctl.hosts.results import Visit, as_text, walk_data
 
 
 class ToolCall(HostCall):
@@ -49,7 +49,7 @@ class ToolCall(HostCall):
 
     def walk(self, result: Any, visit: Visit) -> Any:
         if ItemHelpers._convert_tool_output_as_structured(result) is None:
-            return visit(as_data(result))
+            return walk_data(result, visit)
         parts = result if isinstance(result, list | tuple) else [result]
         dumped = [part.model_dump(exclude_none=True) if isinstance(part, BaseModel) else part for part in parts]
         return [walk_block(part, visit) for part in dumped]

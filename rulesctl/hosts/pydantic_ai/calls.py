@@ -14,7 +14,7 @@ from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.blocks import walk_bytes
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.pydantic_ai.enqueued import holding_messages
-from rulesctl.hosts.results import Visit, as_data, as_text
+from rulesctl.hosts.results import Visit, as_text, walk_data
 
 _SPOKEN = ("content", "args", "transcript", "instructions")  # the fields of messages and their parts that a model reads
 
@@ -93,7 +93,7 @@ def _walk(result: Any, visit: Visit) -> Any:
         return replace(result, content=visit(result.content))
     if _is_part(result) and hasattr(result, "url"):
         return replace(result, url=visit(result.url))
-    return result if _is_part(result) else visit(as_data(result))
+    return result if _is_part(result) else walk_data(result, visit)
 
 
 def _walk_message(message: Any, visit: Visit) -> Any:
