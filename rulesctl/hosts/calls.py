@@ -9,11 +9,14 @@ from rulesctl.engine.plain_json import as_plain_json
 from rulesctl.hosts.arguments import Arguments, InvalidArguments
 from rulesctl.hosts.results import Reading, Visit, as_checked, as_text
 from rulesctl.model.decisions import Decision
+from rulesctl.model.errors import PayloadError
 from rulesctl.runtime.calls.call import Call, Rebuild
 
 
 class HostCall(Call):
     """A call whose arguments a host binds, and whose result has its data inside the host's envelope."""
+
+    _unreadable: PayloadError | None = None
 
     def __init__(self, tool: str, arguments: Arguments, step_id: str | None = None) -> None:
         super().__init__(tool, arguments.input, step_id)
@@ -33,12 +36,19 @@ class HostCall(Call):
         """The result, with each piece of its data passed through `visit`."""
 
     def read(self, result: Any) -> tuple[Any, Rebuild]:
+        if self._unreadable:
+            raise self._unreadable
         reading = Reading(result, self._walk_models if self._models else self.walk)
         return reading.output, reading.filtered
 
     def as_data(self, value: Any) -> Any:
         """For a framework that writes a result as JSON text before `walk` gets it. Rules still read its models."""
-        if as_plain_json(checked := as_checked(value)):
+        try:
+            checked = as_checked(value)
+        except PayloadError as error:  # raised here, it would count as the tool's own failure
+            self._unreadable = error
+            return ""
+        if as_plain_json(checked):
             return checked
         data = visible(checked)
         self._models[as_text(data)] = checked

@@ -1,6 +1,5 @@
 """One of LangChain's tool calls: running it, and where the data is in its result."""
 
-import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +18,7 @@ from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.langchain.arguments import with_methods
 from rulesctl.hosts.results import Visit, as_text
+from rulesctl.model.errors import PayloadError
 
 Handler = Callable[[ToolCallRequest], Any]
 
@@ -147,8 +147,8 @@ def _giving_json(tool: BaseTool, as_data: Callable[[Any], Any]) -> dict[str, Any
     def as_content(result: Any) -> Any:
         first = result[0] if isinstance(result, list) and result else result
         if isinstance(first, dict) and "type" not in first:  # no content block, so LangChain would write this text
-            with suppress(TypeError, ValueError):
-                return json.dumps(result, ensure_ascii=False)
+            with suppress(TypeError, ValueError, PayloadError):
+                return as_text(result)
         return result if isinstance(first, ToolOutputMixin) else as_data(result)
 
     @wraps(tool._run)
