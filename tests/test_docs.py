@@ -10,8 +10,8 @@ import click
 import pytest
 
 import rulesctl
+from rulesctl import limits
 from rulesctl.cli import main
-from rulesctl.model import limits
 from tests.support import ROOT, cli, doc_blocks
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

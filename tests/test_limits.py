@@ -9,8 +9,8 @@ from functools import reduce
 
 import pytest
 
+from rulesctl import limits
 from rulesctl.engine.payloads import convert
-from rulesctl.model import limits
 from rulesctl.model.errors import PayloadError
 from tests.server.support import serving, write_access
 from tests.support import RULESCTL, rule

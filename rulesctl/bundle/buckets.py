@@ -5,9 +5,9 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+from rulesctl import limits
 from rulesctl.bundle.storage import Unreachable
 from rulesctl.bundle.transfer import Deadline, Result
-from rulesctl.model import limits
 from rulesctl.model.errors import Error, SourceUnavailable, missing_extra
 
 try:

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from rulesctl.language.structs import canonical
 from rulesctl.model.errors import UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.model.value import canonical
 
 FORMAT = 1
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from rulesctl.model.value import Value, canonical
+from rulesctl.language.structs import Frozen, canonical
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -39,7 +39,7 @@ class Envelope(msgspec.Struct, frozen=True, rename="camel"):
         return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(self.payload), self.payload)
 
 
-class Predicate(Value, frozen=True):
+class Predicate(Frozen, frozen=True):
     workspace: str
     channel: str
     commit: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{40,64}\Z")]
@@ -61,12 +61,12 @@ class Predicate(Value, frozen=True):
         )
 
 
-class Subject(Value, frozen=True):
+class Subject(Frozen, frozen=True):
     name: str
     digest: Annotated[dict[Literal["sha256"], Digest], msgspec.Meta(min_length=1)]
 
 
-class Statement(Value, frozen=True):
+class Statement(Frozen, frozen=True):
     type: str = msgspec.field(name="_type")
     subject: tuple[Subject]
     predicate_type: str

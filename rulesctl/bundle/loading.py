@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import lru_cache
 from typing import NamedTuple
 
+from rulesctl import limits
 from rulesctl.bundle import state
 from rulesctl.bundle.contents import digest_of
 from rulesctl.bundle.envelope import DAY, show_time
@@ -22,7 +23,6 @@ from rulesctl.bundle.verification import (
     require_current,
     require_no_rival,
 )
-from rulesctl.model import limits
 from rulesctl.model.errors import Error, SourceUnavailable, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 

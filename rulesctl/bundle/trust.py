@@ -9,19 +9,19 @@ import msgspec
 
 from rulesctl.bundle.envelope import CHANNEL_NAME, LAST_SEQUENCE
 from rulesctl.bundle.signatures import PublicKey, public_pem, read_public_key
+from rulesctl.language.structs import Frozen
 from rulesctl.model.errors import UntrustedBundle
-from rulesctl.model.value import Value
 
 _Sequence = Annotated[int, msgspec.Meta(ge=0, le=LAST_SEQUENCE)]
 
 
-class TrustedKey(Value, frozen=True):
+class TrustedKey(Frozen, frozen=True):
     id: str
     public_key: str  # PEM
     name: str = ""
 
 
-class Trust(Value, frozen=True):
+class Trust(Frozen, frozen=True):
     format: Literal[1]
     workspace: Annotated[str, msgspec.Meta(min_length=1)]
     threshold: Annotated[int, msgspec.Meta(ge=1)]

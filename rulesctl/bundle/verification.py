@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from rulesctl import limits
 from rulesctl.bundle.contents import decode_bundle, digest_of, plain_digest
 from rulesctl.bundle.envelope import (
     PAYLOAD_TYPE,
@@ -20,7 +21,6 @@ from rulesctl.bundle.envelope import (
 )
 from rulesctl.bundle.signatures import PublicKey, is_signed_by
 from rulesctl.bundle.trust import Trust
-from rulesctl.model import limits
 from rulesctl.model.errors import UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 

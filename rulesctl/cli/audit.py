@@ -10,9 +10,9 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import one_line, progress, say, say_json, say_json_lines
+from rulesctl.language.structs import canonical
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.errors import Error
-from rulesctl.model.value import canonical
 from rulesctl.model.wording import count_of, describe_rule
 from rulesctl.runtime.audit import chains
 from rulesctl.runtime.audit import explain as explaining

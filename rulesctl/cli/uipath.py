@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
+from rulesctl import limits
 from rulesctl.cli import options
 from rulesctl.cli.output import one_line, say, say_json
 from rulesctl.lint import read_clean
-from rulesctl.model import limits
 from rulesctl.model.errors import Error
 from rulesctl.model.wording import count_of
 from rulesctl.uipath.exporting import export_guardrails

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from rulesctl.client.answers import read_decision, read_output_path
 from rulesctl.client.models import as_filtered_here, as_sent
 from rulesctl.client.transport import Transport, Unsendable
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import NotFound, PayloadError
 from rulesctl.model.rules import Phase

@@ -14,7 +14,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from rulesctl.model import errors, limits
+from rulesctl import limits
+from rulesctl.model import errors
 from rulesctl.model.errors import Error, PayloadError, StoreError
 from rulesctl.model.network import is_loopback
 

@@ -16,8 +16,8 @@ import httpx2
 import pydantic
 import typesafe_sdk
 
+from rulesctl import limits
 from rulesctl.controller.questions import Unusable
-from rulesctl.model import limits
 from rulesctl.model.settings import Controller
 
 _THREAD = "rulesctl-controller"

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.decisions import RuleResult, Verdict, result_of
 from rulesctl.model.rules import Choice, Rating, Rule, YesNo
 

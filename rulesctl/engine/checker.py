@@ -8,13 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.engine import memory
-from rulesctl.engine.conditions import compile_condition
-from rulesctl.engine.filtering import check_as_run, filter_input_again, filter_step
+from rulesctl.engine.evaluate import compile_condition
+from rulesctl.engine.filters.steps import check_as_run, filter_input_again, filter_step
 from rulesctl.engine.payloads import TOO_DEEP, admit, as_plain_json
 from rulesctl.engine.plan import Plan
 from rulesctl.engine.step import Facts, Step
-from rulesctl.model.calls import ABSENT
-from rulesctl.model.conditions import Earlier, Total, memories_of
+from rulesctl.language.expressions import Earlier, Total, memories_of
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision, RuleResult, decide, result_of
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.names import check_name

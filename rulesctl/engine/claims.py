@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from rulesctl.engine.folding import forms
-from rulesctl.engine.operators import predicate
 from rulesctl.engine.pattern_shapes import implies, literal_runs, shapes
-from rulesctl.model.conditions import OPPOSITE_OF, Count, Leaf, Operator, Total
+from rulesctl.language.comparisons import predicate
+from rulesctl.language.expressions import OPPOSITE_OF, Count, Leaf, Operator, Total
+from rulesctl.language.folding import forms
 
 Domain = Literal["word", "number", "whole", "boolean", "empty"]
 

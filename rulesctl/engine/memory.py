@@ -15,17 +15,17 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from rulesctl.engine.operators import holds_between, predicate
+from rulesctl import limits
 from rulesctl.engine.payloads import convert
 from rulesctl.engine.readers import reader
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Facts, Step
-from rulesctl.model import limits
-from rulesctl.model.calls import ABSENT, UNREADABLE
-from rulesctl.model.conditions import Earlier, Total
-from rulesctl.model.paths import parse_path
+from rulesctl.language.comparisons import holds_between, predicate
+from rulesctl.language.expressions import Earlier, Total
+from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.paths import parse_path
+from rulesctl.language.structs import canonical
 from rulesctl.model.tool_names import matches_any
-from rulesctl.model.value import canonical
 
 _TRUTHS = {"yes": True, "no": False}
 _WORDS = {True: "yes", False: "no", None: "unknown"}

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import re2
 
-from rulesctl.model import limits
-from rulesctl.model.patterns import pattern_options, utf8
+from rulesctl import limits
+from rulesctl.language.patterns import pattern_options, utf8
 
 SET_MEMORY = 256 * limits.MIB  # a ceiling for RE2's cache of states, which grows only as text needs it
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from rulesctl.model.patterns import compile_pattern, utf8
+from rulesctl.language.patterns import compile_pattern, utf8
 
 
 class Piece(NamedTuple):

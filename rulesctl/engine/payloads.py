@@ -8,11 +8,11 @@ from typing import Any, Final
 
 import orjson
 
+from rulesctl import limits
 from rulesctl.engine.plain_json import as_plain_json as as_plain_json
 from rulesctl.engine.records import LOOP, STAND_IN, Record, record
 from rulesctl.engine.unwrapping import OPAQUE, SIZED, unwrap
-from rulesctl.model import limits
-from rulesctl.model.calls import UNREADABLE, Marker
+from rulesctl.language.markers import UNREADABLE, Marker
 from rulesctl.model.errors import PayloadError
 
 _SCALARS = frozenset({str, int, float, bool, type(None), Marker})

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from rulesctl.model import limits
+from rulesctl import limits
 
 _PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from rulesctl.engine.conditions import Test, compile_condition
-from rulesctl.engine.index import index_of
+from rulesctl.engine.evaluate import Test, compile_condition
+from rulesctl.engine.index.candidates import index_of
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import why_unknown
-from rulesctl.model.conditions import fields_of, sides_of
+from rulesctl.language.expressions import fields_of, sides_of
+from rulesctl.language.paths import Path, parse_path
 from rulesctl.model.decisions import RuleResult, result_of
-from rulesctl.model.paths import Path, parse_path
 from rulesctl.model.rules import Rule
 
 

@@ -10,9 +10,9 @@ from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import Record
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT, UNREADABLE
-from rulesctl.model.conditions import Leaf
-from rulesctl.model.paths import ITEM, Path, Wildcard, parse_path
+from rulesctl.language.expressions import Leaf
+from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.paths import ITEM, Path, Wildcard, parse_path
 
 Reading = Literal["word", "number", "boolean", "empty"]
 Reader = Callable[[Step, Any], Sequence[Any]]  # the step, and the element inside a `where`
@@ -41,7 +41,7 @@ def reader(field: str, reading: Reading, read_as: str | None = None) -> Reader:
         if values is None:
             values = _read(path, reading, step, item)
             if read_as:
-                from rulesctl.engine.read_as import reread
+                from rulesctl.language.read_as import reread
 
                 values = reread(values, read_as)
             step.memo[read] = values

@@ -4,8 +4,8 @@ from typing import Any
 
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT, UNREADABLE
-from rulesctl.model.paths import ITEM, KNOWN, RESULT, Key, Path, Wildcard
+from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.paths import ITEM, KNOWN, RESULT, Key, Path, Wildcard
 
 
 def select(path: Path, step: Step, item: Any = None) -> list[Any]:

@@ -4,10 +4,10 @@ import re
 
 from msgspec.structs import replace
 
-from rulesctl.engine.conditions import compile_condition
+from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.step import Step
-from rulesctl.model.conditions import AllOf, AnyOf, Atom, Condition, Count, Leaf, Not, fields_of
-from rulesctl.model.paths import KNOWN, parse_path, show_path, spell
+from rulesctl.language.expressions import AllOf, AnyOf, Atom, Condition, Count, Leaf, Not, fields_of
+from rulesctl.language.paths import KNOWN, parse_path, show_path, spell
 
 # Other keys may be data, such as an account number or an address, and the trail holds no values.
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,40}").fullmatch

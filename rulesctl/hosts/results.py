@@ -10,13 +10,13 @@ from collections.abc import Callable, Set
 from itertools import islice
 from typing import Any
 
+from rulesctl import limits
 from rulesctl.engine.payloads import TOO_LARGE, convert, measure, open_text, visible
 from rulesctl.engine.plain_json import as_plain_json
 from rulesctl.engine.pydantic_models import dump_keys, is_model, model_fields
 from rulesctl.engine.records import Layout, Record, record
 from rulesctl.engine.unwrapping import unwrap
-from rulesctl.model import limits
-from rulesctl.model.calls import UNREADABLE
+from rulesctl.language.markers import UNREADABLE
 from rulesctl.model.errors import PayloadError
 
 Visit = Callable[[Any], Any]

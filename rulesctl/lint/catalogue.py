@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from rulesctl.language.paths import Key, Wildcard
 from rulesctl.lint.shapes import ANYTHING, TYPES, Schema, Shape
-from rulesctl.model.paths import Key, Wildcard
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.tool_names import aliases, covers, is_glob
 from rulesctl.source.workspace import Workspace

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from rulesctl.language.expressions import OPPOSITE_OF, AllOf, AnyOf, Condition, Count, Earlier, Leaf, Total
+from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, RESULT, parse_path, show_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue, Spots, Tools, below, entered, types_of
 from rulesctl.lint.reads import Read, reads
 from rulesctl.lint.shapes import TYPE_WORDS
-from rulesctl.model.conditions import OPPOSITE_OF, AllOf, AnyOf, Condition, Count, Earlier, Leaf, Total
-from rulesctl.model.paths import AUTHOR_ROOTS, ITEM, RESULT, parse_path, show_path
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import is_glob
 from rulesctl.model.wording import did_you_mean, nearest

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from rulesctl.engine.claims import claim_of, contradictory, domain_of
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Earlier, Leaf, Not, Total
+from rulesctl.language.paths import show_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue
 from rulesctl.lint.reads import selects_several
-from rulesctl.model.conditions import AllOf, Always, AnyOf, Condition, Count, Earlier, Leaf, Not, Total
-from rulesctl.model.paths import show_path
 from rulesctl.model.rules import Rule
 from rulesctl.model.wording import describe_condition
 from rulesctl.source.document import Document

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Earlier, Leaf, Not, Total, memories_of
+from rulesctl.language.paths import parse_path, show_path
 from rulesctl.lint import places
-from rulesctl.model.conditions import AllOf, AnyOf, Condition, Earlier, Leaf, Not, Total, memories_of
-from rulesctl.model.paths import parse_path, show_path
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import covers, matches_any
 from rulesctl.source.document import Document
@@ -92,7 +92,7 @@ def _meets(rule: Rule, node: Earlier | Total) -> bool:
 
 
 def _removes(edit: Edit, field: str) -> bool:
-    from rulesctl.engine.filters import apply_edits
+    from rulesctl.engine.filters.edits import apply_edits
 
     path, side = parse_path(field), parse_path(edit.field).side
     if edit.pattern is not None or not (side == path.side or (side == "payload" and path.side != "context")):

@@ -10,8 +10,8 @@ from functools import cache, lru_cache
 
 import re2
 
+from rulesctl.language.patterns import compile_pattern, pattern_options, utf8
 from rulesctl.lint.pattern_syntax import Character, Edge, Group, Node, Repeat, parse
-from rulesctl.model.patterns import compile_pattern, pattern_options, utf8
 
 _NONE, _LINE, _WORD, _OTHER = 1, 2, 4, 8
 _ANY = _NONE | _LINE | _WORD | _OTHER

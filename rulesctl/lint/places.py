@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rulesctl.model.conditions import Condition, Count, Earlier, Leaf, Total
+from rulesctl.language.expressions import Condition, Count, Earlier, Leaf, Total
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from rulesctl.language.expressions import Condition, Count, Earlier, Leaf, Total, atoms
+from rulesctl.language.paths import ITEM, KNOWN, RESULT, parse_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import ANYWHERE, UNDECLARED, Catalogue, End, Spots, Tools, elements, types_of
-from rulesctl.model.conditions import Condition, Count, Earlier, Leaf, Total, atoms
-from rulesctl.model.paths import ITEM, KNOWN, RESULT, parse_path
 from rulesctl.model.rules import Edit, Phase, Rule
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer

@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 from jsonschema import Draft202012Validator, FormatChecker
 
+from rulesctl.language.expressions import Operator
 from rulesctl.lint.schema_values import bad_value, subject_of
 from rulesctl.lint.synonyms import meant
-from rulesctl.model.conditions import Operator
 from rulesctl.model.wording import did_you_mean
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from rulesctl.language.expressions import memories_of
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue
-from rulesctl.model.conditions import memories_of
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import is_glob
 from rulesctl.model.wording import did_you_mean, nearest

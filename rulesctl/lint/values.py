@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal
 
+from rulesctl.language.expressions import OPPOSITE_OF, Count, Leaf
 from rulesctl.lint import places
 from rulesctl.lint.pattern_analysis import matches_everything, matches_nothing
-from rulesctl.model.conditions import OPPOSITE_OF, Count, Leaf
 from rulesctl.model.rules import Rule
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer, Problem
@@ -98,7 +98,7 @@ def _stray_character(text: str) -> _Slip | None:
 
 def _read_as_slip(leaf: Leaf, operator: str, value: str) -> _Slip | None:
     if leaf.read_as == "path":
-        from rulesctl.engine.read_as import reread
+        from rulesctl.language.read_as import reread
 
         [resolved] = reread([value], "path")
         if isinstance(resolved, str) and operator == "equals" and resolved != value:

@@ -1,18 +1,10 @@
-"""A recorded call, and the two things that a payload can be other than a value."""
+"""A recorded call."""
 
-import enum
-from typing import Any, Final
+from typing import Any
 
 import msgspec
 
-
-class Marker(enum.Enum):
-    ABSENT = "absent"  # unlike null, which is still an output
-    UNREADABLE = "unreadable"
-
-
-ABSENT: Final = Marker.ABSENT
-UNREADABLE: Final = Marker.UNREADABLE
+from rulesctl.language.markers import ABSENT
 
 
 class Call(msgspec.Struct, frozen=True):

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from rulesctl.language.structs import Frozen
 from rulesctl.model.rules import Rule, Severity
 from rulesctl.model.settings import Controls
-from rulesctl.model.value import Value
 
 Outcome = Literal["continue", "pause", "reject", "stop"]
 OUTCOMES: tuple[Outcome, ...] = ("continue", "pause", "reject", "stop")  # weakest first
@@ -24,7 +24,7 @@ Verdict = Literal[
 FIRING: frozenset[Verdict] = frozenset({"violation", "filtered", "withheld"})
 
 
-class RuleResult(Value, frozen=True):
+class RuleResult(Frozen, frozen=True):
     """One rule's verdict on one step. It holds no value from the step."""
 
     rule: str

@@ -1,6 +1,6 @@
 """The names of tools, runs and steps."""
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.errors import PayloadError
 
 

@@ -3,14 +3,14 @@
 import unicodedata
 from functools import cached_property
 
+from rulesctl.language.structs import Frozen
 from rulesctl.model.errors import JobRefused
 from rulesctl.model.rules import Revision, Rule, Scope
 from rulesctl.model.settings import SETTING_IDS, Access, Controller, Policy, Setting
-from rulesctl.model.value import Value
 from rulesctl.model.wording import did_you_mean, nearest
 
 
-class Rulebook(Value, frozen=True, dict=True):
+class Rulebook(Frozen, frozen=True, dict=True):
     rules: tuple[Rule, ...]  # sorted by id
     scopes: tuple[Scope, ...] = ()  # every mission and job, sorted
     policy: Policy = Policy()

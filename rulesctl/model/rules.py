@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from rulesctl.model.conditions import Always, Condition
-from rulesctl.model.value import Value
+from rulesctl.language.expressions import Always, Condition
+from rulesctl.language.structs import Frozen
 
 Phase = Literal["before", "after"]
 Severity = Literal["warning", "approvalRequired", "mustPass"]
@@ -13,7 +13,7 @@ Scope = tuple[str, ...]  # (), (mission,) or (mission, job)
 PHASES: tuple[Phase, ...] = ("before", "after")
 
 
-class Question(Value, frozen=True, tag_field="type"):
+class Question(Frozen, frozen=True, tag_field="type"):
     question: str
 
 
@@ -23,7 +23,7 @@ class YesNo(Question, frozen=True, tag="condition"):
     violation_at_or_above: float = 0.7
 
 
-class Level(Value, frozen=True):
+class Level(Frozen, frozen=True):
     name: str
     criteria: str
 
@@ -35,7 +35,7 @@ class Rating(Question, frozen=True, tag="rate", rename={"passes": "pass", "min_c
     min_confidence: float = 0.7
 
 
-class Category(Value, frozen=True):
+class Category(Frozen, frozen=True):
     name: str
     criteria: str
     outcome: Literal["pass", "violation", "uncertain"]
@@ -49,7 +49,7 @@ class Choice(Question, frozen=True, tag="category"):
 Judged = YesNo | Rating | Choice
 
 
-class Edit(Value, frozen=True):
+class Edit(Frozen, frozen=True):
     """What a filter does to one path: remove it or, given a pattern, replace the matches in its text."""
 
     field: str
@@ -58,7 +58,7 @@ class Edit(Value, frozen=True):
     title: str = ""
 
 
-class Rule(Value, frozen=True):
+class Rule(Frozen, frozen=True):
     """With a `severity` it finds violations; with `edits` it is a filter. `condition` is a judged rule's `onlyIf`."""
 
     id: str
@@ -84,7 +84,7 @@ class Rule(Value, frozen=True):
         return scope[: len(self.scope)] == self.scope
 
 
-class Revision(Value, frozen=True):
+class Revision(Frozen, frozen=True):
     number: int
     commit: str
     author: str

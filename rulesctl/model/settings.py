@@ -2,11 +2,11 @@
 
 from typing import Literal
 
+from rulesctl.language.structs import Frozen
 from rulesctl.model.rules import Scope
-from rulesctl.model.value import Value
 
 
-class Controls(Value, frozen=True):
+class Controls(Frozen, frozen=True):
     """What one job does in each of the four situations."""
 
     must_pass_violation: Literal["stop", "pause", "reject"] = "stop"
@@ -18,7 +18,7 @@ class Controls(Value, frozen=True):
 SITUATIONS = dict(zip(Controls.__struct_encode_fields__, Controls.__struct_fields__, strict=True))
 
 
-class Policy(Value, frozen=True):
+class Policy(Frozen, frozen=True):
     defaults: Controls = Controls()
     alternatives: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - msgspec copies an empty default
     require_mission: bool | None = None  # None: wherever a mission has an active rule
@@ -29,7 +29,7 @@ class Policy(Value, frozen=True):
         return (getattr(self.defaults, SITUATIONS[situation]), *self.alternatives.get(situation, ()))
 
 
-class Controller(Value, frozen=True):
+class Controller(Frozen, frozen=True):
     model: str = "jev-1.14.0"
     api_key_env: str = "TYPESAFE_API_KEY"
     base_url: str = "https://api.typesafe.ai"
@@ -49,14 +49,14 @@ ROLES_FOR: dict[Task, tuple[Role, ...]] = {
 }
 
 
-class Member(Value, frozen=True):
+class Member(Frozen, frozen=True):
     email: str  # in lower case
     roles: tuple[Role, ...]
     github: str | None = None
     missions: tuple[str, ...] | None = None  # None: all of them, and jobs that name no mission
 
 
-class Access(Value, frozen=True):
+class Access(Frozen, frozen=True):
     members: tuple[Member, ...] = ()
 
     def holders(self, task: Task) -> list[Member]:

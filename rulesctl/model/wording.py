@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from rulesctl.model.conditions import (
+from rulesctl.language.expressions import (
     OPPOSITE_OF,
     AllOf,
     Always,
@@ -18,7 +18,7 @@ from rulesctl.model.conditions import (
     Scalar,
     Total,
 )
-from rulesctl.model.paths import parse_path, show_path
+from rulesctl.language.paths import parse_path, show_path
 from rulesctl.model.rules import Edit, Judged, Rating, Rule, YesNo
 
 OPERATOR_WORDS: dict[Operator, str] = {

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from rulesctl import limits
 from rulesctl.bundle.storage import bundle_key
 from rulesctl.bundle.verification import Release, authenticate, open_bundle
-from rulesctl.model import limits
 from rulesctl.model.errors import Refused, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.settings import Access

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rulesctl import limits
 from rulesctl.bundle.contents import digest_of, encode_bundle
 from rulesctl.lint import require_clean
-from rulesctl.model import limits
 from rulesctl.model.errors import Refused
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.source.history import read_history

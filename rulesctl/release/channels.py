@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from rulesctl import limits
 from rulesctl.bundle import state
 from rulesctl.bundle.storage import Destination, Folder, channel_key, earlier_key, scheme_of
 from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import Release, authenticate, recognise
-from rulesctl.model import limits
 from rulesctl.model.errors import Conflict, Error, Refused, UntrustedBundle
 from rulesctl.release.trust_file import former_versions
 from rulesctl.source.repository import Repository

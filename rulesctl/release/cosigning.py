@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rulesctl import limits
 from rulesctl.bundle.contents import plain_digest
 from rulesctl.bundle.envelope import CHANNEL_NAME, Envelope, Signature, show_time, unsigned_release
 from rulesctl.bundle.signatures import PrivateKey, public_pem
 from rulesctl.bundle.storage import WAITING, waiting_key
 from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import CLOCK_SKEW, Release, authenticate, read_envelope, signature_by
-from rulesctl.model import limits
+from rulesctl.language.structs import canonical
 from rulesctl.model.errors import Conflict, Error, Refused, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.model.value import canonical
 from rulesctl.release.admission import MOST_WITHDRAWN, Contents, admit_forward, admit_rollback, contents_of
 from rulesctl.release.building import rebuild, require_mainline
 from rulesctl.release.channels import Channel, Publisher

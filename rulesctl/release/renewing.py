@@ -8,12 +8,12 @@ import re
 import time
 from collections.abc import Sequence
 
+from rulesctl import limits
 from rulesctl.bundle import state
 from rulesctl.bundle.envelope import Predicate, show_time
 from rulesctl.bundle.signatures import PrivateKey
 from rulesctl.bundle.storage import channel_key, earlier_folder, earlier_key
 from rulesctl.bundle.verification import Release, authenticate, read_envelope, require_current, signers
-from rulesctl.model import limits
 from rulesctl.model.errors import Refused, UntrustedBundle
 from rulesctl.release.admission import admit_forward, admit_rollback, contents_of
 from rulesctl.release.building import build, digests_of

@@ -8,11 +8,12 @@ from rulesctl.controller import judge
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT, Call
-from rulesctl.model.conditions import fields_of
+from rulesctl.language.expressions import fields_of
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import parse_path, show_path
+from rulesctl.model.calls import Call
 from rulesctl.model.decisions import OUTCOMES, Decision
 from rulesctl.model.errors import PayloadError
-from rulesctl.model.paths import parse_path, show_path
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from rulesctl.controller import judge
 from rulesctl.engine.checker import Checker, rules_in_force
 from rulesctl.engine.trace import deciding_parts
-from rulesctl.model.calls import ABSENT, Call
+from rulesctl.language.markers import ABSENT
+from rulesctl.model.calls import Call
 from rulesctl.model.decisions import Outcome, RuleResult
 from rulesctl.model.errors import Error, NotFound
 from rulesctl.model.rulebook import Rulebook

@@ -4,12 +4,12 @@ import logging
 import threading
 import time
 
+from rulesctl import limits
 from rulesctl.bundle.envelope import Predicate
 from rulesctl.bundle.loading import MAX_STALE
 from rulesctl.bundle.storage import Folder, channel_key, scheme_of
 from rulesctl.bundle.trust import read_trust
 from rulesctl.bundle.verification import Release, authenticate, require_current
-from rulesctl.model import limits
 from rulesctl.model.errors import Error
 from rulesctl.runtime.jobs.bundle import Bundle, load
 from rulesctl.runtime.jobs.releases import note_release

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.errors import Error, NotPermitted
 from rulesctl.server.console.cookies import COOKIE
 from rulesctl.server.failures import answer_failure, is_api

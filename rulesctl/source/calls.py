@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from rulesctl.model import limits
-from rulesctl.model.calls import ABSENT, Call
+from rulesctl import limits
+from rulesctl.language.markers import ABSENT
+from rulesctl.model.calls import Call
 from rulesctl.model.errors import Error
 
 _KEYS = frozenset(Call.__struct_fields__) - {"line"}

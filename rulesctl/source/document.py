@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from rulesctl.model.conditions import Condition
+from rulesctl.language.expressions import Condition
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.settings import Setting
 from rulesctl.source.problems import Pointer, Problem

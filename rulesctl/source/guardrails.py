@@ -3,8 +3,8 @@
 from functools import cache
 from typing import Any
 
-from rulesctl.model.conditions import AllOf, Always, Condition, Leaf
-from rulesctl.model.paths import KNOWN, RESULT, parse_path, spell, under
+from rulesctl.language.expressions import AllOf, Always, Condition, Leaf
+from rulesctl.language.paths import KNOWN, RESULT, parse_path, spell, under
 from rulesctl.model.rules import PHASES, Edit, Phase, Rule, Severity
 from rulesctl.source.document import Document, whole
 from rulesctl.source.schemas import schema

@@ -19,7 +19,7 @@ from yaml.events import (
     SequenceEndEvent,
 )
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.source.problems import Pointer, Problem
 
 _WORDS: dict[str, Any] = {

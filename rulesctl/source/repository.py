@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.errors import Error
 from rulesctl.source.bulk import read_files
 from rulesctl.source.files import SourceFile, is_hidden, is_read

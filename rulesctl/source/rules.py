@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from rulesctl.model.conditions import (
+from rulesctl.language.expressions import (
     AllOf,
     Always,
     AnyOf,
@@ -20,7 +20,7 @@ from rulesctl.model.conditions import (
     atoms,
     sides_of,
 )
-from rulesctl.model.paths import parse_path, under
+from rulesctl.language.paths import parse_path, under
 from rulesctl.model.rules import PHASES, Edit, Judged, Phase, Rule
 from rulesctl.model.tool_names import is_glob, matches_any
 from rulesctl.source.document import Document, whole

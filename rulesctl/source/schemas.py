@@ -8,8 +8,8 @@ from typing import Any
 
 import jsonschema_rs
 
-from rulesctl.model.paths import AUTHOR_ROOTS, ITEM, parse_path, under
-from rulesctl.model.patterns import check_pattern
+from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, under
+from rulesctl.language.patterns import check_pattern
 from rulesctl.model.wording import nearest
 
 KINDS = ("Guardrail", "Rule", "Test", "Tools", "Scope", "Policy", "Controller", "Access")

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Scope
 from rulesctl.model.settings import SETTING_IDS

@@ -5,8 +5,8 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from rulesctl.model.conditions import OPPOSITE_OF, AllOf, Always, AnyOf, Condition, Leaf, sides_of
-from rulesctl.model.paths import parse_path
+from rulesctl.language.expressions import OPPOSITE_OF, AllOf, Always, AnyOf, Condition, Leaf, sides_of
+from rulesctl.language.paths import parse_path
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import is_glob
 from rulesctl.uipath.accepting import Inexpressible

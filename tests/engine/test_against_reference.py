@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rulesctl.engine.checker import decision_for
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.settings import Controls
 from tests.engine import reference

@@ -10,11 +10,10 @@ from collections import OrderedDict, defaultdict, namedtuple
 import pydantic
 import pytest
 
-from rulesctl import PayloadError
+from rulesctl import PayloadError, limits
 from rulesctl.engine import pattern_sets
 from rulesctl.engine.checker import decision_for
-from rulesctl.model import limits
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.settings import Controls
 from tests.support import checker, field_rule, guardrail, rule, shared
 

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from rulesctl.model import limits
+from rulesctl import limits
 from tests.hosts import drivers, world
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from rulesctl.language.patterns import compile_pattern
 from rulesctl.lint.pattern_analysis import examples, matches_everything, matches_nothing
-from rulesctl.model.patterns import compile_pattern
 from tests.support import shared
 
 TEXTS = ["".join(each).encode() for size in range(5) for each in product("a \né", repeat=size)]

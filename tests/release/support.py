@@ -13,8 +13,8 @@ from rulesctl.bundle.signatures import public_pem
 from rulesctl.bundle.trust import Trust, TrustedKey
 from rulesctl.bundle.verification import read_envelope
 from rulesctl.cli.keys import signing_keys
+from rulesctl.language.structs import canonical
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.model.value import canonical
 from rulesctl.release.keys import KEY_TYPES, key_id, signed
 from rulesctl.release.trust_file import write_trust
 from tests.support import cli, model_rules, rule

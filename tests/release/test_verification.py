@@ -15,14 +15,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import rulesctl
-from rulesctl import UntrustedBundle
+from rulesctl import UntrustedBundle, limits
 from rulesctl.bundle import state, verification
 from rulesctl.bundle.contents import digest_of
 from rulesctl.bundle.envelope import Signature
 from rulesctl.bundle.trust import TrustedKey, decode_trust
 from rulesctl.bundle.verification import Floor, authenticate, open_bundle, read_envelope, require_current
-from rulesctl.model import limits
-from rulesctl.model.value import canonical
+from rulesctl.language.structs import canonical
 from rulesctl.release.keys import signed
 from rulesctl.release.trust_file import write_trust
 from tests.release.support import KEYS, bundle_bytes, limit_of, release_bytes, trust_of

@@ -17,10 +17,9 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from rulesctl import Error, SourceUnavailable, UntrustedBundle
+from rulesctl import Error, SourceUnavailable, UntrustedBundle, limits
 from rulesctl.bundle import state
 from rulesctl.bundle.loading import StaleRelease, load_verified
-from rulesctl.model import limits
 from rulesctl.release.keys import write_private_key
 from tests.release.support import KEYS, limit_of, trust_of
 from tests.support import cli

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.directions import classified_edits
 from rulesctl.engine.checker import Checker, decision_for
 from rulesctl.engine.claims import Claim, contradictory
-from rulesctl.engine.operators import predicate
+from rulesctl.language.comparisons import predicate
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.settings import Controls
 from rulesctl.review.diff.directions import classify

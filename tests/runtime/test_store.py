@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 import rulesctl
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.runtime.approvals import Person, act, waiting
 from rulesctl.runtime.audit.chains import verify
 from rulesctl.runtime.store import open_store, schema

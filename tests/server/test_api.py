@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 import rulesctl
-from rulesctl.model import limits
+from rulesctl import limits
 from tests.server.support import BIG, SMALL
 
 

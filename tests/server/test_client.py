@@ -13,8 +13,8 @@ import pytest
 from msgspec.structs import replace
 
 import rulesctl
+from rulesctl import limits
 from rulesctl.client import Client
-from rulesctl.model import limits
 from rulesctl.model.errors import NotPermitted
 from rulesctl.runtime.store.trail import Filter, read_events
 from tests.runtime.helpers import at_once, python

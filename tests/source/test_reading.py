@@ -5,8 +5,8 @@ import sys
 import pytest
 import yaml
 
+from rulesctl import limits
 from rulesctl.bundle.contents import encode_bundle
-from rulesctl.model import limits
 from rulesctl.source.files import read_file, scope_of
 from rulesctl.source.reader import Reading
 from rulesctl.source.workspace import read_folder

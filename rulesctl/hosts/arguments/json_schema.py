@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from rulesctl.engine.folding import undisguised
 from rulesctl.engine.payloads import TOO_DEEP, convert, open_text
 from rulesctl.hosts.arguments import Path
+from rulesctl.language.folding import undisguised
 from rulesctl.model.errors import PayloadError
 
 Schema = dict[str, Any]

@@ -9,7 +9,6 @@ from typing import Any
 from mcp import types
 from pydantic import ValidationError
 
-from rulesctl.engine.folding import undisguised
 from rulesctl.hosts.arguments import InvalidArguments
 from rulesctl.hosts.arguments.json_schema import SchemaArguments
 from rulesctl.hosts.calls import HostCall
@@ -17,6 +16,7 @@ from rulesctl.hosts.mcp.results import RESULT_KEYS, from_output, walk_result
 from rulesctl.hosts.mcp.upstream import Reply, Upstream, stated_version
 from rulesctl.hosts.refusals import refusal, unbound
 from rulesctl.hosts.results import Visit, as_text
+from rulesctl.language.folding import undisguised
 from rulesctl.model.errors import Error, PayloadError, StepRefused
 from rulesctl.runtime.calls.runner import Runner
 

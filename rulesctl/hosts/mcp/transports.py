@@ -12,7 +12,7 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
 
-from rulesctl.model import limits
+from rulesctl import limits
 
 MESSAGE_BYTES = 4 * limits.PAYLOAD_BYTES  # a result can hold its data twice, once of them escaped
 

@@ -7,10 +7,10 @@ the tool's rules spell it, and twice only where no filter could miss a copy: wha
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rulesctl.engine.filters import Unfilterable, apply_edits
+from rulesctl.engine.filters.edits import Unfilterable, apply_edits
 from rulesctl.hosts.results import Visit, opened
+from rulesctl.language.paths import Wildcard, parse_path
 from rulesctl.model.errors import PayloadError
-from rulesctl.model.paths import Wildcard, parse_path
 from rulesctl.model.rules import Edit
 from rulesctl.runtime.calls.checkpoints import OutputPath
 

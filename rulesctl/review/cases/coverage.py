@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker
-from rulesctl.model.calls import ABSENT
-from rulesctl.model.conditions import Always
+from rulesctl.language.expressions import Always
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import FIRING, OUTCOMES, RuleResult, result_of
 from rulesctl.model.rules import Rule
 from rulesctl.review.cases.results import Result, Run

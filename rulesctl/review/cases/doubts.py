@@ -5,8 +5,8 @@ from functools import cache, cached_property
 from typing import Any
 
 from rulesctl.engine.checker import Checker, decision_for
-from rulesctl.model.conditions import fields_of, memories_of
-from rulesctl.model.paths import parse_path
+from rulesctl.language.expressions import fields_of, memories_of
+from rulesctl.language.paths import parse_path
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import PHASES
 from rulesctl.model.tool_names import aliases, is_glob, matches_any, model_form

@@ -6,9 +6,9 @@ from typing import Any
 
 from rulesctl.engine.payloads import open_text
 from rulesctl.engine.trace import deciding_parts
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import spell
 from rulesctl.model.decisions import FIRING, OUTCOMES, result_of
-from rulesctl.model.paths import spell
 from rulesctl.model.rules import Rule
 from rulesctl.model.wording import describe_condition, describe_tools
 from rulesctl.review.cases.results import Case, Run

@@ -8,7 +8,7 @@ from rulesctl.controller import judge
 from rulesctl.controller.questions import verdict_on
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.errors import PayloadError, Refused
 from rulesctl.model.rulebook import scope_name

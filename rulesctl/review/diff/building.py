@@ -8,10 +8,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.conditions import compile_condition
-from rulesctl.model.calls import ABSENT
-from rulesctl.model.conditions import AllOf, Always, Count, Earlier, Leaf, Total
-from rulesctl.model.paths import ITEM, parse_path
+from rulesctl.engine.evaluate import compile_condition
+from rulesctl.language.expressions import AllOf, Always, Count, Earlier, Leaf, Total
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import ITEM, parse_path
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import matches_any
 from rulesctl.review.diff.demands import Demand

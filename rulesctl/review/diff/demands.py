@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rulesctl.engine.claims import Claim, claim_of, contradictory, domain_of
-from rulesctl.model.conditions import Always, Condition, Count, Earlier, Leaf, Total
-from rulesctl.model.paths import RESULT, Wildcard, parse_path
+from rulesctl.language.expressions import Always, Condition, Count, Earlier, Leaf, Total
+from rulesctl.language.paths import RESULT, Wildcard, parse_path
 from rulesctl.review.diff.reach import globs_within, keys_within
 
 Entails = Callable[[Condition, Condition, bool], bool]

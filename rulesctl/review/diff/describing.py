@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from rulesctl.model.conditions import AllOf, Always, AnyOf, Condition, Count, Leaf, Total
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Leaf, Total
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Rule
 from rulesctl.model.wording import (

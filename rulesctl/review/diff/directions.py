@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.model.conditions import fields_of, memories_of
-from rulesctl.model.paths import parse_path
+from rulesctl.language.expressions import fields_of, memories_of
+from rulesctl.language.paths import parse_path
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
 from rulesctl.review.diff.changes import Direction, Witness, combined

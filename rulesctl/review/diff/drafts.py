@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT, Call
-from rulesctl.model.paths import RESULT, Wildcard, parse_path
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import RESULT, Wildcard, parse_path
+from rulesctl.model.calls import Call
 from rulesctl.model.rules import Phase
 
 Spot = tuple[str, ...]  # a root, then plain keys

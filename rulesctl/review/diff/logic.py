@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from rulesctl.model.conditions import AllOf, AnyOf, Condition, Count, Leaf, Not
-from rulesctl.model.paths import KNOWN, parse_path
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Leaf, Not
+from rulesctl.language.paths import KNOWN, parse_path
 from rulesctl.model.rules import Phase
 from rulesctl.review.diff.demands import Demand, impossible
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from rulesctl.model.paths import RESULT, Key, Path, Wildcard, parse_path
+from rulesctl.language.paths import RESULT, Key, Path, Wildcard, parse_path
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import covers, is_glob, model_form
 

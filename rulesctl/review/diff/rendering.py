@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from rulesctl.model.calls import ABSENT, Call
+from rulesctl.language.markers import ABSENT
+from rulesctl.model.calls import Call
 from rulesctl.model.logs import without_commands
 from rulesctl.review.diff.changes import Change, Review, Witness
 from rulesctl.review.diff.sentences import LABELS, Style, evidence, overview, summary, tally

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl.engine.filters import Unfilterable, apply_edits
+from rulesctl.engine.filters.edits import Unfilterable, apply_edits
 from rulesctl.engine.step import Step
+from rulesctl.language.paths import parse_path
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import Decision, RuleResult
-from rulesctl.model.paths import parse_path
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.wording import count_of

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from rulesctl.model.calls import ABSENT, Call
+from rulesctl.language.markers import ABSENT
+from rulesctl.model.calls import Call
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
 from rulesctl.review.diff.changes import DIRECTIONS, Change, Impact, Review, Witness

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from rulesctl.engine.payloads import open_text
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import UNREADABLE
+from rulesctl.language.markers import UNREADABLE
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Controls

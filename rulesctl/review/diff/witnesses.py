@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from rulesctl.engine.checker import Checker, rules_in_force
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import parse_path
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.names import is_name
-from rulesctl.model.paths import parse_path
 from rulesctl.model.rules import Edit, Phase, Rule, Scope
 from rulesctl.model.tool_names import covers, model_form
 from rulesctl.review.diff.building import build

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from rulesctl.engine.payloads import open_text
+from rulesctl.language.markers import ABSENT
 from rulesctl.lint.shapes import TYPE_OF
-from rulesctl.model.calls import ABSENT, Call
+from rulesctl.model.calls import Call
 from rulesctl.model.errors import Error, PayloadError
 from rulesctl.model.names import check_name
 

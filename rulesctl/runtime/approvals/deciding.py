@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from rulesctl import limits
 from rulesctl.controller import api_key, judge
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.model import limits
-from rulesctl.model.calls import ABSENT
-from rulesctl.model.conditions import memories_of
+from rulesctl.language.expressions import memories_of
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Outcome, RuleResult, decide
 from rulesctl.model.errors import Conflict, Error, NotPermitted
 from rulesctl.model.rulebook import Rulebook, scope_name

@@ -9,15 +9,15 @@ from rulesctl.bundle.envelope import Envelope
 from rulesctl.bundle.signatures import PublicKey, public_pem
 from rulesctl.bundle.trust import Trust, TrustedKey
 from rulesctl.bundle.verification import signers
+from rulesctl.language.structs import Frozen, canonical
 from rulesctl.model.errors import Refused
-from rulesctl.model.value import Value, canonical
 from rulesctl.runtime.audit.chains import Heads
 from rulesctl.runtime.events import now
 
 _PAYLOAD_TYPE = "application/vnd.rulesctl.seal+json"
 
 
-class Seal(Value, frozen=True):
+class Seal(Frozen, frozen=True):
     format: Literal[1]
     time: str
     keys: tuple[str, ...]  # the signers' public halves, as PEM

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.names import check_name
 from rulesctl.model.rules import Phase

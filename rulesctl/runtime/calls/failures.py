@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.errors import PayloadError, StepFailed
 
 _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType, types.FrameType, types.TracebackType)

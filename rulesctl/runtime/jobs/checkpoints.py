@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from rulesctl.controller import judge
 from rulesctl.engine.checker import decision_for
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT, UNREADABLE
-from rulesctl.model.conditions import memories_of
+from rulesctl.language.expressions import memories_of
+from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.model.decisions import Decision, Outcome, RuleResult
 from rulesctl.model.errors import PayloadError
 from rulesctl.runtime.calls.checkpoints import Request

@@ -3,11 +3,11 @@
 from typing import Any
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.filters import Unfilterable, apply_edits
+from rulesctl.engine.filters.edits import Unfilterable, apply_edits
 from rulesctl.engine.payloads import convert, visible
 from rulesctl.engine.records import records_in
-from rulesctl.model.conditions import Earlier, atoms, fields_of
-from rulesctl.model.paths import parse_path
+from rulesctl.language.expressions import Earlier, atoms, fields_of
+from rulesctl.language.paths import parse_path
 from rulesctl.runtime.events import to_json
 
 

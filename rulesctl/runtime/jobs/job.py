@@ -3,8 +3,8 @@
 from typing import Any
 
 from rulesctl.engine.memory import Forgotten
-from rulesctl.model.calls import ABSENT
-from rulesctl.model.conditions import memories_of
+from rulesctl.language.expressions import memories_of
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import JobRefused, NotFound, PayloadError
 from rulesctl.model.rules import Phase

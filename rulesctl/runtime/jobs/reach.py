@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.conditions import compile_condition
+from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
-from rulesctl.model.conditions import Atom, Count, Earlier, Leaf, Total, atoms, fields_of, memories_of
-from rulesctl.model.paths import parse_path
+from rulesctl.language.expressions import Atom, Count, Earlier, Leaf, Total, atoms, fields_of, memories_of
+from rulesctl.language.paths import parse_path
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import matches_any
 from rulesctl.runtime.calls.checkpoints import OutputPath

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import matched_paths
+from rulesctl.language.paths import show_path
 from rulesctl.model.decisions import Decision
-from rulesctl.model.paths import show_path
 from rulesctl.model.rules import Rule
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.events import Checked, Event

@@ -5,7 +5,7 @@ from typing import Any
 from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import Release
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.runtime.threads import async_twin

@@ -10,7 +10,7 @@ import time
 import weakref
 from typing import Protocol
 
-from rulesctl.model import limits
+from rulesctl import limits
 
 INHERITED = (
     "this process was forked while the store was open, so SQLite could corrupt it. "

@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from rulesctl.language.structs import Frozen
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rulebook import names_of
 from rulesctl.model.rules import Scope
 from rulesctl.model.settings import Controls
-from rulesctl.model.value import Value
 from rulesctl.runtime.events import JobState, now, to_json
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.trail import Filter
 
 
-class Terms(Value, frozen=True):
+class Terms(Frozen, frozen=True):
     scope: Scope = ()
     controls: Controls = Controls()
     evals: bool = False

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.errors import StoreError, missing_extra
 
 try:

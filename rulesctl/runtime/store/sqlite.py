@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.store.schema import migrate
 

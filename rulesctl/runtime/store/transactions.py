@@ -4,7 +4,7 @@ import os
 import threading
 from types import TracebackType
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.store import forks
 from rulesctl.runtime.store.backend import Backend, Connection

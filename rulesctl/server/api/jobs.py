@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import Request
 
 from rulesctl.engine.payloads import convert
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rules import PHASES
 from rulesctl.runtime.calls import checkpoints

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.convertors import Convertor, register_url_convertor
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.model.settings import Task
 from rulesctl.server import wire
 from rulesctl.server.api.shapes import Failure

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from rulesctl import limits
 from rulesctl.engine.records import Layout, mark_record
-from rulesctl.model import limits
 from rulesctl.model.decisions import Outcome, Verdict
 from rulesctl.model.rules import Phase, Severity, Status
 from rulesctl.runtime.events import Action, JobState, Kind

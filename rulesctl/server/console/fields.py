@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from rulesctl.model.paths import Key, Wildcard, parse_path, spell
+from rulesctl.language.paths import Key, Wildcard, parse_path, spell
 
 _PATH_CHARACTERS = 200
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
-from rulesctl.model import limits
+from rulesctl import limits
 from rulesctl.server.console.cookies import require_own_form
 
 Item = TypeVar("Item")

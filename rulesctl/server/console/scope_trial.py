@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from rulesctl.engine.checker import decision_for
-from rulesctl.model.calls import ABSENT
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import Error
 from rulesctl.model.rulebook import names_of

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from rulesctl.engine.folding import forms
-from rulesctl.model.conditions import OPPOSITE_OF, Operator
-from rulesctl.model.patterns import compile_pattern, utf8
+from rulesctl.language.expressions import OPPOSITE_OF, Operator
+from rulesctl.language.folding import forms
+from rulesctl.language.patterns import searcher
 
-Predicate = Callable[[Any], bool]
+Predicate = Callable[[Any], bool | None]
 
 
 def predicate(operator: Operator, wanted: tuple[Any, ...]) -> Predicate:
@@ -24,7 +24,7 @@ def predicate(operator: Operator, wanted: tuple[Any, ...]) -> Predicate:
         case "contains":
             return _contains(wanted)
         case "matchesRegex":
-            return _matches(wanted)
+            return searcher(wanted)
         case "isEmpty":
             return bool  # its reader gives whether each value is empty
     bound = min(wanted) if operator.startswith("greaterThan") else max(wanted)
@@ -49,19 +49,6 @@ def _contains(needles: tuple[str, ...]) -> Predicate:
         return False
 
     return contains
-
-
-def _matches(patterns: tuple[str, ...]) -> Predicate:
-    searches = [compile_pattern(pattern).search for pattern in patterns]
-
-    def matches(text: str) -> bool:
-        encoded = utf8(text)
-        for search in searches:  # noqa: SIM110
-            if search(encoded):
-                return True
-        return False
-
-    return matches
 
 
 def holds_between(holds: Predicate, wanted: tuple[Any, ...], low: Any, high: Any, whole: bool) -> bool | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from rulesctl.engine.pattern_sets import can_join, for_joined_text, pattern_set
-from rulesctl.model.patterns import compile_pattern, utf8
+from rulesctl.language.patterns import compile_pattern, utf8
 from rulesctl.model.rules import Edit
 
 

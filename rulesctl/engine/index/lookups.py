@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import re2
 from ahocorasick_rs import BytesAhoCorasick
 
-from rulesctl.engine.folding import forms
 from rulesctl.engine.pattern_sets import can_join, for_joined_text, pattern_set
 from rulesctl.engine.pattern_shapes import literal_runs, shapes
-from rulesctl.model.conditions import Leaf, Operator
-from rulesctl.model.patterns import utf8
+from rulesctl.language.expressions import Leaf, Operator
+from rulesctl.language.folding import forms
+from rulesctl.language.patterns import utf8
 
 Bits = dict[Any, int]  # a compared value, and the bits of the leaves that compare with it
 Lookup = Callable[[Any], int]  # from one value to bits

@@ -5,13 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 from rulesctl.engine import memory
-from rulesctl.engine.operators import holds_between, predicate
 from rulesctl.engine.readers import reader_for
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT, UNREADABLE
-from rulesctl.model.conditions import AllOf, Always, AnyOf, Condition, Count, Earlier, Leaf, Not, Total
-from rulesctl.model.paths import parse_path
+from rulesctl.language.comparisons import holds_between, predicate
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Earlier, Leaf, Not, Total
+from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.paths import parse_path
 
 Truth = bool | None
 Test = Callable[[Step, Any], Truth]  # the step, and the element inside a `where`

@@ -1,12 +1,13 @@
 """Patterns: RE2 over UTF-8, so that matching takes linear time."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import re2
 
-from rulesctl.model import limits
+from rulesctl import limits
 
 
 def utf8(text: str) -> bytes:
@@ -29,6 +30,20 @@ def compile_pattern(pattern: str) -> Any:
         return re2.compile(utf8(pattern), pattern_options())
     except re2.error as error:
         raise ValueError(error.args[0].decode(errors="replace")) from None
+
+
+def searcher(patterns: tuple[str, ...]) -> Callable[[str], bool | None]:
+    """Whether one of the patterns is found in a text. None is unknown."""
+    searches = [compile_pattern(pattern).search for pattern in patterns]
+
+    def matches(text: str) -> bool:
+        encoded = utf8(text)
+        for search in searches:  # noqa: SIM110
+            if search(encoded):
+                return True
+        return False
+
+    return matches
 
 
 _ADVICE = {

@@ -10,7 +10,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from rulesctl.model import limits
+from rulesctl import limits
 
 AUTHOR_ROOTS = ("input", "output", "payload", "context")
 KNOWN = "$known"  # the input and, after the call, the output too

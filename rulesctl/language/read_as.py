@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from rulesctl.model import limits
-from rulesctl.model.calls import UNREADABLE
+from rulesctl import limits
+from rulesctl.language.markers import UNREADABLE
 
 _LIST_ENTRY = re.compile(
     rf'(?:"(?:[^"\\]|\\.){{0,{limits.ADDRESS_CHARACTERS}}}+"|[^,]){{1,{limits.ADDRESS_CHARACTERS + 1}}}+'

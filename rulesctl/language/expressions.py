@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from rulesctl.model.paths import parse_path
-from rulesctl.model.value import Value
+from rulesctl.language.paths import parse_path
+from rulesctl.language.structs import Frozen
 
 Operator = Literal[
     "contains", "equals", "startsWith", "endsWith", "matchesRegex",
@@ -27,7 +27,7 @@ OPPOSITE_OF: dict[Operator, Operator] = {
 }
 
 
-class Node(Value, frozen=True, tag_field="type", tag=str.lower):
+class Node(Frozen, frozen=True, tag_field="type", tag=str.lower):
     pass
 
 

@@ -1,4 +1,4 @@
-"""The base of every model value, and its one spelling as bytes."""
+"""The base of everything that a bundle holds, and its one spelling as bytes."""
 
 import json
 from functools import cache
@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 
-class Value(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
+class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
     """Defaults are left out of the JSON, so writing one out changes no digest. Unknown keys are refused.
 
     That makes every default part of the bundle format: changing one changes what stored bundles mean.
@@ -22,7 +22,7 @@ def canonical(value: object) -> bytes:
 
 def _without_defaults(value: Any) -> Any:
     """msgspec leaves out a default only when it is the very same object, which one read from a file never is."""
-    if isinstance(value, Value):
+    if isinstance(value, Frozen):
         tag, fields = _layout(type(value))
         return tag | {
             key: found if type(found) is str else _without_defaults(found)

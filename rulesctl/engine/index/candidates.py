@@ -8,12 +8,12 @@ branches that it rules out.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from rulesctl.engine.lookups import Bits, can_look_up, probes_for
+from rulesctl.engine.index.lookups import Bits, can_look_up, probes_for
 from rulesctl.engine.readers import AS_IS, Reader, is_plain, reader_for
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import UNREADABLE
-from rulesctl.model.conditions import AllOf, AnyOf, Condition, Leaf, Operator
-from rulesctl.model.paths import parse_path
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Leaf, Operator
+from rulesctl.language.markers import UNREADABLE
+from rulesctl.language.paths import parse_path
 
 _CAPACITY = 1024  # conditions to one index, which keeps its integers short and its memory linear
 _MOST_BRANCHES = 32

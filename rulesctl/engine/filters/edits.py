@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from rulesctl.engine.masks import masker
+from rulesctl.engine.filters.masks import masker
 from rulesctl.engine.payloads import PLAIN, convert, open_text, read_json_exactly
 from rulesctl.engine.records import LOOP, STAND_IN, Name, Record
-from rulesctl.model.calls import ABSENT, UNREADABLE
-from rulesctl.model.paths import RESULT, Key, Wildcard, parse_path
+from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.paths import RESULT, Key, Wildcard, parse_path
 from rulesctl.model.rules import Edit
 
 _write_json_exactly = msgspec.json.Encoder(decimal_format="number").encode

@@ -6,14 +6,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.engine import memory
-from rulesctl.engine.filters import Unfilterable, apply_edits
+from rulesctl.engine.filters.edits import Unfilterable, apply_edits
 from rulesctl.engine.payloads import admit, visible
 from rulesctl.engine.plan import Plan
 from rulesctl.engine.records import with_originals
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
-from rulesctl.model.calls import ABSENT
-from rulesctl.model.paths import parse_path
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import parse_path
 from rulesctl.model.rules import Edit, Rule
 
 

@@ -1,0 +1,1 @@
+"""Removing and masking parts of a step."""

@@ -1,0 +1,1 @@
+"""The language of conditions: its expressions, and each operator and function, declared once."""
