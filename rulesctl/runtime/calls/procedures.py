@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
+from rulesctl.runtime.interrupts import run_whole
 from rulesctl.runtime.threads import uninterrupted
 
 R = TypeVar("R")
 
 
 class Work(NamedTuple):
-    """Blocking work. It runs to its end, and is undone if its caller is cancelled before getting the result."""
+    """Blocking work. It runs to its end, and is undone if its caller is cancelled or interrupted meanwhile."""
 
     run: Callable[[], Any]
     undo: Callable[[Any], object] = lambda result: None
@@ -39,7 +40,7 @@ def drive(procedure: Procedure[R]) -> R:
     resume, value = procedure.send, None
     while not isinstance(task := _advance(resume, value), StopIteration):
         try:
-            resume, value = procedure.send, task.run()
+            resume, value = procedure.send, run_whole(*task) if isinstance(task, Work) else task.run()
         except BaseException as error:
             resume, value = procedure.throw, error
     return task.value  # type: ignore[no-any-return]

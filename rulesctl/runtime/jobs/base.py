@@ -13,6 +13,7 @@ from rulesctl.model.rules import PHASES
 from rulesctl.runtime.calls.checkpoints import Checkpoints, Context, Request
 from rulesctl.runtime.calls.procedures import drive, drive_async
 from rulesctl.runtime.calls.waiting import deadline_in, wait
+from rulesctl.runtime.interrupts import run_whole
 from rulesctl.runtime.threads import off_loop, uninterrupted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,7 +47,8 @@ class BaseJob(Checkpoints):
         A host that will have only the filtered input for `after` says `keeps_input=False`. The step is then rejected
         if that would mislead a rule. `runs_as` is the filtered input with the tool's defaults filled in.
         """
-        return self.check(Request(tool, input, ABSENT, step_id, context, False, keeps_input, runs_as))
+        request = Request(tool, input, ABSENT, step_id, context, False, keeps_input, runs_as)
+        return run_whole(partial(self.check, request), self.withdraw)
 
     def after(
         self,
@@ -60,7 +62,8 @@ class BaseJob(Checkpoints):
         runs_as: Any = ABSENT,
     ) -> Decision:
         """The checkpoint after a step, given its original input. With `failed`, the output is an error's text."""
-        return self.check(Request(tool, input, output, step_id, context, failed, True, runs_as))
+        request = Request(tool, input, output, step_id, context, failed, True, runs_as)
+        return run_whole(partial(self.check, request), self.withdraw)
 
     def paused_output(self, tool: str, input: Any, *, step_id: str | None = None) -> Decision | None:
         """The open pause after this very call, which has therefore run already. It claims and records nothing."""

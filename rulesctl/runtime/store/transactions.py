@@ -6,6 +6,7 @@ from types import TracebackType
 
 from rulesctl import limits
 from rulesctl.model.errors import StoreError
+from rulesctl.runtime.interrupts import HeldInterrupt
 from rulesctl.runtime.store import forks
 from rulesctl.runtime.store.backend import Backend, Connection
 from rulesctl.runtime.store.schema import migrate
@@ -20,12 +21,12 @@ class Store:
         self._reset()
 
     def _reset(self) -> None:
-        self._process = os.getpid()
         self._idle: list[Connection] = []
         # Threads queue here in turn, which is fairer and quicker than the database's own retries.
         self._writers = threading.Lock() if self.backend.writers == 1 else threading.Semaphore(self.backend.writers)
         if self.backend.closes_for_fork:
             forks.close_before_fork(self)
+        self._process = os.getpid()  # last, so that no other thread of a child takes its parent's connections
 
     def read(self) -> "Transaction":
         return Transaction(self, write=False, create=False)
@@ -94,18 +95,22 @@ class Store:
 
 
 class Transaction:
-    """Commits on a clean exit. Whatever the database raises comes out as StoreError."""
+    """Commits on a clean exit. Whatever the database raises comes out as StoreError. Ctrl-C waits for its end."""
 
     def __init__(self, store: Store, write: bool, create: bool) -> None:
         self._store, self._write, self._create = store, write, create
+        self._turn: threading.Lock | threading.Semaphore | None = None
 
     def __enter__(self) -> Connection:
         store = self._store
         if store._process != os.getpid():
             store._after_fork()
-        if self._write and not store._writers.acquire(timeout=limits.STORE_SECONDS):
-            raise store._failure(f"it was busy for {limits.STORE_SECONDS:g} s")
+        self._interrupt, writers = HeldInterrupt(), store._writers
         try:
+            if self._write:
+                if not writers.acquire(timeout=limits.STORE_SECONDS):
+                    raise store._failure(f"it was busy for {limits.STORE_SECONDS:g} s")
+                self._turn = writers
             if store.backend.closes_for_fork:
                 forks.hold_off(self)
             self._connection = store._begin(self._write, self._create)
@@ -121,6 +126,9 @@ class Transaction:
         try:
             if isinstance(error, store.backend.errors):
                 raise error
+            if not isinstance(error, Exception | None):  # it may have come in the middle of a statement
+                connection.close()
+                return
             connection.end(commit=error is None)
             store._idle.append(connection)
         except BaseException as failure:
@@ -133,5 +141,6 @@ class Transaction:
 
     def _release(self) -> None:
         forks.release(self)
-        if self._write:
-            self._store._writers.release()
+        if self._turn:
+            self._turn.release()
+        self._interrupt.release()
