@@ -1,11 +1,18 @@
 """The rules see what the tool gets, and all that comes out of it."""
 
+import asyncio
 import functools
+import io
+import itertools
+import sqlite3
 import subprocess
 import sys
 import traceback
+import tracemalloc
+from contextlib import suppress
 
 import httpx2
+import pydantic
 import pytest
 
 import rulesctl
@@ -77,6 +84,22 @@ def with_handle(function):
     return call
 
 
+def timed(function):
+    def timer(amount):
+        return function(amount)
+
+    return timer
+
+
+@timed
+def timed_pay(amount):
+    return amount
+
+
+def positional(function):
+    return lambda *values: function(*values)
+
+
 class Decorator:
     def __call__(self, *arguments, **keywords):
         return pay(*arguments, **keywords)
@@ -96,6 +119,9 @@ class Till:
         (forgetful(pay), "pay", "functools.wraps"),
         (renaming(pay), None, "functools.wraps"),
         (with_handle(pay), "pay", "functools.wraps"),
+        (timed_pay, None, "functools.wraps"),
+        (positional(functools.lru_cache(pay)), "pay", "functools.wraps"),
+        (positional(functools.partial(pay)), "pay", "functools.wraps"),
         (functools.partial(forgetful(pay), 5), "pay", "functools.wraps"),
         (Decorator(), "pay", "functools.wraps"),
         (lambda amount: amount, None, "name="),
@@ -116,6 +142,7 @@ def test_a_callable_whose_name_or_arguments_are_hidden_is_refused(start, functio
         (functools.partial(pay, 200), None, []),
         (functools.partial(functools.partial(pay, memo="x"), amount=200), None, []),
         (renaming(pay), "pay", [200]),
+        (timed_pay, "pay", [200]),
         (Till().pay, None, [200]),
         (Till(), "pay", [200]),
     ],
@@ -157,3 +184,130 @@ def test_an_error_goes_on_whole_only_if_no_rule_would_touch_what_it_carries(star
     error = caught.value
     assert vars(error) == {} and error.__context__ is None and not hasattr(error, "detail")
     assert SECRET not in "".join(traceback.format_exception(error))
+
+
+class Rows(list):
+    def __init__(self, *rows):
+        super().__init__(rows)
+        self.total = len(rows)
+
+
+class Open(pydantic.BaseModel, extra="allow"):
+    number: int
+
+
+def beside_a_closed_database(text):
+    (database := sqlite3.connect(":memory:")).close()
+    return [database, text]
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        Rows,
+        io.StringIO,
+        lambda text: io.BytesIO(text.encode()),
+        lambda text: Open(number=1, more=text),
+        beside_a_closed_database,
+    ],
+)
+def test_an_error_is_read_whatever_holds_its_text(start, holding):
+    @start(MASK).guard
+    def tool(text):
+        error = RuntimeError("failed")
+        error.detail = holding(text)
+        raise error
+
+    for text in ("harmless", SECRET):
+        with pytest.raises(RuntimeError, match="failed") as caught:
+            tool(text)
+        assert hasattr(caught.value, "detail") == (text == "harmless")
+
+
+def test_a_validation_error_does_not_carry_out_the_input_that_its_text_shortens(start):
+    @start(MASK).guard
+    def tool(text):
+        Open.model_validate({"first": "x" * 100, "key": text, "last": "y" * 100})
+
+    with pytest.raises(pydantic.ValidationError):
+        tool("harmless")
+    with pytest.raises(rulesctl.StepFailed):
+        tool(SECRET)
+
+
+@pytest.mark.parametrize(
+    ("end", "raised"),
+    [
+        ("refused", rulesctl.StepRejected),
+        ("status", SystemExit),
+        ("text", SystemExit),
+        ("group", rulesctl.StepFailed),
+        ("exhausted", StopIteration),
+    ],
+)
+def test_no_way_out_of_a_tool_passes_the_filters_by(start, end, raised):
+    job = start(MASK, rule(tools=["pay"], onViolation="reject"))
+
+    @job.guard
+    def tool():
+        try:
+            raise ValueError(SECRET)
+        except ValueError as error:
+            if end == "refused":
+                job.guard(pay)(200)
+            if end == "group":
+                raise BaseExceptionGroup("several", [error, asyncio.CancelledError()]) from None
+            if end == "exhausted":
+                next(iter([]))
+            sys.exit(SECRET if end == "text" else 1)
+
+    with pytest.raises(raised) as caught:
+        tool()
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
+
+
+def test_an_argument_that_another_task_changes_during_the_check_is_checked_again(start):
+    job, ran = start(rule(check={"field": "input.order.amount", "greaterThan": 100}, onViolation="reject")), []
+
+    @job.guard
+    async def pay(order):
+        ran.append(order["amount"])
+
+    async def main():
+        for turn in range(30):
+            task = asyncio.create_task(pay(order := {"amount": 1}))
+            await asyncio.sleep(turn / 5000)
+            order["amount"] = 5000
+            with suppress(rulesctl.StepRejected):
+                await task
+        await pay({"amount": 1})
+
+    asyncio.run(main())
+    assert set(ran) == {1}
+
+
+def test_an_argument_that_reads_differently_each_time_still_runs(start):
+    ticks = itertools.count()
+
+    class Stamped(pydantic.BaseModel):
+        @pydantic.computed_field
+        def now(self) -> int:
+            return next(ticks)
+
+    assert start(rule()).guard(lambda order: "done", name="send")(Stamped()) == "done"
+
+
+def test_bytes_that_an_errors_rows_share_are_read_once(start):
+    @start(MASK).guard
+    def tool():
+        error = RuntimeError("failed")
+        error.rows = [b"x" * 2**20] * 300
+        raise error
+
+    tracemalloc.start()
+    try:
+        with pytest.raises(RuntimeError, match="failed"):
+            tool()
+        assert tracemalloc.get_traced_memory()[1] < 30 * 2**20
+    finally:
+        tracemalloc.stop()

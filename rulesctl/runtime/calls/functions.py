@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from inspect import Parameter
 from typing import Any, NamedTuple
 
@@ -53,15 +53,27 @@ def _hides_a_function(function: Any, signature: inspect.Signature, is_named: boo
     kinds = {each.kind for each in signature.parameters.values() if each.name not in ("self", "cls")}
     if kinds == {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD} or str(signature).startswith("(*args"):
         return True
-    if not _closes_over_a_function(function):
+    if not (enclosed := _enclosed_callables(function)):
         return False
     is_generic = function.__name__.strip("_").startswith(("wrap", "inner", "decorat", "new_f"))
-    return Parameter.VAR_POSITIONAL in kinds or (not is_named and (is_generic or kinds == {Parameter.VAR_KEYWORD}))
+    took_a_name = is_generic or kinds == {Parameter.VAR_KEYWORD} or any(map(_was_decorated, enclosed))
+    return Parameter.VAR_POSITIONAL in kinds or (took_a_name and not is_named)
 
 
-def _closes_over_a_function(function: Any) -> bool:
+def _was_decorated(function: Any) -> bool:
+    """A function of a module or class is handed to its decorator before it gets its name, and then loses that to it."""
+    if not inspect.isfunction(function) or "<" in function.__qualname__ or hasattr(function, "__wrapped__"):
+        return False
+    first, *rest = function.__qualname__.split(".")
+    named = reduce(lambda owner, name: getattr(owner, name, None), rest, function.__globals__.get(first))
+    return named is not function
+
+
+def _enclosed_callables(function: Any) -> list[Any]:
+    """Functions, and what stands for one: a method, a partial, a cache or a callable object. A class does not."""
+    enclosed = []
     for cell in getattr(function, "__closure__", None) or ():
         with suppress(ValueError):  # the cell is still empty
-            if inspect.isfunction(cell.cell_contents) or inspect.ismethod(cell.cell_contents):
-                return True
-    return False
+            if callable(cell.cell_contents) and not inspect.isclass(cell.cell_contents):
+                enclosed.append(cell.cell_contents)
+    return enclosed

@@ -8,10 +8,10 @@ from typing import Any
 
 from rulesctl.engine.payloads import convert
 from rulesctl.model.decisions import Decision
-from rulesctl.model.errors import Error, JobStopped, PayloadError, StepPaused, StepRefused, StepRejected
+from rulesctl.model.errors import Error, JobStopped, PayloadError, StepPaused, StepRejected
 from rulesctl.runtime.calls.call import Call, Rebuild
 from rulesctl.runtime.calls.checkpoints import Checkpoints, Place, Preview, Request
-from rulesctl.runtime.calls.failures import Failure
+from rulesctl.runtime.calls.failures import Failure, is_failure
 from rulesctl.runtime.calls.procedures import Invoke, Procedure, Work, drive, drive_async
 from rulesctl.runtime.calls.states import CallState
 from rulesctl.runtime.calls.waiting import claiming, deadline_in, wait
@@ -33,10 +33,12 @@ class Runner:
         self._held: dict[str | None, tuple[Decision, Rebuild]] = {}
 
     def run(self, call: Call) -> Any:
-        return drive(self._procedure(call))
+        rebuild, output = drive(self._procedure(call))
+        return rebuild(output)
 
     async def run_async(self, call: Call) -> Any:
-        return await drive_async(self._procedure(call))
+        rebuild, output = await drive_async(self._procedure(call))
+        return rebuild(output)
 
     def ask_ahead(self, call: Call) -> Decision | None:
         """The call's pause while it waits for a person. Otherwise None, and nothing is claimed or recorded."""
@@ -48,7 +50,8 @@ class Runner:
                 return self.job.ask_ahead(request)
         return None
 
-    def _procedure(self, call: Call) -> Procedure[Any]:
+    def _procedure(self, call: Call) -> Procedure[tuple[Rebuild, Any]]:
+        """Its caller rebuilds the result, because a generator can't raise a tool's StopIteration."""
         try:
             if not call.is_valid:
                 return (yield from self._error_only(call))
@@ -58,9 +61,9 @@ class Runner:
             if self._raises_unreadable:
                 raise
             raise StepRejected(Decision("reject", [], None, note=str(error))) from None
-        return rebuild(_passed(decision).output)
+        return rebuild, _passed(decision).output
 
-    def _error_only(self, call: Call) -> Procedure[Any]:
+    def _error_only(self, call: Call) -> Procedure[tuple[Rebuild, Any]]:
         """An invalid call is no step, or it would count towards totals and leave `earlier` unknown.
 
         Its error may come from the tool's own validators, so it goes on only if no rule would touch it.
@@ -78,7 +81,7 @@ class Runner:
             output, rebuild = call.read(result)
         if (yield Work(partial(would_touch, output))):
             raise PayloadError("Its arguments are not valid, and the error holds something that the rules keep back.")
-        return rebuild(output)
+        return rebuild, output
 
     def _up_to_output(self, call: Call) -> Procedure[tuple[Decision, Rebuild]]:
         """Gives the decision on the call's output, whether the tool runs now or ran in an earlier attempt."""
@@ -95,11 +98,12 @@ class Runner:
                 decision = yield from self._settled(decision)
             if decision.outcome != "pause":
                 call.state = call.state.to(CallState.REFUSED if decision.refuses else CallState.LET_THROUGH)
-            # Meanwhile the job's past may have changed what the filters do, or the caller its arguments.
-            if _same(_passed(decision).input, preview.input) and not (waited and not _same(call.input, asked)):
+            # Meanwhile the job's past may have changed what the filters do, or another task the arguments.
+            if _same(_passed(decision).input, preview.input) and not _has_changed(call.input, asked, waited):
                 return (yield from self._run_once(call, request, decision))
             yield from self._abandon(call, decision, CallState.WITHDRAWN)
-            yield Work(partial(call.bind, convert(call.input)))
+            with suppress(PayloadError):  # `_prepare` records such a call, and refuses it
+                yield Work(partial(call.bind, convert(call.input)))
             call.state = call.state.to(CallState.ASKED)
 
     def _prepare(self, call: Call) -> tuple[Any, Request, Preview]:
@@ -131,8 +135,8 @@ class Runner:
         except GeneratorExit:
             raise
         except BaseException as raised:
-            if isinstance(raised, StepRefused) or not isinstance(raised, Exception):
-                # A refusal comes from a guarded call inside this one, and was checked there.
+            if not is_failure(raised):
+                raised.__cause__ = raised.__context__ = None  # no rule has seen the errors that the tool was handling
                 yield from self._abandon(call, permission, CallState.LOST)
                 raise
             if isinstance(raised, call.signals):
@@ -144,7 +148,7 @@ class Runner:
         return (yield Work(after, lambda checked: self.job.withdraw(checked[0])))  # type: ignore[no-any-return]
 
     def _check_output(
-        self, call: Call, request: Request, result: Any, error: Exception | None
+        self, call: Call, request: Request, result: Any, error: BaseException | None
     ) -> tuple[Decision, Rebuild]:
         if error is not None:
             failure = Failure(error, lambda output: self.job.would_touch(request._replace(output=output)))
@@ -186,6 +190,15 @@ def _passed(decision: Decision) -> Decision:
 def _same(one: Any, other: Any) -> bool:
     """As text, in which NaN equals itself and 1 is not true."""
     return one is other or json.dumps(convert(one), sort_keys=True) == json.dumps(convert(other), sort_keys=True)
+
+
+def _has_changed(input: Any, asked: Any, waited: bool) -> bool:
+    """An input that reads differently every time, such as a model with a clock in it, counts only after a wait."""
+    try:
+        now = convert(input)
+        return not _same(now, asked) and (waited or _same(now, input))
+    except PayloadError:
+        return True
 
 
 def _with_values_of(approved: Any, input: Any, places: Sequence[Place]) -> Any:
