@@ -4,6 +4,7 @@
 python3 dev.py demo          lint, test, review, revisions, sign, publish, load and check calls, on the example
 python3 dev.py test [ARGS]   the tests; ARGS go to pytest
 python3 dev.py check         ruff, mypy and import-linter
+python3 dev.py schemas       rewrites the generated parts of schemas/
 python3 dev.py bench [ARGS]  rulesctl beside its peers, in .venv/bench; ARGS go to benchmarks/run.py
 """
 
@@ -24,6 +25,7 @@ ENVIRONMENTS = {
     "demo": (VENV, "-c", "requirements.lock", "-e", "."),
     "test": (VENV, "-r", "requirements.lock", "-e", "."),
     "check": (VENV, "-r", "requirements.lock", "-e", "."),
+    "schemas": (VENV, "-r", "requirements.lock", "-e", "."),
     "bench": (VENV / "bench", "-r", "benchmarks/requirements.txt", "-e", "."),
 }
 
@@ -94,6 +96,8 @@ def main(task: str = "", *arguments: str) -> None:
         demo()
     elif task == "test":
         run("python", "-m", "pytest", *(arguments or ("-q", "-n", "auto")))
+    elif task == "schemas":
+        run("python", "-m", "rulesctl.source.schema_writer")
     elif task == "bench":
         run("python", "benchmarks/run.py", *arguments)
     else:

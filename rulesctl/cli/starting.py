@@ -79,18 +79,20 @@ def new(
 
 
 @click.command(
-    epilog=f"Kinds: {', '.join(schemas.KINDS).lower()}.\n\n"
+    epilog=f"Kinds: {', '.join(schemas.SCHEMA_NAMES).lower()}.\n\n"
     + options.example("rulesctl schema rule", f"rulesctl schema --out policies/{SCHEMAS}")
 )
-@click.argument("kind", metavar="[KIND]", type=click.Choice(schemas.KINDS, case_sensitive=False), required=False)
+@click.argument("kind", metavar="[KIND]", type=click.Choice(schemas.SCHEMA_NAMES, case_sensitive=False), required=False)
 @click.option("--out", type=Path, metavar="DIR", help="Write the files there, replacing older ones.")
 @options.format_option()
 def schema(kind: str | None, out: Path | None, format_: str) -> None:
     """Print the JSON Schema of one kind of document or, with no kind, all of them in one object."""
     if out is None:
-        say_json(schemas.schema(kind) if kind else {each.lower(): schemas.schema(each) for each in schemas.KINDS})
+        say_json(
+            schemas.schema(kind) if kind else {each.lower(): schemas.schema(each) for each in schemas.SCHEMA_NAMES}
+        )
         return
-    files = schema_files(out, (kind,) if kind else schemas.KINDS)
+    files = schema_files(out, (kind,) if kind else schemas.SCHEMA_NAMES)
     out.mkdir(parents=True, exist_ok=True)
     for path, text in files.items():
         path.write_text(text, encoding="utf-8", newline="\n")

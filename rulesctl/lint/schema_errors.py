@@ -15,11 +15,11 @@ from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Pointer, Problem
 from rulesctl.source.reader import Reading
+from rulesctl.source.schema_grammar import FORMS
 from rulesctl.source.schemas import FORMATS, schema
 
 _MOST_ERRORS = 200  # for one document
 _OPERATORS = get_args(Operator)
-_FORMS = ("all", "any", "not", "always", "field", "count", "earlier", "total")
 
 
 def _check_format(name: str, value: Any) -> bool:
@@ -61,6 +61,8 @@ def explain(document: Document, file: SourceFile) -> list[Problem]:
         elif error.validator == "required":
             missing = [key for key in error.validator_value if key not in error.instance]
             problems += (_missing_key(error, key, at, document) for key in missing if (path, key) not in intended)
+        elif "propertyNames" in error.schema_path:
+            problems.append(Problem(*bad_value(error, None), (*at, error.instance), on_key=True))
         elif path not in slipped or error.validator not in ("oneOf", "not"):
             spelling = _with_places(file.path, file.data).place(at).spelling
             problems.append(Problem(*bad_value(error, spelling), at))
@@ -96,7 +98,7 @@ def _unknown_key(error: Any, key: str, close: str | None, at: Pointer, document:
         fix = "In a Rule the operator is itself the key, as in `greaterThan: 100`."
     elif key in _OPERATORS and at[-1] == "total":
         fix = "Write the comparison beside `total`, not inside it."
-    elif key in _FORMS and (form := next((name for name in _FORMS if name in given and name in allowed), None)):
+    elif key in FORMS and (form := next((name for name in FORMS if name in given and name in allowed), None)):
         fix = f"A condition has one form, and this one has `{form}`. List several under `all:` or `any:`."
     elif key == "enabled" and "status" in allowed:
         fix = "Remove it. To switch a rule off, write `status: inactive`."

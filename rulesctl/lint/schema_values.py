@@ -12,10 +12,12 @@ _SIZES = {"Items": "item", "Length": "character", "Properties": "key"}
 
 
 def subject_of(error: Any) -> str:
+    if "propertyNames" in error.schema_path:
+        return f"The key `{error.instance[:80]}`"
     names = [part for part in error.path if isinstance(part, str)]
     if not names:
         return "This document"
-    return f"`{names[-1]}`" if isinstance(error.path[-1], str) else f"This item of `{names[-1]}`"
+    return f"`{names[-1][:80]}`" if isinstance(error.path[-1], str) else f"This item of `{names[-1]}`"
 
 
 def bad_value(error: Any, spelling: str | None) -> tuple[str, str, str]:

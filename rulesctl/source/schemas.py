@@ -12,15 +12,21 @@ from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, under
 from rulesctl.language.patterns import check_pattern
 from rulesctl.model.wording import nearest
 
-KINDS = ("Guardrail", "Rule", "Test", "Tools", "Scope", "Policy", "Controller", "Access")
+KINDS = ("Guardrail", "Rule", "Value", "Memory", "Test", "Tools", "Scope", "Policy", "Controller", "Access")
+ANY_KIND = "Any"  # the schema that editors use for a file of several kinds
+SCHEMA_NAMES = (*KINDS, ANY_KIND)
 
 _PACKAGE = Path(__file__).parent.parent
 # The wheel holds the folder inside the package, and a checkout beside it.
 _FOLDER = _PACKAGE / "schemas" if (_PACKAGE / "schemas").is_dir() else _PACKAGE.parent / "schemas"
 
 
+def schema_path(kind: str) -> Path:
+    return _FOLDER / f"{kind.lower()}.schema.json"
+
+
 def schema_text(kind: str) -> str:
-    return (_FOLDER / f"{kind.lower()}.schema.json").read_text(encoding="utf-8")
+    return schema_path(kind).read_text(encoding="utf-8")
 
 
 @cache

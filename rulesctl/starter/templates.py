@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from rulesctl.source.schemas import KINDS, schema_text
+from rulesctl.source.schemas import ANY_KIND, SCHEMA_NAMES, schema_text
 
 FOLDER = Path(__file__).parent
 SCHEMAS = ".schemas"  # inside the policies folder, where a hidden folder is not read
@@ -34,13 +34,14 @@ def render(template: str, **values: object) -> str:
     return _ENVIRONMENT.get_template(template).render(values)
 
 
-def schema_files(folder: Path, kinds: Iterable[str] = KINDS) -> dict[Path, str]:
+def schema_files(folder: Path, kinds: Iterable[str] = SCHEMA_NAMES) -> dict[Path, str]:
     return {folder / f"{kind.lower()}.schema.json": schema_text(kind) for kind in kinds}
 
 
 def with_hint(text: str, path: Path, policies: Path) -> str:
-    """With the first line that points an editor at the schema of the file's kind."""
-    kind = found[1] if (found := re.search(r"^kind: (\w+)", text, re.MULTILINE)) else "Guardrail"
+    """With the first line that points an editor at the schema of the file's kind, or of any kind if it has several."""
+    found = re.findall(r"^(?:- )?(?:kind: (\w+)|\$guardrailType:)", text, re.MULTILINE)
+    kind = found[0] or "Guardrail" if len(set(found)) == 1 else ANY_KIND
     schema = Path(os.path.relpath(policies / SCHEMAS / f"{kind.lower()}.schema.json", path.parent))
     return f"# yaml-language-server: $schema={schema.as_posix()}\n{text}"
 

@@ -148,6 +148,9 @@ def mutations(count):
     seeds += [("Rule", rule(mask={"field": "output", "pattern": "a"}, tools=["a"], exceptTools=["b"]))]
     seeds += [("Tools", {"kind": "Tools", "tools": [{"name": "a", "inputSchema": {}}]})]
     seeds += [("Test", {"kind": "Test", "cases": [{"name": "a", "tool": "a", "expect": {"fired": []}}]})]
+    seeds += [("Value", {"kind": "Value", "id": "a", "value": {"b": [1]}})]
+    memory = {"kind": "Memory", "id": "a", "tools": ["a"], "each": {"field": "input.to"}, "let": {"b": "1"}, "key": "b"}
+    seeds += [("Memory", memory | {"onlyIf": {"expr": "true"}})]
     assert {kind for kind, _ in seeds} == set(KINDS)
     for _ in range(count):
         kind, data = deepcopy(random.choice(seeds))
