@@ -31,13 +31,13 @@ def _unreadable(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
 
 def _dead_rules(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
     catalogue = Catalogue(workspace)
-    for document in workspace.documents:
+    for file, document in ((each, document) for each in workspace.files for document in each.documents):
         # Values of mixed types can't be compared, and are reported already.
         if (rule := document.rule) and not (document.problems and "value-type" in {p.code for p in document.problems}):
             for problem in (
                 *check_selectors(document, rule, catalogue),
                 *check_fields(document, rule, catalogue),
-                *check_values(document, rule),
+                *check_values(document, rule, file),
                 *check_logic(document, rule, catalogue),
             ):
                 yield document.path, problem

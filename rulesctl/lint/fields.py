@@ -9,6 +9,7 @@ from rulesctl.language.expressions import OPPOSITE_OF, AllOf, AnyOf, Condition, 
 from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, RESULT, parse_path, show_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue, Spots, Tools, below, entered, types_of
+from rulesctl.lint.lookalikes import Slip, odd_character
 from rulesctl.lint.reads import Read, reads
 from rulesctl.lint.shapes import TYPE_WORDS
 from rulesctl.model.rules import Edit, Rule
@@ -24,12 +25,15 @@ _PART_OF_A_NUMBER = re.compile(r"[-+.eE0-9]*").fullmatch
 def check_fields(document: Document, rule: Rule, catalogue: Catalogue) -> Iterator[Problem]:
     if catalogue.in_scope(rule.scope) is None and document.kind == "Guardrail" and not rule.edits:
         for node, _ in document.places:  # most guardrails are done with here
-            if isinstance(node, Leaf) and _oddity(node.field):
+            if isinstance(node, Leaf) and (_oddity(node.field) or not node.field.isascii()):
                 break
         else:
             return
     for read in reads(rule, catalogue):
-        if not read.end.spots:
+        if (not read.end.spots or read.end.unknown) and (slip := _odd_key(read.field)):
+            severity = slip[1] if read.end.spots else "error"
+            yield document.problem("odd-character", *slip[2:], *read.place(document), severity=severity)
+        elif not read.end.spots:
             yield _unknown_field(document, read)
         elif not read.end.unknown:
             yield from _wrong_type(document, read)
@@ -54,6 +58,11 @@ def _oddity(field: str) -> tuple[str, str] | None:
     if index := next((key for key in keys if isinstance(key, str) and key in ("0", "1", "-1")), None):
         return f"`{index}` is read as a key, not as a position.", "Remove it: a rule looks at every element."
     return None
+
+
+def _odd_key(field: str) -> Slip | None:
+    keys = () if field.isascii() else parse_path(field).keys
+    return next((slip for key in keys if isinstance(key, str) and (slip := odd_character(key))), None)
 
 
 def _names(tools: Tools) -> str:

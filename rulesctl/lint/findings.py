@@ -2,13 +2,15 @@
 
 import os
 import re
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
 
 from rulesctl.model.errors import Refused
 from rulesctl.model.wording import count_of
-from rulesctl.source.problems import Problem
+from rulesctl.source.files import SourceFile
+from rulesctl.source.problems import Pointer, Problem
 from rulesctl.source.reader import Reading
 from rulesctl.source.workspace import Workspace
 
@@ -38,12 +40,22 @@ def shown_path(workspace: Workspace, path: str) -> str:
     return os.fsencode(os.path.relpath(workspace.folder / path)).decode(errors="replace").replace(os.sep, "/")
 
 
+@lru_cache(maxsize=1)
+def _with_places(path: str, data: bytes) -> Reading:
+    return Reading(path, data, with_places=True)
+
+
+def spelling_at(file: SourceFile, at: Pointer) -> str | None:
+    """A value as it was typed, if that was without quotes."""
+    return _with_places(file.path, file.data).place(at).spelling
+
+
 def locate(workspace: Workspace, problems: dict[str, list[Problem]]) -> list[Finding]:
     """Only files with a problem are read a second time, with places."""
     data = {file.path: file.data for file in workspace.files}
     findings = []
     for path, found in sorted(problems.items()):
-        reading = Reading(path, data.get(path, b""), with_places=True)
+        reading = _with_places(path, data.get(path, b""))
         lines, shown, located = re.split(r"\r\n?|\n", reading.text), shown_path(workspace, path), []
         for problem in found:
             place = reading.place(problem.at)

@@ -1,20 +1,20 @@
 """Schema failures, said in the author's words: one finding for each slip."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any, get_args
 
 from jsonschema import Draft202012Validator, FormatChecker
 
 from rulesctl.language.expressions import Operator
+from rulesctl.lint.findings import spelling_at
 from rulesctl.lint.schema_values import bad_value, subject_of
 from rulesctl.lint.synonyms import meant
 from rulesctl.model.wording import did_you_mean
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Pointer, Problem
-from rulesctl.source.reader import Reading
 from rulesctl.source.schema_grammar import FORMS
 from rulesctl.source.schemas import FORMATS, schema
 
@@ -36,11 +36,6 @@ def slow_validator(kind: str) -> Draft202012Validator:
     return Draft202012Validator(schema(kind), format_checker=formats)
 
 
-@lru_cache(maxsize=1)
-def _with_places(path: str, data: bytes) -> Reading:
-    return Reading(path, data, with_places=True)
-
-
 def explain(document: Document, file: SourceFile) -> list[Problem]:
     errors = list(islice(slow_validator(document.kind).iter_errors(document.data), _MOST_ERRORS))
     # A misspelt key is not also reported as missing, nor a wrong type as anything else.
@@ -55,7 +50,9 @@ def explain(document: Document, file: SourceFile) -> list[Problem]:
         at = document.at + path
         if mistyped.get(path, error) is not error:
             continue
-        if error.validator == "additionalProperties":
+        if error.validator == "additionalProperties" and (listed := _list_without_brackets(error, at)):
+            problems.append(listed)
+        elif error.validator == "additionalProperties":
             unknown = _unknown_keys(error)
             problems += (_unknown_key(error, key, close, at, document) for key, close in unknown)
         elif error.validator == "required":
@@ -64,8 +61,7 @@ def explain(document: Document, file: SourceFile) -> list[Problem]:
         elif "propertyNames" in error.schema_path:
             problems.append(Problem(*bad_value(error, None), (*at, error.instance), on_key=True))
         elif path not in slipped or error.validator not in ("oneOf", "not"):
-            spelling = _with_places(file.path, file.data).place(at).spelling
-            problems.append(Problem(*bad_value(error, spelling), at))
+            problems.append(Problem(*bad_value(error, spelling_at(file, at)), at))
     # Should the two validators ever differ, the document must still not be dropped in silence.
     fallback = Problem("bad-value", "This document does not fit its schema.", "Look for odd characters.", document.at)
     return problems or [fallback]
@@ -77,6 +73,20 @@ def _unknown_keys(error: Any) -> Iterator[tuple[str, str | None]]:
         unused = [key for key in allowed if key not in given]
         unknown = (key for key in given if key not in allowed and not (key == "value" and _spells_operator(error)))
         yield from ((key, None if key in _OPERATORS else meant(key, unused)) for key in islice(unknown, _MOST_ERRORS))
+
+
+def _list_without_brackets(error: Any, at: Pointer) -> Problem | None:
+    """In `{equals: admin, root}`, `root` is a key with no value."""
+    given = error.instance
+    strays = [key for key in given if key not in error.schema["properties"]]
+    before = list(given)[max(list(given).index(strays[0]) - 1, 0)]
+    is_text = before in _OPERATORS and isinstance(given[before], str)
+    if not is_text or any(given[key] is not None for key in strays):
+        return None
+    text = ", ".join([given[before], *strays])[:200]
+    message = f"`{strays[0][:80]}` is not a key here, and inside {{ }} a comma ends a value."
+    fix = f'For several values write `{before}: [{text}]`, and for one text `"{text}"`.'
+    return Problem("unknown-key", message, fix, (*at, strays[0]), on_key=True)
 
 
 def _spells_operator(error: Any) -> bool:

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from rulesctl.lint.lookalikes import as_computed, meant_expression
 from rulesctl.lint.shapes import TYPE_OF, TYPE_WORDS
 from rulesctl.lint.synonyms import meant
 from rulesctl.model.wording import count_of, did_you_mean
@@ -81,6 +82,8 @@ def _wrong_type(error: Any, shown: str, is_quoted: bool) -> tuple[str, str]:
         return f"{message[:-1]}; quote it.", f'Put it in quotes: "{shown}".'
     if is_quoted and ("number" in wanted or "boolean" in wanted):
         message = f"{subject} must be {expected}, but in quotes `{shown}` is text."
+    if "number" in wanted and "array" in wanted and (expression := meant_expression(shown)):
+        return message, f"To compare with what it names, write `{as_computed(expression)}`."
     if "number" in wanted:
         return message, "Write plain digits, such as 1500 or 0.5: no quotes, separators, units or leading zero."
     return message, f"Write it as a list: [{shown}]." if "array" in wanted else fix

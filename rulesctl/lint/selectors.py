@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from rulesctl.language.expressions import memories_of
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue
+from rulesctl.lint.lookalikes import odd_character
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import is_glob
 from rulesctl.model.wording import did_you_mean, nearest
@@ -24,6 +25,8 @@ def check_selectors(document: Document, rule: Rule, catalogue: Catalogue) -> Ite
             yield document.problem("tool-pattern", message, fix, *places.tool_place(document, 0))
         elif not catalogue.covered_by(rule):
             yield _unknown_tool(document, rule.tool, places.tool_place(document, 0), catalogue)
+        elif catalogue.in_scope(rule.scope) is None and (odd := odd_character(rule.tool)):
+            yield document.problem("odd-character", *odd[2:], *places.tool_place(document, 0), severity="warning")
         return
     lists = [(rule.tools, ("tools",)), (rule.except_tools, ("exceptTools",))]
     remembered = [(node.tools, places.memory_place(document, node, "tool")) for node in memories_of(rule.condition)]
@@ -37,6 +40,8 @@ def check_selectors(document: Document, rule: Rule, catalogue: Catalogue) -> Ite
                 # A glob beside one that matches may be there for tools to come, and an idle exception opens no hole.
                 is_harmless = place == ("exceptTools",) or (is_glob(name) and any(known))
                 yield problem._replace(severity="warning") if is_harmless else problem
+            elif catalogue.in_scope(rule.scope) is None and (odd := odd_character(name)):
+                yield document.problem("odd-character", *odd[2:], *place, at, severity="warning")
             elif _NOT_A_GLOB(name) and catalogue.in_scope(rule.scope) is None:
                 message = f"`{name}` is read as one name or glob, with its punctuation and spaces as they stand."
                 fix = "List each name by itself. In a glob, `*` is any text and `?` any one character."
@@ -45,6 +50,8 @@ def check_selectors(document: Document, rule: Rule, catalogue: Catalogue) -> Ite
 
 
 def _unknown_tool(document: Document, name: str, place: Pointer, catalogue: Catalogue) -> Problem:
+    if odd := odd_character(name):
+        return document.problem("odd-character", *odd[2:], *place)
     names = list(dict.fromkeys(tool.name for tool in catalogue.in_scope(document.scope) or ()))
     close = nearest(name, names)
     message = f"No declared tool {'matches' if is_glob(name) else 'is named'} `{name}`"

@@ -3,37 +3,42 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Literal
 
 from rulesctl.language.expressions import OPPOSITE_OF, Count, Leaf
+from rulesctl.language.folding import undisguised
 from rulesctl.lint import places
+from rulesctl.lint.findings import spelling_at
+from rulesctl.lint.lookalikes import Slip, as_computed, meant_expression, meant_list, odd_character, wrapped_pattern
 from rulesctl.lint.pattern_analysis import matches_everything, matches_nothing
 from rulesctl.model.rules import Rule
 from rulesctl.source.document import Document
+from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Pointer, Problem
-
-_Slip = tuple[str, Literal["error", "warning"], str, str]  # code, severity, cause and fix
 
 _PLAIN = re.compile(r"\w+").fullmatch
 _PLAIN_PATTERN = re.compile(r"\^?\w\w\w*(\.\*\w*)?").fullmatch
 _LOST_ESCAPE = re.compile(r"(?<![-\x00-\x1f])\x08(?![-\x00-\x1f])").search  # not one of a class of controls
 _DOUBLED_ESCAPE = re.compile(r"(?<!\\)\\\\[dsw][+*{]|^(\(\?i\))?\\\\b.*\\\\b$").search
-_MEANT_AS_PATTERN = re.compile(r"^\*[.@]\w|^\^\w|\w\.\*\w|\\[dsw][+*{]|^\(\?i\)").search
-_BACK_REFERENCE = re.compile(r"[\\$][1-9]|\$\{\w+\}|\\g<").search
+_MEANT_AS_PATTERN = re.compile(r"^\*[.@]\w|^\^\w|\w\.\*\w|\\[dsw][+*{]|^\(\?i\)|^/\w+/g?i$").search
+_ALSO_A_PATTERN = {"startsWith": r"[\w/]\*$", "equals": r"^[A-Za-z_]+(\|[A-Za-z_]+)+$"}
+_BACK_REFERENCE = re.compile(r"[\\$][1-9]|\$\{[\w.]+\}|\\g<").search
 _NEVER_IN = {"host": re.compile(r"[^a-zA-Z0-9_.:%-]"), "email": re.compile(r"[<>]|@.*[@*/]|^\*@")}
 
 
-def check_values(document: Document, rule: Rule) -> Iterator[Problem]:
+def check_values(document: Document, rule: Rule, file: SourceFile) -> Iterator[Problem]:
     for node, _ in document.places:
         if type(node) is Leaf and node.kind == "word":
             is_plain = _PLAIN_PATTERN if node.operator == "matchesRegex" else _PLAIN
             for at, value in enumerate(node.values):
-                if (node.read_as or not is_plain(str(value))) and (slip := _slip(node, str(value))):
+                if node.read_as or not is_plain(str(value)):
                     place = places.value_place(document, node, at)
-                    yield document.problem(slip[0], slip[2], slip[3], *place, severity=slip[1])
+                    is_quoted = ", " not in str(value) or spelling_at(file, document.at + place) is None
+                    slip = _lookalike(document, node.operator, str(value), node.values, is_quoted)
+                    if slip := slip or _slip(node, str(value)):
+                        yield document.problem(slip[0], slip[2], slip[3], *place, severity=slip[1])
     yield from _decomposed(document, rule)
     for at, edit in enumerate(rule.edits):
-        if edit.pattern is not None and (slip := _pattern_slip(edit.pattern)):
+        if edit.pattern and (slip := _lookalike(document, "matchesRegex", edit.pattern) or _pattern_slip(edit.pattern)):
             place = places.edit_place(document, at, "pattern")
             yield document.problem(slip[0], slip[2], slip[3], *place, severity=slip[1])
         if found := _BACK_REFERENCE(edit.replacement):
@@ -56,7 +61,32 @@ def _decomposed(document: Document, rule: Rule) -> Iterator[Problem]:
             yield document.problem("escape", message, f"Write `{usual[:80]}`, or list both.", *at, severity="warning")
 
 
-def _slip(leaf: Leaf, value: str) -> _Slip | None:
+def _lookalike(
+    document: Document, operator: str, text: str, beside: tuple[object, ...] = (), is_quoted: bool = True
+) -> Slip | None:
+    is_pattern, is_rule = operator == "matchesRegex", document.kind != "Guardrail"
+    if meant := meant_expression(text, document.data.get("let", ())):
+        message = f"`{text[:80]}` is plain text here, and is not looked up."
+        fix = (
+            f"Write `{as_computed(meant[:200])}`"
+            if is_rule
+            else "Write a `kind: Rule`, whose values may be `{expr: …}`"
+        )
+        return "not-an-expression", "warning", message, f"{fix}. If the text is meant, write a pattern with `[.]`."
+    slip = odd_character(text, is_pattern=is_pattern, is_folded=operator in ("contains", "doesNotContain"))
+    if slip and undisguised(text) not in [each.casefold() for each in beside if isinstance(each, str) and each != text]:
+        return slip
+    if parts := meant_list(text, is_quoted):
+        fix = (
+            f"Write a list: [{', '.join(parts)[:200]}]" if is_rule else "Write a guardrail for each, or a `kind: Rule`"
+        )
+        meant = "put it in quotes" if meant_list(text, True) is None else "write a pattern with `[,]`"
+        message = f"`{text[:80]}` is one text, commas and all."
+        return "comma-list", "warning", message, f"{fix}. If one text is meant, {meant}."
+    return wrapped_pattern(text) if is_pattern else None
+
+
+def _slip(leaf: Leaf, value: str) -> Slip | None:
     operator = OPPOSITE_OF.get(leaf.operator, leaf.operator)
     if operator == "matchesRegex":
         if matches_everything(value):
@@ -70,13 +100,13 @@ def _slip(leaf: Leaf, value: str) -> _Slip | None:
         return "matches-everything", "warning", f'`{operator}: ""` holds for every text.', fix
     if leaf.read_as and (slip := _read_as_slip(leaf, operator, value)):
         return slip
-    if _MEANT_AS_PATTERN(value) or (operator == "startsWith" and re.search(r"[\w/]\*$", value)):
+    if _MEANT_AS_PATTERN(value) or (operator in _ALSO_A_PATTERN and re.search(_ALSO_A_PATTERN[operator], value)):
         message = f"`{leaf.operator}` takes plain text, so `{value[:80]}` has no wildcards."
         return "literal-text", "warning", message, "Remove the pattern's signs, or use `matchesRegex`."
     return _stray_character(value)
 
 
-def _pattern_slip(pattern: str) -> _Slip | None:
+def _pattern_slip(pattern: str) -> Slip | None:
     if matches_nothing(pattern):
         fix = "`^`, `$` and `\\b` match places, not characters. Move them, or write `\\$` and `\\^` for the signs."
         return "matches-nothing", "error", "No text can match this pattern.", fix
@@ -86,7 +116,7 @@ def _pattern_slip(pattern: str) -> _Slip | None:
     return _stray_character(pattern)
 
 
-def _stray_character(text: str) -> _Slip | None:
+def _stray_character(text: str) -> Slip | None:
     if _LOST_ESCAPE(text):
         fix = "Use single quotes in YAML, `\\\\b` in JSON, and a raw string in Python."
         return "escape", "warning", "This holds a backspace, which is what `\\b` means in double quotes.", fix
@@ -96,7 +126,7 @@ def _stray_character(text: str) -> _Slip | None:
     return None
 
 
-def _read_as_slip(leaf: Leaf, operator: str, value: str) -> _Slip | None:
+def _read_as_slip(leaf: Leaf, operator: str, value: str) -> Slip | None:
     if leaf.read_as == "path":
         from rulesctl.language.read_as import reread
 
