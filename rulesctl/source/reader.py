@@ -7,6 +7,8 @@ are built here from its C parser's events.
 import json
 import math
 import re
+from bisect import bisect_right
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import yaml
@@ -21,6 +23,7 @@ from yaml.events import (
 
 from rulesctl import limits
 from rulesctl.source.problems import Pointer, Problem
+from rulesctl.source.scalars import index_in_source
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -46,7 +49,13 @@ _SYNTAX_FIXES = {
 class Place(NamedTuple):
     key: tuple[int, int]
     value: tuple[int, int]
-    spelling: str | None  # a plain scalar as it was typed
+    style: str | None = None  # of a scalar: its quote, its block's sign, or nothing
+    text: str = ""  # of a scalar
+
+    @property
+    def spelling(self) -> str | None:
+        """A plain scalar as it was typed."""
+        return self.text if self.style == "" else None
 
 
 class Reading:
@@ -59,6 +68,7 @@ class Reading:
         self._places: dict[tuple[int, str | int], Place] | None = {} if with_places else None
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._aliased = 0
+        self._is_respelt = False
         try:
             self._read(name, data)
         except _Refusal as refusal:
@@ -79,12 +89,36 @@ class Reading:
 
     def place(self, pointer: Pointer) -> Place:
         """Where the pointer leads, or the nearest thing above it that exists. Needs `with_places`."""
-        node, place = self.documents, Place((1, 1), (1, 1), None)
+        node, place = self.documents, Place((1, 1), (1, 1))
         for key in pointer:
             if self._places is None or (id(node), key) not in self._places:
                 break
             place, node = self._places[id(node), key], node[key]  # type: ignore[index]
-        return place
+        return place._replace(key=self._as_written(place.key), value=self._as_written(place.value))
+
+    def position_in(self, place: Place, offset: int) -> tuple[int, int]:
+        """The line and column of a character of the text at this place."""
+        if place.style is None or place.value[0] > len(self._line_starts):
+            return place.value
+        start = self._line_starts[place.value[0] - 1] + place.value[1] - 1
+        index = index_in_source(self.text, start, place.style, place.text, offset)
+        line = bisect_right(self._line_starts, index)
+        return line, index - self._line_starts[line - 1] + 1
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self.text))]
+
+    def _as_written(self, position: tuple[int, int]) -> tuple[int, int]:
+        """The parser saw JSON with some characters respelt, which moved the rest of their line."""
+        line, column = position
+        if self._is_respelt:
+            start = self._line_starts[line - 1]
+            for found in _JSON_ONLY.finditer(self.text, start):
+                if found.start() - start >= column - 1:
+                    break
+                column -= len(_respelt(found)) - len(found[0])
+        return line, column
 
     def _read(self, name: str, data: bytes) -> None:
         if len(data) > limits.FILE_BYTES:
@@ -97,6 +131,7 @@ class Reading:
             raise _refusal("encoding", "The file is not UTF-8 or UTF-16 text.", "Save it as UTF-8.", where) from None
         if name.lower().endswith(".json") and text.strip():
             text = _json_as_yaml(text)
+            self._is_respelt = len(text) != len(self.text)
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._next()
         while type(self._next()) is DocumentStartEvent:
@@ -228,12 +263,12 @@ def _json_as_yaml(text: str) -> str:
         raise _refusal("syntax", f"This is not valid JSON: {error.msg}.", fix, (error.lineno, error.colno)) from None
     except RecursionError:
         pass  # the YAML reader names the limit and the place
+    return _JSON_ONLY.sub(_respelt, text).replace("\t", " ")
 
-    def respell(found: re.Match[str]) -> str:
-        character = json.loads(f'"{found[0]}"')
-        return f"\\U{ord(character):08X}" if character != "\\" else found[0]
 
-    return _JSON_ONLY.sub(respell, text).replace("\t", " ")
+def _respelt(found: re.Match[str]) -> str:
+    character = json.loads(f'"{found[0]}"')
+    return f"\\U{ord(character):08X}" if character != "\\" else found[0]
 
 
 def _position(mark: Any) -> tuple[int, int]:
@@ -245,5 +280,5 @@ def _end_of(text: str) -> tuple[int, int]:
 
 
 def _place(key: Any, value: Any) -> Place:
-    spelling = value.value if type(value) is ScalarEvent and not value.style else None
-    return Place(_position(key.start_mark), _position(value.start_mark), spelling)
+    scalar = (value.style or "", value.value) if type(value) is ScalarEvent else (None, "")
+    return Place(_position(key.start_mark), _position(value.start_mark), *scalar)
