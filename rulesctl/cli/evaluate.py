@@ -88,6 +88,7 @@ def _say_summary(summary: Summary) -> None:
             _UNJUDGED[verdict]: [f"{name}: {n:,}" for name, n in counts.items()]
             for verdict, counts in summary.unjudged.items()
         },
+        "Fired, but found nothing to remove or mask": [f"{name}: {n:,}" for name, n in summary.idle.items()],
         "Fields never found": [f"{name}: {', '.join(fields)}" for name, fields in summary.never_found().items()],
         "No call reached": summary.never_reached(),
     }

@@ -64,6 +64,29 @@ def contradictory(domain: Domain, claims: tuple[Claim, ...]) -> bool:
     )
 
 
+def ruled_out(domain: Domain, sure: tuple[Claim, ...], unsure: tuple[Claim, ...]) -> bool:
+    """Whether no value of a field meets the `sure` claims while each of the others is met or unknown."""
+    if domain not in ("word", "empty") or any(map(_is_one_plain_text, sure)):
+        return contradictory(domain, sure + unsure)
+    return contradictory(domain, sure) or any(
+        contradictory(domain, (*(other for other in sure if _bears_on(other, claim)), claim)) for claim in unsure
+    )
+
+
+def _is_one_plain_text(claim: Claim) -> bool:
+    plain = (text.isascii() and "{" not in text and "[" not in text for text in claim.values)
+    return claim.holds and claim.operator == "equals" and all(plain)
+
+
+def _bears_on(sure: Claim, unsure: Claim) -> bool:
+    """Whether the sure claim holds for every reading of a text that may meet the unsure one.
+
+    The exact operators never see a text unveiled. And what is found in a text need not be in the JSON it holds.
+    """
+    sees_alike = sure.operator == "matchesRegex" or (sure.operator == "contains" and not sure.holds)
+    return (sees_alike or unsure.operator != "matchesRegex") and not (sure.holds and unsure.holds)
+
+
 def _clashes(claim: Claim, affix: str, claims: Sequence[Claim]) -> bool:
     """A text has two starts, or two ends, only if one is part of the other."""
     has = str.startswith if claim.operator == "startsWith" else str.endswith

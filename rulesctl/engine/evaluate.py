@@ -8,6 +8,7 @@ from rulesctl.engine import memory
 from rulesctl.engine.readers import reader_for
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
+from rulesctl.engine.two_ways import value_test
 from rulesctl.language.comparisons import holds_between, predicate
 from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Earlier, Leaf, Not, Total
 from rulesctl.language.markers import ABSENT, UNREADABLE
@@ -71,7 +72,7 @@ def _quantified(read: Callable[[Step, Any], Any], holds: Callable[[Any], Truth],
 
 
 def _leaf(leaf: Leaf) -> Test:
-    return _quantified(reader_for(leaf), predicate(leaf.operator, leaf.values), leaf.quantifier)
+    return _quantified(reader_for(leaf), value_test(leaf), leaf.quantifier)
 
 
 def _count(count: Count) -> Test:

@@ -1,9 +1,7 @@
 """Turning what a caller hands in into JSON values, within the limits."""
 
 import json
-import re
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any, Final
 
 import orjson
@@ -12,7 +10,7 @@ from rulesctl import limits
 from rulesctl.engine.plain_json import as_plain_json as as_plain_json
 from rulesctl.engine.records import LOOP, STAND_IN, Record, record
 from rulesctl.engine.unwrapping import OPAQUE, SIZED, unwrap
-from rulesctl.language.markers import UNREADABLE, Marker
+from rulesctl.language.markers import Marker
 from rulesctl.model.errors import PayloadError
 
 _SCALARS = frozenset({str, int, float, bool, type(None), Marker})
@@ -23,9 +21,6 @@ TOO_DEEP = f"The step's payload contains itself or is over {limits.PAYLOAD_DEPTH
 _LONGEST_INTEGER_BITS = 14_000  # Python writes no integer of more than 4,300 digits
 _VALUE_BYTES = 4  # what a value counts for, apart from its text or digits
 _SHARING_ROOM = limits.PAYLOAD_BYTES - limits.MIB // 4  # with less room left, a shared value is copied only once
-
-_OPENS_JSON = re.compile(r"[\s\ufeff]*[\[{]").match
-_OPENS_OBJECT = re.compile(r"[\s\ufeff\[]*\{").match
 
 
 def admit(payload: Any) -> Any:
@@ -171,32 +166,3 @@ def _walk(payload: Any, omits: Callable[[str], bool] | None = None, strict: bool
 def _holds(node: Any, text: str) -> bool:
     inside = node.values() if isinstance(node, dict) else node if type(node) is list else ()
     return node is text or any(_holds(each, text) for each in inside)
-
-
-class _RepeatedKey(ValueError):
-    pass
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        raise _RepeatedKey("a key is repeated, and readers differ on which value counts")
-    return fields
-
-
-read_json = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False).decode
-read_json_exactly = json.JSONDecoder(
-    object_pairs_hook=_unique_keys, strict=False, parse_float=Decimal, parse_constant=Decimal
-).decode
-
-
-def open_text(text: str, read: Callable[[str], Any] = read_json) -> Any:
-    """The object or array that the text holds, UNREADABLE if it only starts like an object, or else the text."""
-    if not _OPENS_JSON(text):
-        return text
-    try:
-        return read(text.strip().lstrip("\ufeff"))
-    except (_RepeatedKey, RecursionError):
-        return UNREADABLE
-    except (ValueError, ArithmeticError):
-        return UNREADABLE if _OPENS_OBJECT(text) else text

@@ -44,7 +44,7 @@ class Plan:
                 due.append(rule)
                 continue
             results.append(result if truth else result_of(rule, result.verdict, why_unknown(rule.condition, step)))
-            if rule.edits and not result.shadow:
+            if rule.edits:
                 filters.append(rule)
         step.results, step.due = results, due
         return filters

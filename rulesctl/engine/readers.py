@@ -10,7 +10,9 @@ from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import Record
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
+from rulesctl.engine.two_ways import TwoWays, each_way
 from rulesctl.language.expressions import Leaf
+from rulesctl.language.folding import unveiled
 from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.paths import ITEM, Path, Wildcard, parse_path
 
@@ -26,6 +28,16 @@ def reader_for(leaf: Leaf) -> Reader:
     return reader(leaf.field, reading, leaf.read_as)
 
 
+def why_in_doubt(leaf: Leaf, step: Step) -> str | None:
+    """Why a leaf is unknown although all of its values could be read."""
+    values = reader_for(leaf)(step, None)
+    if UNREADABLE in each_way(values):
+        return None
+    if leaf.operator == "matchesRegex" and any(unveiled(text) != text for text in each_way(values)):
+        return "has invisible or look-alike characters that change whether it matches"
+    return "gives one answer as text and another as the JSON that it holds"
+
+
 def is_plain(path: Path, read_as: str | None) -> bool:
     """Whether the path names one field of the call, whose value is taken as it is."""
     return path.root in ("input", "output") and not (path.deep or read_as or {*path.keys} & {*Wildcard})
@@ -33,7 +45,10 @@ def is_plain(path: Path, read_as: str | None) -> bool:
 
 @lru_cache(maxsize=65536)
 def reader(field: str, reading: Reading, read_as: str | None = None) -> Reader:
-    """Gives values of that type, or for `empty` whether each is empty; UNREADABLE stands for one that can't be read."""
+    """Gives values of that type, or for `empty` whether each is empty.
+
+    UNREADABLE stands for one that can't be read, and a TwoWays for JSON text at the end of a named path.
+    """
     path = parse_path(field)
 
     def read(step: Step, item: Any) -> Sequence[Any]:
@@ -41,9 +56,7 @@ def reader(field: str, reading: Reading, read_as: str | None = None) -> Reader:
         if values is None:
             values = _read(path, reading, step, item)
             if read_as:
-                from rulesctl.language.read_as import reread
-
-                values = reread(values, read_as)
+                values = _read_as(values, read_as)
             step.memo[read] = values
         return values
 
@@ -55,12 +68,31 @@ def reader(field: str, reading: Reading, read_as: str | None = None) -> Reader:
         """Most fields are absent or one value of the right type, in plain objects. The rest take the long way."""
         node = step.input if is_input else step.output
         for key in keys:
-            if type(node) is not dict and type(node := step.open(node)) is not dict:
-                return () if type(node) is str else read(step, item)
+            if type(node) is not dict:
+                if type(node) is not str:
+                    return () if node is None else read(step, item)
+                if not (held := step.json_in(node)):
+                    return ()
+                if not held.whole or type(node := held.value) is not dict:
+                    return read(step, item)
             node = node.get(key)
-        return (node,) if type(node) is as_is else () if node is None else read(step, item)
+        if type(node) is as_is and not (type(node) is str and ("{" in node or "[" in node)):
+            return (node,)
+        return () if node is None else read(step, item)
 
     return read_plainly
+
+
+def _read_as(values: Sequence[Any], read_as: str) -> list[Any]:
+    from rulesctl.language.read_as import reread
+
+    found = []
+    for value in values:
+        is_json = type(value) is TwoWays
+        held = reread(value.held, read_as) if is_json and value.whole else ()
+        as_text = reread([value.as_text if is_json else value], read_as)
+        found += [TwoWays(each, held, True) if held and each is not UNREADABLE else each for each in as_text]
+    return found
 
 
 def _read(path: Path, reading: Reading, step: Step, item: Any) -> list[Any]:
@@ -70,9 +102,10 @@ def _read(path: Path, reading: Reading, step: Step, item: Any) -> list[Any]:
         _read_named(nodes, reading, step, values)
         return values
     for node in nodes:
-        opened = step.open(node)
-        # Broken JSON text can still be searched as text, but its numbers and booleans can't be found.
-        whole = node if opened is UNREADABLE and reading in ("word", "empty") else opened
+        whole = node if type(node) in PLAIN else convert(node)
+        if type(whole) is str and (held := step.json_in(whole)):
+            # Broken JSON text can still be searched as text, but its numbers and booleans can't be found.
+            whole = held.value if (reading in ("number", "boolean") if held.broken else held.whole) else whole
         if whole is UNREADABLE:
             values.append(UNREADABLE)
         elif reading != "empty":
@@ -96,10 +129,8 @@ def _gather(nodes: Any, types: tuple[type, ...], step: Step, values: list[Any]) 
         if kind in types:
             values.append(node)
         if kind is str:
-            if "{" in node or "[" in node:
-                opened = step.open(node)
-                if opened is not node:
-                    _gather((opened,), types, step, values)
+            if ("{" in node or "[" in node) and (held := step.json_in(node)):
+                _gather([part.value for part in held.parts], types, step, values)
         elif kind is dict or kind is Record:
             _gather(node.values(), types, step, values)
         elif kind is list:
@@ -112,12 +143,14 @@ def _read_named(nodes: list[Any], reading: Reading, step: Step, values: list[Any
     for node in nodes:
         if type(node) not in PLAIN:
             node = convert(node)
-        if type(node) is list and node:
+        if type(node) is str and reading == "word":
+            values.append(_text(node, step) if "{" in node or "[" in node else node)
+        elif type(node) is list and node:
             _read_named(node, reading, step, values)
         elif node is UNREADABLE:
             values.append(UNREADABLE)
         elif reading == "empty":
-            values.append(_is_empty(node))
+            values.append(_emptiness(node, step) if type(node) is str and node else _is_empty(node))
         elif node is None or node is ABSENT or type(node) is list:
             continue
         elif reading == "number":
@@ -125,11 +158,30 @@ def _read_named(nodes: list[Any], reading: Reading, step: Step, values: list[Any
         elif reading == "boolean":
             values.append(_boolean(node))
         elif isinstance(node, dict):
-            inside: list[Any] = []
-            _gather(node.values(), (str, int, float, bool), step, inside)
-            values.extend(map(_word, inside))
+            values += _words(node.values(), step)
         else:
             values.append(_word(node))
+
+
+def _words(nodes: Any, step: Step) -> list[Any]:
+    inside: list[Any] = []
+    _gather(nodes, (str, int, float, bool), step, inside)
+    return list(map(_word, inside))
+
+
+def _text(text: str, step: Step) -> Any:
+    if not (held := step.json_in(text)):
+        return text
+    words = _words([part.value for part in held.parts], step) + [UNREADABLE] * (held.disputed and held.whole)
+    return TwoWays(text, words, held.whole) if words else text
+
+
+def _emptiness(text: str, step: Step) -> Any:
+    """Of a text that is not itself empty."""
+    inside: list[Any] = [True] if text.strip() == "null" else []
+    if ("{" in text or "[" in text) and (held := step.json_in(text)) and held.whole:
+        _read_named([held.value] if held.disputed or not held.broken else [], "empty", step, inside)
+    return TwoWays(False, each_way(inside), True) if inside else False
 
 
 def _is_empty(node: Any) -> bool:

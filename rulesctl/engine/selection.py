@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT, UNREADABLE
@@ -33,7 +34,9 @@ def _roots(root: str, step: Step, item: Any) -> tuple[Any, ...]:
 
 
 def _select_result(keys: tuple[Key, ...], step: Step, found: list[Any]) -> None:
-    output = step.open(step.output)
+    output = step.output if type(step.output) in PLAIN else convert(step.output)
+    if type(output) is str and (held := step.json_in(output)) and held.whole:
+        output = held.value
     _follow(output, ("output", *keys), 0, step, found)
     if not isinstance(output, dict) and output is not UNREADABLE:
         found[:] = [node for node in found if node is not ABSENT]
@@ -44,8 +47,11 @@ def _follow(node: Any, keys: tuple[Key, ...], at: int, step: Step, found: list[A
     if at == len(keys):
         found.append(node)
         return
-    if type(node) is not dict:
-        node = step.open(node)
+    if type(node) is str:
+        if "{" in node or "[" in node:
+            node = step.open(node, keys[at:])
+    elif type(node) not in PLAIN:
+        node = step.open(node, keys[at:])
     key = keys[at]
     if isinstance(node, dict) and node:
         if type(key) is str:

@@ -5,7 +5,10 @@ from typing import Any, Protocol
 
 import msgspec
 
-from rulesctl.engine.payloads import PLAIN, convert, open_text, visible
+from rulesctl.engine.json_text import Held, json_in
+from rulesctl.engine.payloads import PLAIN, convert, visible
+from rulesctl.language.markers import UNREADABLE
+from rulesctl.language.paths import Key
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Phase, Rule
 
@@ -36,18 +39,23 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
     as_run: "Step | None" = None  # the same step with the input that the tool gets, if a filter changed that
     remaining_output: Any = None  # a changed `filtered_output` as rules read it, with its aliases and hidden fields
 
-    def open(self, node: Any) -> Any:
-        """A value as a path finds it on its way: JSON text is entered."""
+    def open(self, node: Any, keys: Sequence[Key] = ()) -> Any:
+        """A value as a path finds it on its way: the JSON that a text holds is entered.
+
+        Given the `keys` that come next, a text is UNREADABLE too if they may lead into a part that does not parse.
+        """
         if type(node) not in PLAIN:
             node = convert(node)
-        if type(node) is not str:
+        if type(node) is not str or not (held := self.json_in(node)):
             return node
-        opened = self.memo.get(node)
-        if opened is None:
-            opened = open_text(node)
-            if opened is not node:
-                self.memo[node] = opened
-        return opened
+        return UNREADABLE if held.hides(keys) else held.value if held.parts or held.broken else node
+
+    def json_in(self, text: str) -> Held | None:
+        """What the text holds, worked out once."""
+        held: Held | None = self.memo.get(text, False)
+        if held is False:  # type: ignore[comparison-overlap]
+            held = self.memo[text] = json_in(text)
+        return held
 
     def shown(self) -> dict[str, Any]:
         """The step as filtered, in JSON values: all of it that may be stored, shown or sent to the controller."""

@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from rulesctl.engine.evaluate import compile_condition
+from rulesctl.engine.readers import why_in_doubt
 from rulesctl.engine.step import Step
 from rulesctl.language.expressions import AllOf, AnyOf, Atom, Condition, Count, Leaf, Not, fields_of
 from rulesctl.language.paths import KNOWN, parse_path, show_path, spell
@@ -26,14 +27,16 @@ def deciding_parts(condition: Condition, step: Step) -> list[tuple[Atom, bool | 
 
 
 def why_unknown(condition: Condition, step: Step) -> str:
-    return ", and ".join(dict.fromkeys(_unreadable(atom) for atom, _ in deciding_parts(condition, step)))
+    return ", and ".join(dict.fromkeys(_unreadable(atom, step) for atom, _ in deciding_parts(condition, step)))
 
 
-def _unreadable(atom: Atom) -> str:
+def _unreadable(atom: Atom, step: Step) -> str:
     if isinstance(atom, Count):
         return f"the elements of {show_path(atom.field)} could not be counted"
     if not isinstance(atom, Leaf):
         return "a value that it needs from this step or an earlier one could not be read"
+    if doubt := why_in_doubt(atom, step):
+        return f"{show_path(atom.field)} {doubt}"
     wanted = {"email": "addresses", "host": "a URL", "path": "a path", "number": "a number", "boolean": "true or false"}
     reading = wanted.get(atom.read_as or atom.kind)
     return f"{show_path(atom.field)} " + (f"could not be read as {reading}" if reading else "is in broken JSON text")

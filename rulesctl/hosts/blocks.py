@@ -3,7 +3,7 @@
 import base64
 from typing import Any
 
-from rulesctl.engine.payloads import open_text
+from rulesctl.engine.json_text import is_prose
 from rulesctl.hosts.results import Visit
 from rulesctl.model.errors import PayloadError
 
@@ -53,9 +53,7 @@ def walk_block(block: Any, visit: Visit) -> Any:
 
 def _is_plain(value: Any) -> bool:
     """Text that holds JSON, whole or broken, or a file is read by itself, so that paths enter it."""
-    return value is not None and not (
-        type(value) is str and (value.startswith("data:") or open_text(value) is not value)
-    )
+    return value is not None and not (type(value) is str and (value.startswith("data:") or not is_prose(value)))
 
 
 def _walk_base64(encoded: str, kind: str, visit: Visit) -> str:

@@ -11,12 +11,12 @@ from itertools import islice
 from typing import Any
 
 from rulesctl import limits
-from rulesctl.engine.payloads import TOO_LARGE, convert, measure, open_text, visible
+from rulesctl.engine.json_text import is_prose, parsed
+from rulesctl.engine.payloads import TOO_LARGE, convert, measure, visible
 from rulesctl.engine.plain_json import as_plain_json
 from rulesctl.engine.pydantic_models import dump_keys, is_model, model_fields
 from rulesctl.engine.records import Layout, Record, record
 from rulesctl.engine.unwrapping import unwrap
-from rulesctl.language.markers import UNREADABLE
 from rulesctl.model.errors import PayloadError
 
 Visit = Callable[[Any], Any]
@@ -91,7 +91,7 @@ class Reading:
 
 
 def _is_prose(piece: Any) -> bool:
-    return type(piece) is str and open_text(piece) is not UNREADABLE
+    return type(piece) is str and is_prose(piece)
 
 
 def _emptied(piece: Any) -> Any:
@@ -103,9 +103,8 @@ def _put_back(piece: Any, shown: Any, filtered: Any) -> Any:
 
 
 def opened(piece: Any) -> Any:
-    """The object or array that a text holds, and otherwise the piece itself."""
-    held = open_text(piece) if type(piece) is str else piece
-    return held if type(held) in (dict, list) else piece
+    """The object or array that a text is, and otherwise the piece itself. Rules enter any other JSON in their turn."""
+    return parsed(piece) if type(piece) is str else piece
 
 
 def as_text(value: Any) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import re2
 
 from rulesctl import limits
+from rulesctl.language.folding import unveiled
 
 
 def utf8(text: str) -> bytes:
@@ -33,15 +34,18 @@ def compile_pattern(pattern: str) -> Any:
 
 
 def searcher(patterns: tuple[str, ...]) -> Callable[[str], bool | None]:
-    """Whether one of the patterns is found in a text. None is unknown."""
+    """Whether one of the patterns is found in a text. None if looking through its disguises changes the answer."""
     searches = [compile_pattern(pattern).search for pattern in patterns]
 
-    def matches(text: str) -> bool:
+    def matches(text: str) -> bool | None:
         encoded = utf8(text)
-        for search in searches:  # noqa: SIM110
-            if search(encoded):
-                return True
-        return False
+        if len(encoded) == len(text) or (plain := unveiled(text)) == text:
+            for search in searches:  # noqa: SIM110
+                if search(encoded):
+                    return True
+            return False
+        found = {bool(search(encoded)) + bool(search(utf8(plain))) for search in searches}
+        return True if 2 in found else None if 1 in found else False
 
     return matches
 

@@ -14,14 +14,13 @@ OUTCOMES: tuple[Outcome, ...] = ("continue", "pause", "reject", "stop")  # weake
 
 Verdict = Literal[
     "violation",
-    "filtered",  # a filter applied
+    "filtered",  # a filter changed something
     "withheld",  # a filter could not be applied
-    "pass",  # this and the next three belong to judged rules
-    "uncertain",
+    "pass",  # a judged rule was kept, or a filter found nothing to change
+    "uncertain",  # this and the next two belong to judged rules
     "failed",  # the controller gave no usable answer
     "skipped",  # the controller was not asked
 ]
-FIRING: frozenset[Verdict] = frozenset({"violation", "filtered", "withheld"})
 
 
 class RuleResult(Frozen, frozen=True):
@@ -34,10 +33,15 @@ class RuleResult(Frozen, frozen=True):
     rejects: bool = False
     judged: bool = False
     shadow: bool = False
-    detail: str = ""  # why the result was unknown, uncertain or failed
+    detail: str = ""  # why the result was unknown, uncertain or failed, or that a filter changed nothing
     paths: tuple[str, ...] = ()
     revision: int | None = None
     answer: dict[str, Any] | None = None  # the model that answered, and its numbers
+
+    @property
+    def fired(self) -> bool:
+        """A deterministic rule has a result only if it fired, even a filter that then changed nothing."""
+        return self.verdict == "violation" or not self.judged
 
     def would_call_for(self, controls: Controls) -> Outcome:
         """The outcome that this result calls for, were the rule not a shadow."""
@@ -111,7 +115,7 @@ def decide(results: Sequence[RuleResult], controls: Controls, input: Any, output
     outcome: Outcome = "continue"
     fired = []
     for result in results:
-        if result.verdict in FIRING:
+        if not result.judged or result.verdict == "violation":  # `fired`, without the call
             fired.append(result.rule)
         if result.severity != "warning":
             outcome = max(outcome, result.calls_for(controls), key=OUTCOMES.index)

@@ -77,6 +77,7 @@ class Summary:
         self.outcomes: dict[str, Counter[str]] = {"before": Counter(), "after": Counter()}
         self.fired: dict[str, Counter[str]] = defaultdict(Counter)  # by rule, then by the checkpoint's outcome
         self.unjudged: dict[str, Counter[str]] = defaultdict(Counter)  # by verdict, then by rule
+        self.idle: Counter[str] = Counter()  # by filter, how often it fired and changed nothing
         self.rules: dict[str, Rule] = {}
         self._checkers: set[Checker] = set()
         self._sought: dict[tuple[Checker, str, str], dict[str, list[str]]] = {}  # fields not yet seen, and their rules
@@ -95,6 +96,8 @@ class Summary:
             for result in decision.results:
                 if result.verdict in ("skipped", "uncertain", "failed"):
                     self.unjudged[result.verdict][result.rule] += 1
+                elif result.verdict == "pass" and result.fired:
+                    self.idle[result.rule] += 1
             self._look_for_fields(evaluated.checker, step)
 
     def _look_for_fields(self, checker: Checker, step: Step) -> None:

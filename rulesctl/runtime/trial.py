@@ -74,7 +74,7 @@ def try_rule(rulebook: Rulebook, rule_id: str, phase: Phase | None, pasted: Any)
     return Trial(
         rule.id,
         result.verdict,
-        _HEADLINES[result.verdict],
+        "Nothing to filter" if result.fired and result.verdict == "pass" else _HEADLINES[result.verdict],
         outcome,
         because,
         result.answer,

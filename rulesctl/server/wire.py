@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from starlette.responses import Response
 
-from rulesctl.engine.payloads import TOO_DEEP, read_json
+from rulesctl.engine.json_text import read_json
+from rulesctl.engine.payloads import TOO_DEEP
 from rulesctl.model import errors
 
 _STATUSES: dict[type[errors.Error], int] = {

@@ -30,19 +30,66 @@ def both(truths):
     return opposite(either(map(opposite, truths)))
 
 
+def parse(text, start):
+    """The JSON value there and its end, or BROKEN and how far it was JSON."""
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        return BROKEN, len(text) if "Unterminated" in error.msg else error.pos
+
+
+def pieces(text):
+    """The JSON in a text, with BROKEN for what is broken, and the words beside it."""
+    found, rest = [], text.strip()
+    while rest[:1] in ("{", "[", '"'):
+        value, end = parse(rest, 0)
+        if value is BROKEN or (isinstance(value, str) and enter(value) is value):
+            break
+        found, rest = [*found, value], rest[end:].strip()
+    if re.match(r"""[\s\[]*\{\s*(["']|\w*(:|$))""", rest):
+        return [*found, BROKEN], ""
+    if rest and "{" not in text.strip().removesuffix(rest):
+        found, rest = [], text
+    words, at = "", 0
+    while at < len(rest):
+        opens = re.match(r'[\[\s]*\{\s*"[^"]*":|"\[*\{\\+"', rest[at:]) and not rest[at].isspace()
+        value, end = parse(rest, at) if opens else (BROKEN, 0)
+        if value is not BROKEN:
+            found, at = [*found, value], end
+        elif end == len(rest) and not re.search("[{}]", words):
+            return [*found, BROKEN], words
+        else:
+            words, at = words + rest[at], at + 1
+    return found, words
+
+
 def enter(value):
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        try:
-            return json.loads(value)
-        except ValueError:
-            return BROKEN if value.lstrip("[ \n")[:1] == "{" else value
-    return value
+    if not isinstance(value, str):
+        return value
+    found = [enter(each) for each in pieces(value)[0]]
+    return BROKEN if BROKEN in found else value if not found else found[0] if len(found) == 1 else found
+
+
+def is_all_json(text):
+    found, words = pieces(text)
+    return bool(found) and not words and all(is_all_json(each) for each in found if isinstance(each, str))
+
+
+def hides(value, keys):
+    """Whether the keys may lead into a Python `repr` among words."""
+    if not isinstance(value, str):
+        return False
+    found, words = pieces(value)
+    loose, named = re.findall(r"'(\w)': \d", words), [key for key in keys if "*" not in key]
+    first = next(key for key in keys if key != "**")
+    here = (first in loose or (first == "*" and loose)) and all(key in value for key in named)
+    return here or any(hides(each, keys) for each in found)
 
 
 def walk(value, keys):
     if not keys:
         return [value]
-    value, key = enter(value), keys[0]
+    value, key = BROKEN if hides(value, keys) else enter(value), keys[0]
     if value is BROKEN:
         return [BROKEN]
     if isinstance(value, list):
@@ -67,7 +114,11 @@ def flatten(values):
 def scalars(value):
     if isinstance(value, dict | list):
         return [each for item in (value.values() if isinstance(value, dict) else value) for each in scalars(item)]
-    return [value] + (scalars(enter(value)) if isinstance(enter(value), dict | list) else [])
+    return [value, *(scalars(held_by(value)) if isinstance(value, str) else [])]
+
+
+def held_by(text):
+    return [each for each in pieces(text)[0] if each is not BROKEN]
 
 
 def kind_of(value):
@@ -95,19 +146,55 @@ def read(value, kind):
     return [value if kind_of(value) == kind and value == value else BROKEN]
 
 
+def inside(value, kind):
+    """The values that a text at the end of a path gives as the JSON that it holds."""
+    if not isinstance(value, str) or kind not in ("word", "empty"):
+        return []
+    if kind == "word":
+        return read({"": held_by(value)}, kind)
+    if value == "null":
+        return [True]
+    found = flatten([enter(value)]) if is_all_json(value) and enter(value) is not BROKEN else []
+    return [each for item in found for each in [is_empty(item), *inside(item, kind)]]
+
+
+def named(found, kind, name, wanted, quantifier):
+    """What the comparison says of each value at the end of a named path."""
+    truths = []
+    for value in flatten(found):
+        as_text = [compare(name, each, wanted) for each in read(value, kind)]
+        if held := inside(value, kind):
+            as_held = quantify([compare(name, each, wanted) for each in held], quantifier)
+            positive = name not in (*NEGATIONS, "isNotEmpty")
+            text_decides = as_text == [positive] if positive != (quantifier == "every") else not is_all_json(value)
+            as_text = as_text if text_decides or as_text == [as_held] else [None]
+        truths += as_text
+    return truths
+
+
 def everything(side, kind):
     whole = enter(side)
     if whole is BROKEN and kind in ("number", "boolean"):
         return [BROKEN]
-    whole = side if whole is BROKEN else whole
+    whole = side if whole is BROKEN or (isinstance(side, str) and not is_all_json(side)) else whole
     if kind == "empty":
         return [True] if is_empty(whole) else [each == "" for each in scalars(whole) if isinstance(each, str)]
     return [each if each == each else BROKEN for each in scalars(whole) if kind_of(each) == kind]
 
 
+def unveil(text):
+    visible = [each for each in text if unicodedata.category(each) != "Cf" and each != "\ufe0f"]
+    return unicodedata.normalize("NFKC", "".join(visible))
+
+
 def clean(text):
-    text = "".join(each for each in text if unicodedata.category(each) != "Cf")
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return unicodedata.normalize("NFKC", unveil(text).casefold()).casefold()
+
+
+def matches(text, pattern):
+    # In RE2, `$` is the very end, `\b` is ASCII, and `\z` is Python's `\Z`.
+    search = re.compile(pattern.replace("$", r"\Z").replace(r"\z", r"\Z"), re.ASCII).search
+    return bool(search(text)) if bool(search(text)) == bool(search(unveil(text))) else None
 
 
 def contains(text, needle):
@@ -123,10 +210,7 @@ COMPARE = {
     "startsWith": str.startswith,
     "endsWith": str.endswith,
     "contains": contains,
-    # In RE2, `$` is the very end, `\b` is ASCII, and `\z` is Python's `\Z`.
-    "matchesRegex": lambda text, pattern: bool(
-        re.search(pattern.replace("$", r"\Z").replace(r"\z", r"\Z"), text, re.ASCII)
-    ),
+    "matchesRegex": matches,
 }
 
 
@@ -135,8 +219,8 @@ def compare(name, value, wanted):
         return None
     if name in ("isEmpty", "isNotEmpty"):
         return value == (name == "isEmpty")
-    found = any(COMPARE[NEGATIONS.get(name, name)](value, each) for each in wanted)
-    return found != (name in NEGATIONS)
+    found = either(COMPARE[NEGATIONS.get(name, name)](value, each) for each in wanted)
+    return opposite(found) if name in NEGATIONS else found
 
 
 def quantify(truths, quantifier):
@@ -164,10 +248,10 @@ def holds(condition, roots, element=MISSING):
         return quantify([count(each, condition, name, wanted) for each in at(start, keys)], condition.get("quantifier"))
     kind = "empty" if name.startswith("is") else kind_of(wanted[0])
     if keys or element is not MISSING:
-        values = [value for found in flatten(at(start, keys)) for value in read(found, kind)]
+        truths = named(at(start, keys), kind, name, wanted, condition.get("quantifier"))
     else:
-        values = everything(start, kind)
-    return quantify([compare(name, value, wanted) for value in values], condition.get("quantifier"))
+        truths = [compare(name, value, wanted) for value in everything(start, kind)]
+    return quantify(truths, condition.get("quantifier"))
 
 
 def count(found, condition, name, wanted):
@@ -200,14 +284,14 @@ def guardrail_fires(guardrail, phase, input, output):
     truths = []
     for rule in compared:
         kind = "empty" if rule["operator"].startswith("is") else rule["$ruleType"]
+        name, wanted, quantifier = rule["operator"], [rule.get("value")], rule.get("quantifier")
         selections = [
-            [value for found in flatten(at(side, keys_of(field["path"]))) for value in read(found, kind)]
+            named(at(side, keys_of(field["path"])), kind, name, wanted, quantifier)
             for field in rule["fieldSelector"].get("fields", [])
             for side in [input if field["source"] == "input" else output]
         ]
-        for values in selections or [[value for side in sides for value in everything(side, kind)]]:
-            verdicts = [compare(rule["operator"], value, [rule.get("value")]) for value in values]
-            truths.append(quantify(verdicts, rule.get("quantifier")))
+        everywhere = [compare(name, value, wanted) for side in sides for value in everything(side, kind)]
+        truths += [quantify(verdicts, quantifier) for verdicts in selections or [everywhere]]
     return both(truths) is not False
 
 

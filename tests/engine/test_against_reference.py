@@ -34,7 +34,11 @@ WORDS = [
     "true",
     "False",
     "\u200b",
+    "tr\u00adue",
+    "a\ufe0fb",
 ]
+ODD_TEXTS = ["{a", "[a", "{a!}", "{'a': 1}", "Got {'a': 1}", 'Got {"a": 5, "b', "[1] a"]
+WRAPPINGS = ["{0}", "{1}", "```json\n{0}\n```", "Result: {0}", "Result: {1}"]
 NUMBERS = [0, 1, 2, 5, -1, 2.5, 2**53 + 1, 2**53]
 PATTERNS = ["^a", "b$", "^$", "a.b", r"\Ab", r"a\z", r"\bb", "[ab]*5", "(?i)ab", "a|^5$", r"[^a]{0,3}?e"]
 PATTERNS += ["true", "(?i)^FALSE", "Fal?se", "tru.|alse$", r"2\.5", "trues*", "(tru)e", "true{0}", "x{0}Fals"]
@@ -49,9 +53,12 @@ generators = st.integers(0, 2**32).map(random.Random)
 def value(rng, depth=0, text=True):
     roll = rng.random()
     if depth > 3 or roll < 0.2 + 0.2 * depth:
-        return rng.choice([*WORDS, *NUMBERS, True, False, None, *([float("nan"), "{a", "[a"] if text else [])])
-    if roll > 0.9 and text:
-        return json.dumps(value(rng, depth + 1))
+        return rng.choice([*WORDS, *NUMBERS, True, False, None, *([float("nan"), *ODD_TEXTS] if text else [])])
+    if roll > 0.85 and text:
+        if rng.random() < 0.4:
+            return json.dumps(value(rng, depth + 1))
+        lines = [json.dumps({rng.choice("ab"): value(rng, depth + 1)}) for _ in range(2)]
+        return rng.choice([*WRAPPINGS, "{0}\n{2}"]).format(lines[0], json.dumps(lines[0]), lines[1])
     if rng.random() < 0.3:
         return [value(rng, depth + 1, text) for _ in range(rng.randint(0, 3))]
     return {key: value(rng, depth + 1, text) for key in rng.sample("abc", rng.randint(0, 3))}
@@ -134,6 +141,11 @@ def test_filters_remove_the_same_fields_and_leave_the_original(rng):
         assert filtered == expected and output == original and (filtered is output) == (expected == output)
         if isinstance(output, dict | list):
             assert json.loads(engine.check("pay", {}, json.dumps(output)).filtered_output) == expected
+        if isinstance(output, dict) and output:
+            wrapped = rng.choice(WRAPPINGS).format(json.dumps(output), json.dumps(json.dumps(output)))
+            filtered = engine.check("pay", {}, wrapped).filtered_output
+            assert reference.enter(filtered) == expected or not expected
+            assert reference.pieces(filtered)[1] == reference.pieces(wrapped)[1] or not expected
 
 
 @settings(max_examples=40)

@@ -72,6 +72,20 @@ def test_escapes_in_nested_json_text_hide_nothing():
     assert fires({"field": "input", "contains": "secret"}, {"text": '{"a": "\\u0053ECRET"}'})
 
 
+@pytest.mark.parametrize("text", ["se\u00adcret", "\uff53ecret", "s\ufe0fecret", "秘密 secre\u200dt"])
+@pytest.mark.parametrize(("field", "pattern"), [("input", "secret"), ("input.a", "secret"), ("input.a", "[s]e.?re[t]")])
+def test_a_disguise_makes_a_pattern_unknown(text, field, pattern):
+    check = {"field": field, "matchesRegex": pattern}
+    for each in (check, {"not": check}):
+        assert "invisible or look-alike" in decide([rule(check=each)], {"a": text}).reason
+
+
+@pytest.mark.parametrize("text", ["Zoë", "cafe\u0301", "你好\uff0c世界\uff1f", "한국어", "SE\u00adCRET", "हिन्दी"])
+def test_ordinary_text_is_not_unknown_to_a_pattern(text):
+    assert not fires({"field": "input.a", "matchesRegex": "secret|[,?]"}, {"a": text})
+    assert not fires({"not": {"field": "input.a", "matchesRegex": "^[^,?]+$"}}, {"a": text})
+
+
 def test_a_quoted_key_is_literal():
     assert fires({"field": 'input["a.b"]["*"]', "equals": 1}, {"a.b": {"*": 1}})
     assert not fires({"field": 'input["a.b"]["*"]', "equals": 1}, {"a.b": {"c": 1}, "a": {"b": {"*": 1}}})

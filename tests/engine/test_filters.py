@@ -1,7 +1,13 @@
 import json
+import os
+import random
+import time
 
+import pydantic
 import pytest
 
+from rulesctl.engine.filters.matches import matches, matches_by_automaton
+from rulesctl.language.patterns import compile_pattern, utf8
 from tests.engine.test_conditions import Order, decide
 from tests.support import field_rule, guardrail, rule
 
@@ -40,7 +46,7 @@ def test_an_unchanged_payload_is_the_very_object(output):
 def test_broken_json_text_is_withheld(output):
     decision = decide([removing("output:**.ssn"), mask()], {}, output)
     assert (decision.outcome, decision.output) == ("reject", None)
-    assert [each.verdict for each in decision.results] == ["withheld", "filtered"]
+    assert [each.verdict for each in decision.results] == ["withheld", "pass"]
 
 
 def test_conditions_see_the_original_and_input_filters_apply_after_too():
@@ -86,3 +92,93 @@ def test_a_named_number_is_masked_as_its_text():
     assert decide([mask(field="output.card", pattern=r"\d{8}", replacement="*")], {}, {"card": 1234567890}).output == {
         "card": "*90"
     }
+
+
+def test_masks_cover_keys_below_their_field_and_lose_no_value():
+    documents = [mask(field="output.by", pattern=r"\w+@\w+", replacement="*")]
+    by = {"a@x": 1, "*": 2, "b@x": {"c@x": "d@x"}, "* (2)": 3, "t": '{"e@x": 4}'}
+    assert decide(documents, {}, {"f@x": 0, "by": by}).output == {
+        "f@x": 0,
+        "by": {"* (3)": 1, "*": 2, "* (4)": {"*": "*"}, "* (2)": 3, "t": '{"*":4}'},
+    }
+    assert len(decide(documents, {}, {"by": {f"{n}@x": n for n in range(20_000)}}).output["by"]) == 20_000
+
+
+def test_a_masked_key_never_shows_a_hidden_field():
+    class User(pydantic.BaseModel):
+        name: str
+        token: str = pydantic.Field(exclude=True)
+
+    assert decide([mask(pattern="token|Al")], {}, User(name="Al", token="t")).output == {"name": "[key]"}
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("a se\u00adcret b", "a * b"),
+        ("é\u200b \uff53ecre\uff54\uff54 secret", "é\u200b *\uff54 *"),
+        ("\u200bs\ufe0fe\u034fcret\u00e9", "\u200b*\u00e9"),
+        ("\ufb01 un cafe\u0301 \ufb01n", "\ufb01 un * *"),
+        ("SE\u00adCRET 秘密\uff0c", "SE\u00adCRET 秘密\uff0c"),
+    ],
+)
+def test_a_mask_masks_what_is_in_disguise_and_leaves_the_rest_as_written(text, masked):
+    assert decide([mask(pattern="secret|café|in", replacement="*")], {}, {text: text}).output == {masked: masked}
+
+
+def verdicts(documents, *step, **options):
+    decision = decide(documents, *step, **options)
+    assert decision.fired == [each.rule for each in decision.results]
+    return {each.rule: each.verdict for each in decision.results}
+
+
+def test_a_filter_that_finds_nothing_fires_and_passes():
+    documents = [rule(name, remove=[f"output.{name}"]) for name in ("a", "a.b", "c")] + [mask(), mask("n", pattern="z")]
+    documents += [rule(f"s{name}", remove=[f"output.{name}"], status="shadow") for name in "cd"]
+    output = {"a": {"b": KEY}, "d": 1}
+    found = verdicts(documents, {}, output)
+    assert [name for name in found if found[name] == "filtered"] == ["a", "a.b", "m", "sd"]
+    assert [name for name in found if found[name] == "pass"] == ["c", "n", "sc"]
+    assert decide(documents, {}, output).output == {"d": 1}
+
+
+def test_a_context_filter_is_reported_at_both_checkpoints():
+    documents = [rule(remove=["context.pin"])]
+    for step in ([{}], [{}, "done"]):
+        assert verdicts(documents, *step, context={"pin": 1}) == {"r": "filtered"}
+        assert verdicts(documents, *step, context={"a": 1}) == {"r": "pass"}
+
+
+PIECES = [
+    *("a", "b", "B", ".", "é", "[ab]", "[^a]", "[]a]", r"\w", r"\n", r"\x61", r"\141", r"\pL", r"\Qa.\E", "{", "a{,2}"),
+    *("^", "$", r"\b", r"\B", r"\A", r"\z", "|", "(?i)", "(?s)", "(?m)", "(?U)", "(?-i)", "[[:alpha:]]"),
+]
+
+
+def some_pattern(rng, depth=0):
+    def piece():
+        if depth < 2 and rng.random() < 0.3:
+            return rng.choice(["(", "(?:", "(?i:", "(?s-i:"]) + some_pattern(rng, depth + 1) + ")"
+        return rng.choice(PIECES)
+
+    repeats = ["", "", "", "", "*", "+", "?", "*?", "+?", "??", "{2}", "{0,2}", "{2,}", "{1,3}?"]
+    return "".join(piece() + rng.choice(repeats) for _ in range(rng.randint(1, 4)))
+
+
+def test_the_automaton_finds_the_matches_that_re2_does():
+    rng = random.Random(1)
+    for _ in range(int(os.environ.get("REFERENCE_EXAMPLES", "120")) * 10):
+        try:
+            compile_pattern(pattern := some_pattern(rng))
+        except ValueError:
+            continue
+        for _ in range(3):
+            text = utf8("".join(rng.choices("aaabbB. \né{\ud800", k=rng.choice([5, 60]))))
+            assert matches_by_automaton(pattern, text) == matches(pattern, text), (pattern, text)
+
+
+@pytest.mark.parametrize("pattern", ["BEGIN(.*END)?", "BEGIN.*END|BEGIN", "(BEGIN(?s:.)*END)?(BEGIN)?"])
+def test_a_mask_that_looks_to_the_end_takes_linear_time(pattern):
+    started = time.process_time()
+    output = decide([mask(pattern=pattern, replacement="*")], {}, "BEGIN a END\n" + "BEGIN é" * 50_000).output
+    assert output == "*\n" + "* é" * 50_000 and time.process_time() - started < 10

@@ -132,6 +132,9 @@ def test_a_built_in_tool_keeps_its_shape(hook):
     assert hook("PostToolUse", "Bash", tool_response=BASH | {"stdout": KEY, "ssn": SSN}) == {
         "updatedToolOutput": BASH | {"stdout": "[key]", "ssn": ""}
     }
+    assert hook("PostToolUse", "Bash", tool_response=BASH | {"byKey": {KEY: 1}}) == {
+        "updatedToolOutput": BASH | {"byKey": {"[key]": 1}}
+    }
     for word in ("CLASSIFIED", "SENSITIVE", "FATAL"):
         read = {"type": "text", "file": {"filePath": "/a", "content": word, "numLines": 1}}
         reply = hook("PostToolUse", "Read", tool_response=read)

@@ -27,6 +27,7 @@ KEYS = ["x", "x", "x", "y", "x.y", "*", "*.y", "**.y", "x.**"]
 VALUES = [
     *TEXTS, *NUMBERS, -1, 1.5, 3, 6, True, False, None, "true", "aa", "bc", "5c", "xaby", "A <a@c.d>", "e@f.g, a@c.d",
     "https://c.d/a", "/b/../a", "\uff41", "a\u0301", "b\na", '{"y": "a"}', '{"y": "a', [], {},
+    '["a"]', '["a", "b"]', "[]", '[""]', 'b {"y": "a"}', "\u00ada", "a\u00adb",
 ]  # fmt: skip
 TOOLS = ["pay", "pays", "look", "mcp__s__pay"]
 GLOBS = ["pay", "pay*", "p*", "look", "pa?", "*"]

@@ -54,8 +54,8 @@ CONDITIONS = [
     (x(equals="a"), x(isNotEmpty=True), "tightens"),
     (x(contains="secret"), x(contains="SECRET"), "equivalent"),
     (x(contains="secret"), x(contains="top secret"), "loosens"),
-    (x(contains="secret"), x(matchesRegex="(?i)secret"), "loosens"),  # a disguise
-    (x(startsWith="gift_"), x(matchesRegex="^gift_"), "equivalent"),
+    (x(contains="secret"), x(matchesRegex="secret"), "loosens"),  # letter case
+    (x(startsWith="gift_"), x(matchesRegex="^gift_"), "tightens"),  # a disguise
     (x(matchesRegex=r"\d{16}"), x(matchesRegex=r"\d{13,16}"), "tightens"),
     (x(matchesRegex="^(visa|amex)$"), x(matchesRegex="^(visa|amex|jcb)$"), "tightens"),
     (x(matchesRegex="key"), x(matchesRegex="(?i)key"), "tightens"),

@@ -1,16 +1,19 @@
 """Applying filters. All edits move through a payload together, so their order never matters."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any
 
 import msgspec
 
-from rulesctl.engine.filters.masks import masker
-from rulesctl.engine.payloads import PLAIN, convert, open_text, read_json_exactly
+from rulesctl.engine.filters.masks import Masker
+from rulesctl.engine.json_text import EXACTLY, Held, json_in, unescaped
+from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import LOOP, STAND_IN, Name, Record
-from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import RESULT, Key, Wildcard, parse_path
 from rulesctl.model.rules import Edit
 
@@ -22,18 +25,18 @@ class Unfilterable(Exception):
     """A path leads into broken JSON text, so what the filter should remove may still be in there."""
 
 
-def apply_edits(payload: Any, edits: Iterable[Edit]) -> Any:
-    """A filtered copy, or the very payload if nothing changed."""
+def apply_edits(payload: Any, edits: Iterable[Edit], used: set[Edit] | None = None) -> Any:
+    """A filtered copy, or the very payload if nothing changed. `used` gains the edits that found something."""
     trails: set[_Trail] = set()
     for edit in edits:
         path = parse_path(edit.field)
         if path.root == RESULT:
             trails.add((("output", *path.keys), path.deep, edit))
-            whole = open_text(payload) if type(payload) is str else payload
-            if isinstance(whole, dict):
+            held = json_in(payload) if type(payload) is str else None
+            if isinstance(held.value if held and held.whole else payload, dict):
                 continue
         trails.add((path.keys, path.deep or not path.keys, edit))
-    filtered = _rewrite(payload, _position(frozenset(trails)), whole=True)
+    filtered = _rewrite(payload, _position(frozenset(trails)), set() if used is None else used, whole=True)
     return payload if filtered is payload else convert(filtered)
 
 
@@ -43,14 +46,27 @@ class _Position:
     def __init__(self, given: frozenset[_Trail]) -> None:
         trails = given | {(keys[1:], deep, edit) for keys, deep, edit in given if keys[:1] == (Wildcard.DEPTH,)}
         arrived = [(deep, edit) for keys, deep, edit in trails if not keys]
-        self.removes = any(edit.pattern is None and not deep for deep, edit in arrived)
-        self.empties = any(edit.pattern is None and deep for deep, edit in arrived)
-        self.mask_text = masker([edit for _, edit in arrived if edit.pattern is not None])
-        self.mask_number = masker([edit for deep, edit in arrived if edit.pattern is not None and not deep])
-        self.on_the_way = len(arrived) < len(trails)
+        self.removes = {edit for deep, edit in arrived if edit.pattern is None and not deep}
+        self.empties = {edit for deep, edit in arrived if edit.pattern is None and deep}
+        self.mask_text = Masker.of([edit for _, edit in arrived if edit.pattern is not None])
+        self.mask_number = Masker.of([edit for deep, edit in arrived if edit.pattern is not None and not deep])
+        self.ahead = {keys for keys, _, _ in trails if keys}
         self._trails = trails
         self._named = {keys[0] for keys, _, _ in trails if keys}
         self._next: dict[str | None, _Position | None] = {}
+
+    @cached_property
+    def others(self) -> "_Position | None":
+        """Without the edits that take all that is here."""
+        trails = frozenset(trail for trail in self._trails if trail[2] not in (self.removes or self.empties))
+        return _position(trails) if trails else None
+
+    @cached_property
+    def in_text(self) -> "_Position":
+        """For the JSON in a text, whose numbers are text too."""
+        return _position(
+            frozenset((keys, deep and (bool(keys) or edit.pattern is None), edit) for keys, deep, edit in self._trails)
+        )
 
     def after(self, key: str) -> "_Position | None":
         name = key if key in self._named else None
@@ -76,60 +92,105 @@ class _Position:
 _position = lru_cache(maxsize=4096)(_Position)
 
 
-def _rewrite(given: Any, position: _Position, whole: bool = False) -> Any:
+def _rewrite(given: Any, position: _Position, used: set[Edit], whole: bool = False) -> Any:
     """Returns `given` itself if nothing changed, and ABSENT if it is to be removed."""
-    if position.removes:
-        return ABSENT
     node = given if type(given) in PLAIN or type(given) is Decimal else convert(given)
     kind = type(node)
     rewritten: Any
-    if kind is str:
-        rewritten = _rewrite_text(node, position, whole)
-    elif position.empties:
-        rewritten = node if node in ({}, []) else {} if isinstance(node, dict) else [] if kind is list else None
+    if position.removes or position.empties:
+        rewritten = ABSENT if position.removes else _emptied(node)
+        if rewritten is not node:
+            used |= position.removes or position.empties
+            if position.others:  # what each edit finds does not depend on the others
+                with suppress(Unfilterable):
+                    _rewrite(node, position.others, used, whole)
+    elif kind is str:
+        if ("{" in node or "[" in node) and (held := json_in(node, EXACTLY)):
+            rewritten = _rewrite_text(held, position, used, whole)
+        else:
+            rewritten = position.mask_text.mask(node, used) if position.mask_text else node
     elif kind is dict or kind is Record:
-        rewritten = _rewrite_object(node, position)
+        rewritten = _rewrite_object(node, position, used)
     elif kind is list:
-        items = [_rewrite(item, position) for item in node]
+        items = [_rewrite(item, position, used) for item in node]
         rewritten = items if any(new is not old for new, old in zip(items, node, strict=True)) else node
     elif position.mask_number and kind in (int, float, Decimal):
         spelt = str(node)
-        masked = position.mask_number(spelt)
+        masked = position.mask_number.mask(spelt, used)
         rewritten = node if masked is spelt else masked
     else:
         return given
     return given if rewritten is node else rewritten
 
 
-def _rewrite_object(node: dict[str, Any], position: _Position) -> dict[str, Any]:
+def _emptied(node: Any) -> Any:
+    if type(node) is str:
+        held = json_in(node)
+        if held and held.whole and not held.broken and len(held.parts) == 1:
+            return node if not held.value else "{}" if type(held.value) is dict else "[]"
+        return node and ""
+    return node if node in ({}, []) else {} if isinstance(node, dict) else [] if type(node) is list else None
+
+
+def _rewrite_object(node: dict[str, Any], position: _Position, used: set[Edit]) -> dict[str, Any]:
     rewritten, names = node, node.names if type(node) is Record else None
     for key, old in node.items():
         inner = position.after_any(names(key)) if names else position.after(key)
-        if inner is not None and (new := _rewrite(old, inner)) is not old:
+        if inner is not None and (new := _rewrite(old, inner, used)) is not old:
             if rewritten is node:
                 rewritten = node.copy()
             if new is ABSENT:
                 del rewritten[key]
             else:
                 rewritten[key] = new
+    if position.mask_text and position.mask_text.may_change_keys(node):
+        return _with_masked_keys(node, rewritten, position.mask_text, used)
     return rewritten
 
 
-def _rewrite_text(text: str, position: _Position, whole: bool) -> str:
-    opened = open_text(text, read_json_exactly)
-    if type(opened) in (dict, list):
-        rewritten = _rewrite(opened, position)
-        if rewritten is not opened:
+def _with_masked_keys(
+    node: dict[str, Any], rewritten: dict[str, Any], masker: Masker, used: set[Edit]
+) -> dict[str, Any]:
+    """Keys that become the same are numbered, so that no value is lost."""
+    hidden = node.layout.hidden if type(node) is Record else ()  # under another name, it would be shown
+    masked = {key: new for key in node if key not in hidden and (new := masker.mask(key, used)) != key}
+    if not masked:
+        return rewritten
+    renamed, taken = rewritten.copy(), rewritten.keys() - masked.keys()
+    numbers: dict[str, count[int]] = {}
+    renamed.clear()
+    for key, value in rewritten.items():
+        name = masked.get(key, key)
+        while key in masked and name in taken:
+            name = f"{masked[key]} ({next(numbers.setdefault(masked[key], count(2)))})"
+        taken.add(name)
+        renamed[name] = value
+    return renamed
+
+
+def _rewrite_text(held: Held, position: _Position, used: set[Edit], whole: bool) -> str:
+    """Each part that changes is written in its place. What stands around it stays, and is masked as text."""
+    text = held.text
+    if text in (STAND_IN, LOOP):
+        return text
+    masker = None if whole and held.whole and not held.broken else position.mask_text
+    if masker and held.parts and masker.crosses_values(text):
+        # Such a match would not survive writing a part anew, so it goes first.
+        parts, held = len(held.parts), Held(text := masker.mask(text, used), EXACTLY)
+        if len(held.parts) < parts and (plain := unescaped(text)) != text and masker.mask(plain, set()) is not plain:
+            raise Unfilterable
+        masker = None
+    if position.ahead and (held.broken or any(map(held.hides, position.ahead))):
+        raise Unfilterable
+    inside, pieces, done = position.in_text if masker else position, [], 0
+    for start, end, value in held.parts:
+        if (rewritten := _rewrite(value, inside, used, whole and held.whole)) is not value:
             try:
-                text = _write_json_exactly(rewritten).decode()
+                pieces += [text[done:start], _write_json_exactly(rewritten).decode()]
             except UnicodeEncodeError:
                 raise Unfilterable from None
-        if whole:
-            return text
-    elif position.empties:
-        return ""
-    elif opened is UNREADABLE and text in (STAND_IN, LOOP):
-        return text
-    elif opened is UNREADABLE and position.on_the_way:
-        raise Unfilterable
-    return position.mask_text(text) if position.mask_text else text
+            done = end
+    pieces.append(text[done:] if done else text)
+    if masker:
+        pieces[::2] = [masker.mask(piece, used) for piece in pieces[::2]]
+    return "".join(pieces) if done else pieces[0]

@@ -1,42 +1,90 @@
 """Replacing what patterns match inside text."""
 
-from collections.abc import Callable, Sequence
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 
+from rulesctl.engine.filters.matches import matches
 from rulesctl.engine.pattern_sets import can_join, for_joined_text, pattern_set
-from rulesctl.language.patterns import compile_pattern, utf8
+from rulesctl.language.folding import unveiled, veils
+from rulesctl.language.patterns import utf8
 from rulesctl.model.rules import Edit
 
+_Span = tuple[int, int, Edit]  # in UTF-8
+_JSON_SYNTAX = re.compile(rb'["{}\[\],:\\]').search
+_MOST_KEYS, _LONGEST_KEY = 1024, 64
 
-def masker(masks: Sequence[Edit]) -> Callable[[str], str] | None:
-    """The function gives back the very text if nothing matches, which one pass over it tells for all the patterns."""
-    if not masks:
-        return None
-    ordered = sorted(masks, key=lambda mask: str(mask.pattern))
-    patterns = [str(mask.pattern) for mask in ordered]
-    may_match = pattern_set(tuple(for_joined_text(each) if can_join(each) else "" for each in patterns))
 
-    def mask(text: str) -> str:
-        encoded = utf8(text)
-        numbers = may_match(encoded)
-        if numbers == [0]:
+class Masker:
+    """The masks that have arrived at one place."""
+
+    def __init__(self, masks: Sequence[Edit]) -> None:
+        self._masks = sorted(masks, key=lambda mask: str(mask.pattern))
+        patterns = [str(mask.pattern) for mask in self._masks]
+        self._may_match = pattern_set(tuple(for_joined_text(each) if can_join(each) else "" for each in patterns))
+        self._clean_keys: set[str] = set()  # records repeat their keys, and a search costs far more than a look-up
+
+    @classmethod
+    def of(cls, masks: Sequence[Edit]) -> "Masker | None":
+        return cls(masks) if masks else None
+
+    def mask(self, text: str, used: set[Edit]) -> str:
+        """The very text if nothing matches, which one pass over it tells for all the patterns.
+
+        Every pattern sees the original text. Matches that overlap become one, named by the first and longest.
+        """
+        if text.isascii() and self._may_match(text.encode()) == [0]:
             return text
-        masked = _replace(encoded, [ordered[number - 1] for number in numbers if number] if numbers else ordered)
-        return text if masked is encoded else masked.decode("utf-8", "surrogatepass")
+        encoded, pieces, done = utf8(text), [], 0
+        for start, end, mask in sorted(self._spans(text), key=lambda span: (span[0], -span[1], span[2].replacement)):
+            if start >= done:
+                pieces += [encoded[done:start], utf8(mask.replacement)]
+            if encoded[start:end] != utf8(mask.replacement):
+                used.add(mask)
+            done = max(done, end)
+        masked = b"".join([*pieces, encoded[done:]])
+        return text if masked == encoded else masked.decode("utf-8", "surrogatepass")
 
-    return mask
+    def may_change_keys(self, keys: Iterable[str]) -> bool:
+        if self._clean_keys.issuperset(keys):
+            return False
+        joined = "\n".join(keys)
+        if not joined.isascii() or self._may_match(joined.encode()) != [0]:
+            return True
+        if len(self._clean_keys) < _MOST_KEYS and joined.count("\n") < _MOST_KEYS:
+            self._clean_keys.update(key for key in keys if len(key) <= _LONGEST_KEY)
+        return False
+
+    def crosses_values(self, text: str) -> bool:
+        """Whether a match may take in more than one key or value of the JSON in the text."""
+        encoded = utf8(text)
+        return any(_JSON_SYNTAX(encoded, start, end) for start, end, _ in self._spans(text))
+
+    def _spans(self, text: str) -> list[_Span]:
+        spans = self._found(utf8(text))
+        if (plain := unveiled(text)) != text and (hidden := self._found(utf8(plain))):
+            spans += _in_disguise(text, hidden)
+        return spans
+
+    def _found(self, text: bytes) -> list[_Span]:
+        numbers = self._may_match(text)
+        masks = [self._masks[number - 1] for number in numbers if number] if numbers else self._masks
+        return [(start, end, mask) for mask in masks for start, end in matches(str(mask.pattern), text)]
 
 
-def _replace(text: bytes, masks: list[Edit]) -> bytes:
-    """Every pattern sees the original text. Matches that overlap become one, named by the first and longest."""
-    spans = sorted(
-        (match.start(), -match.end(), mask.replacement)
-        for mask in masks
-        for match in compile_pattern(mask.pattern).finditer(text)
-        if match.end() > match.start()
-    )
-    pieces, done = [], 0
-    for start, negated_end, replacement in spans:
-        if start >= done:
-            pieces += [text[done:start], utf8(replacement)]
-        done = max(done, -negated_end)
-    return b"".join([*pieces, text[done:]]) if spans else text
+def _in_disguise(text: str, spans: list[_Span]) -> list[_Span]:
+    """Where these spans of the unveiled text are in the text. One that takes part of a veil takes all of it."""
+    plain, real, done = [0], [0], 0  # the same edges in both texts: each veil's start and end in turn
+    for start, end, replacement in veils(text):
+        between = len(utf8(text[done:start]))
+        plain += [plain[-1] + between, plain[-1] + between + len(utf8(replacement))]
+        real += [real[-1] + between, real[-1] + between + len(utf8(text[start:end]))]
+        done = end
+
+    def place(offset: int, edge: int, side: int) -> int:
+        return real[edge + side] if edge % 2 else real[edge] + offset - plain[edge]
+
+    return [
+        (place(start, bisect_right(plain, start) - 1, 0), place(end, bisect_left(plain, end) - 1, 1), mask)
+        for start, end, mask in spans
+    ]

@@ -14,6 +14,7 @@ from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path
+from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Edit, Rule
 
 
@@ -43,22 +44,27 @@ def check_as_run(step: Step, plan: Plan, input: Any) -> None:
 
 
 def filter_step(step: Step, filters: Sequence[Rule]) -> None:
+    """Applies the filters, apart from shadows, and gives each its verdict."""
+    active = [rule for rule in filters if rule.status != "shadow"]
+    shadows = [rule for rule in filters if rule.status == "shadow"]
     checked = "input" if step.phase == "before" else "output"
+    used: set[Edit] = set()
+    stuck: dict[str, str] = {}
     for side in (checked, "context"):
         roots = (side, "payload") if side == checked else (side,)
         edits = {rule.id: [edit for edit in rule.edits if parse_path(edit.field).side in roots] for rule in filters}
         if not any(edits.values()):
             continue
         payload = getattr(step, side) if side == checked else admit(step.filtered_context)
-        filtered = _attempt(payload, [edit for each in edits.values() for edit in each])
+        filtered = _attempt(payload, [edit for rule in active for edit in edits[rule.id]], used)
         if filtered is ABSENT:
+            alone = [rule.id for rule in active if _attempt(payload, edits[rule.id], used) is ABSENT]
+            stuck |= dict.fromkeys(alone or [rule.id for rule in active], side)
             filtered = None
-            stuck = {key for key, each in edits.items() if each and _attempt(payload, each) is ABSENT} or set(edits)
-            detail = f"the {side} holds broken JSON text, which the filter can't look into"
-            step.results = [
-                replace(result, verdict="withheld", detail=detail) if result.rule in stuck else result
-                for result in step.results
-            ]
+        # After the call, the context has been through the filters once already.
+        for rule in shadows if side == checked or step.phase == "before" else filters:
+            if _attempt(getattr(step, side), edits[rule.id], used) is ABSENT and rule.status == "shadow":
+                stuck[rule.id] = side
         if filtered is payload:
             continue
         if payload is not getattr(step, f"filtered_{side}"):  # it was converted, so it may hold records
@@ -67,10 +73,20 @@ def filter_step(step: Step, filters: Sequence[Rule]) -> None:
             else:
                 filtered = with_originals(filtered)
         setattr(step, f"filtered_{side}", filtered)
+    idle = {rule.id for rule in filters if used.isdisjoint(rule.edits)}
+    if idle or stuck:
+        step.results = [_as_applied(result, stuck.get(result.rule), result.rule in idle) for result in step.results]
 
 
-def _attempt(payload: Any, edits: list[Edit]) -> Any:
+def _as_applied(result: RuleResult, stuck_on: str | None, idle: bool) -> RuleResult:
+    if stuck_on:
+        detail = f"the {stuck_on} holds broken JSON text, which the filter can't look into"
+        return replace(result, verdict="withheld", detail=detail)
+    return replace(result, verdict="pass", detail="it found nothing to remove or mask") if idle else result
+
+
+def _attempt(payload: Any, edits: list[Edit], used: set[Edit]) -> Any:
     try:
-        return apply_edits(payload, edits)
+        return apply_edits(payload, edits, used) if edits else payload
     except Unfilterable:
         return ABSENT

@@ -72,7 +72,11 @@ class _Index:
             if alive & bits:
                 side = step.input if in_input else step.output
                 # Most fields are one value at the top level, which its reader would only hand on.
-                if type(side) is dict and type(value := side.get(key)) is as_is:
+                if (
+                    type(side) is dict
+                    and type(value := side.get(key)) is as_is
+                    and not (type(value) is str and ("{" in value or "[" in value))  # it may hold JSON
+                ):
                     alive &= others | lookup(value)
                 elif not (values := read(step, None)):
                     alive &= others

@@ -15,8 +15,10 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from rulesctl.engine.pattern_sets import can_join, for_joined_text, pattern_set
 from rulesctl.engine.pattern_shapes import literal_runs, shapes
+from rulesctl.engine.two_ways import each_way
 from rulesctl.language.expressions import Leaf, Operator
-from rulesctl.language.folding import forms
+from rulesctl.language.folding import forms, unveiled
+from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.patterns import utf8
 
 Bits = dict[Any, int]  # a compared value, and the bits of the leaves that compare with it
@@ -40,8 +42,11 @@ class Probe(NamedTuple):
     lookup: Lookup
     takes_lines: bool  # several values can be searched as one text, a line each
     cost: int  # roughly, against a hash look-up
+    deep: bool = False  # so no value is read in two ways
 
     def over(self, values: Sequence[Any]) -> int:
+        if not self.deep and values is not (values := each_way(values)) and UNREADABLE in values:
+            return -1
         return self.lookup("\n".join(values)) if self.takes_lines else reduce(or_, map(self.lookup, values), 0)
 
 
@@ -92,7 +97,7 @@ def _containing(bits: Bits) -> Lookup:
     search = _automaton(owners) if len(needles) > _HANDFUL else None
 
     def lookup(text: str) -> int:
-        text = text.lower() if text.isascii() else "\n".join(forms(text))
+        text = text.lower() if text.isascii() else _every_form(text)
         if search:
             return search(utf8(text))
         found = 0
@@ -102,6 +107,12 @@ def _containing(bits: Bits) -> Lookup:
         return found
 
     return lookup
+
+
+def _every_form(text: str) -> str:
+    """With the one that patterns search, since a word may stand in for a pattern."""
+    folded, clean = forms(text)
+    return folded if folded == clean == text else "\n".join({folded, clean, unveiled(text).casefold()})
 
 
 def _automaton(owners: Bits) -> Callable[[bytes], int]:
@@ -141,6 +152,8 @@ def _in_one_pass(table: dict[Operator, Bits]) -> Lookup:
             found, indexes = 0, match(text.encode())
         else:
             found, indexes = beyond_ascii(text), match(utf8(text))
+            if indexes and (plain := unveiled(text)) != text:
+                indexes = (more := match(utf8(plain))) and indexes + more
         if not indexes:
             return -1  # RE2 could not tell, so every leaf may hold
         for index in indexes:
@@ -160,9 +173,9 @@ def probes_for(table: dict[Operator, Bits], deep: bool) -> list[Probe]:
     }
     merged = few if len(few) > (1 if "matchesRegex" in few else 2) else {}
     probes = [
-        Probe(_all_bits([table[operator]]), build(table[operator]), operator in _SEARCHES, _SEARCHES.get(operator, 1))
+        Probe(_all_bits([bits]), build(bits), operator in _SEARCHES, _SEARCHES.get(operator, 1), deep)
         for operator, build in _LOOKUPS.items()
-        if operator in table and operator not in merged
+        if (bits := table.get(operator)) and operator not in merged
     ]
     return probes + (
         [Probe(_all_bits(merged.values()), _in_one_pass(merged), True, _SEARCHES["matchesRegex"])] if merged else []

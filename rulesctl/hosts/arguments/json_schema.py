@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from rulesctl.engine.payloads import TOO_DEEP, convert, open_text
+from rulesctl.engine.json_text import parsed
+from rulesctl.engine.payloads import TOO_DEEP, convert
 from rulesctl.hosts.arguments import Path
 from rulesctl.language.folding import undisguised
 from rulesctl.model.errors import PayloadError
@@ -71,7 +72,7 @@ class _Filler:
             return value
         if isinstance(value, str):
             # Some servers read JSON text where the schema has no text, and then fill in its defaults.
-            held = open_text(value)
+            held = parsed(value)
             if not isinstance(held, dict | list) or any(_fits(value, each) for each in self._readings(schema, value)):
                 return value
             value = held

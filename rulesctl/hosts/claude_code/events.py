@@ -1,6 +1,7 @@
 """Claude Code's hook events as checkpoints, and decisions as its replies."""
 
 import os
+import re
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ EVENTS = {"PreToolUse": "tool_input", "PostToolUse": "tool_response", "PostToolU
 # These are about no tool call. To block `Stop` would even keep the agent going.
 _OTHERS = ("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "SubagentStart", "SubagentStop", "PreCompact")
 _APPROVED = "The tool ran earlier, and was not run again. Its output has been approved:\n"
+_FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]*").fullmatch
 _BLOCKS = ("text", "image", "audio", "resource", "resource_link", "document")
 
 
@@ -159,5 +161,12 @@ def _in_shape(original: Any, filtered: Any, key: str = "") -> Any:
     if type(filtered) is not type(original) or is_tag(key, original):
         return blank(original, key)
     if isinstance(original, dict):
-        return {name: _in_shape(item, filtered.get(name), name) for name, item in original.items()}
+        gone, added = [name for name in original if name not in filtered], [n for n in filtered if n not in original]
+        masked = dict(zip(gone, added, strict=True)) if len(gone) == len(added) else {}
+        # A key that is no field's name is data, so it may be masked.
+        return {
+            name if _FIELD_NAME(name) else now: _in_shape(item, filtered.get(now), name)
+            for name, item in original.items()
+            if (now := masked.get(name, name)) in filtered or _FIELD_NAME(name) or not added
+        }
     return list(map(_in_shape, original, filtered)) if isinstance(original, list) else filtered

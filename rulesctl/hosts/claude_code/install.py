@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rulesctl.bundle.storage import replace_file
-from rulesctl.engine.payloads import read_json
+from rulesctl.engine.json_text import read_json
 from rulesctl.hosts.claude_code.events import EVENTS
 from rulesctl.hosts.opening import Target
 from rulesctl.model.errors import Error

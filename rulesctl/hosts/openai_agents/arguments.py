@@ -10,7 +10,7 @@ from agents._function_tool_arguments import PreparedFunctionArguments
 from agents.tool_context import ToolContext
 from pydantic import TypeAdapter, ValidationError
 
-from rulesctl.engine.payloads import read_json
+from rulesctl.engine.json_text import read_json
 from rulesctl.hosts.arguments import Arguments, InvalidArguments
 from rulesctl.hosts.arguments.json_schema import SchemaArguments
 from rulesctl.hosts.arguments.validated import ValidatedArguments

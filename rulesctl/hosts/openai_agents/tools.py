@@ -18,7 +18,7 @@ from agents import (
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from rulesctl.engine.payloads import read_json
+from rulesctl.engine.json_text import read_json
 from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.openai_agents.approvals import MARK, is_approved
 from rulesctl.hosts.openai_agents.arguments import Binder

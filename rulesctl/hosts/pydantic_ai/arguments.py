@@ -8,14 +8,14 @@ from pydantic_ai import RunContext
 from pydantic_ai.toolsets import ToolsetTool
 from pydantic_core import SchemaValidator
 
-from rulesctl.engine.payloads import open_text
+from rulesctl.engine.json_text import parsed
 from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.arguments.json_schema import SchemaArguments, own_defaults
 from rulesctl.hosts.arguments.validated import ValidatedArguments
 
 
 def as_object(arguments: str | dict[str, Any] | None) -> dict[str, Any] | None:
-    held = open_text(arguments) if arguments and isinstance(arguments, str) else arguments or {}
+    held = parsed(arguments) if arguments and isinstance(arguments, str) else arguments or {}
     return held if isinstance(held, dict) else None
 
 

@@ -6,12 +6,9 @@ A case counts for a rule only if it would fail were that rule to do the opposite
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec.structs import replace
-
 from rulesctl.engine.checker import Checker
 from rulesctl.language.expressions import Always
-from rulesctl.language.markers import ABSENT
-from rulesctl.model.decisions import FIRING, OUTCOMES, RuleResult, result_of
+from rulesctl.model.decisions import OUTCOMES, RuleResult, result_of
 from rulesctl.model.rules import Rule
 from rulesctl.review.cases.results import Result, Run
 
@@ -40,17 +37,18 @@ class Coverage:
 
     def _add_fired(self, expect: dict[str, Any], run: Run) -> None:
         for result in run.decision.results:
-            if result.verdict in FIRING and result.rule in self.never_fired:
+            # A filter fires whether or not its path finds anything, so a misspelt one would look covered.
+            if result.fired and result.verdict != "pass" and result.rule in self.never_fired:
                 rule = run.checker.rules[result.rule]
                 others = [each for each in run.decision.results if each is not result]
-                if _is_watched(rule, result, others, expect, run) and (not rule.edits or _removes_something(rule, run)):
+                if _is_watched(rule, result, others, expect, run):
                     self.never_fired.remove(rule.id)
 
     def _add_passed(self, expect: dict[str, Any], run: Run) -> None:
         checkpoint = (run.checker, run.step.tool, run.step.phase)
         waiting = [rule for rule in self._waiting.get(checkpoint, run.rules) if rule.id in self.never_passed]
         self._waiting[checkpoint] = waiting
-        not_passed = {each.rule for each in run.decision.results if each.verdict != "pass"}
+        not_passed = {each.rule for each in run.decision.results if each.fired or each.verdict != "pass"}
         for rule in waiting:
             if rule.id not in not_passed:
                 firing = result_of(rule, "filtered" if rule.edits else "violation")
@@ -68,12 +66,3 @@ def _is_watched(rule: Rule, firing: RuleResult, others: Iterable[RuleResult], ex
         return False
     without = max((OUTCOMES.index(each.calls_for(run.controls)) for each in others), default=0)
     return OUTCOMES.index(firing.calls_for(run.controls)) > without
-
-
-def _removes_something(rule: Rule, run: Run) -> bool:
-    """A filter fires whether or not its path finds anything, so a misspelt one would look covered."""
-    step = run.step
-    output = step.output if step.phase == "after" else ABSENT
-    alone = Checker([replace(rule, status="active")]).check(step.tool, step.input, output, step.context, step.facts)
-    side = "input" if step.phase == "before" else "output"
-    return any(getattr(alone, f"filtered_{each}") is not getattr(step, each) for each in (side, "context"))

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rulesctl.engine.payloads import open_text
+from rulesctl.engine.json_text import json_in
 from rulesctl.engine.trace import deciding_parts
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import spell
-from rulesctl.model.decisions import FIRING, OUTCOMES, result_of
+from rulesctl.model.decisions import OUTCOMES, result_of
 from rulesctl.model.rules import Rule
 from rulesctl.model.wording import describe_condition, describe_tools
 from rulesctl.review.cases.results import Case, Run
@@ -68,10 +68,11 @@ def _explain(rule: Rule, run: Run) -> str:
     else:
         parts = deciding_parts(rule.condition, run.step)
         cause = "; ".join(dict.fromkeys(f"({describe_condition(part)}) is {_TRUTHS[truth]}" for part, truth in parts))
-    if result is None or result.verdict not in FIRING:
+    if result is None or not result.fired:
         return f"`{rule.id}` did not fire: {cause}."
     shadow = ", as a shadow rule, which changes nothing" if result.shadow else ""
-    return f"`{rule.id}` fired{shadow}: {cause}" + (f", since {result.detail}." if result.detail else ".")
+    detail = f", {'but' if result.verdict == 'pass' else 'since'} {result.detail}" if result.detail else ""
+    return f"`{rule.id}` fired{shadow}: {cause}{detail}."
 
 
 def _differences(expected: Any, actual: Any, side: str, keys: tuple[str, ...]) -> Iterator[str]:
@@ -86,13 +87,20 @@ def _differences(expected: Any, actual: Any, side: str, keys: tuple[str, ...]) -
 def _same(expected: Any, actual: Any) -> bool:
     """As JSON values: 1 is not true, and JSON text may be spaced in any way."""
     if isinstance(expected, str) and isinstance(actual, str):
-        opened = open_text(expected)
-        return expected == actual or (isinstance(opened, dict | list) and _same(opened, open_text(actual)))
+        return expected == actual or (len(pieces := _pieces(expected)) > 1 and _same(pieces, _pieces(actual)))
     if isinstance(expected, dict) and isinstance(actual, dict):
         return expected.keys() == actual.keys() and all(_same(value, actual[key]) for key, value in expected.items())
     if isinstance(expected, list) and isinstance(actual, list):
         return len(expected) == len(actual) and all(map(_same, expected, actual))
     return expected is actual or (expected == actual and isinstance(expected, bool) == isinstance(actual, bool))
+
+
+def _pieces(text: str) -> list[Any]:
+    """The words around the JSON that a text holds, and then that JSON."""
+    held = json_in(text)
+    if not held or not held.parts:
+        return [text]
+    return [[words.strip() for words in held.beside()], *(part.value for part in held.parts)]
 
 
 def _shown(value: Any) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from rulesctl.engine.claims import Claim, claim_of, contradictory, domain_of
+from rulesctl.engine.claims import Claim, claim_of, contradictory, domain_of, ruled_out
 from rulesctl.language.expressions import Always, Condition, Count, Earlier, Leaf, Total
 from rulesctl.language.paths import RESULT, Wildcard, parse_path
 from rulesctl.review.diff.reach import globs_within, keys_within
@@ -73,7 +73,7 @@ def _no_values(group: list[Demand], broad: list[Demand]) -> bool:
         # An unreadable value meets every unsure claim, and a count or total that is known only as a range
         # may meet each at another point.
         together = [unsure] if isinstance(atom, Leaf) or not unsure else [(claim,) for claim in unsure]
-        if sure and any(contradictory(domain, sure + some) for some in together):
+        if sure and any(ruled_out(domain, sure, some) for some in together):
             return True
     return False
 
@@ -83,7 +83,7 @@ def _inherited(leaf: Leaf, demand: Demand) -> Claim | None:
     other, claim = demand.condition, claim_of(demand.condition, demand.truth)
     path, wide = parse_path(leaf.field), parse_path(other.field)
     if domain_of(other) == "empty":
-        only_empty = claim.holds and path == wide and leaf.kind == "word" and leaf.read_as is None
+        only_empty = demand.strict and claim.holds and path == wide and leaf.kind == "word" and leaf.read_as is None
         return Claim("equals", ("",), True) if only_empty else None
     alike = (leaf.kind, leaf.read_as, path.root, path.deep) == (other.kind, other.read_as, wide.root, wide.deep)
     wildcards = any(isinstance(key, Wildcard) for key in wide.keys)

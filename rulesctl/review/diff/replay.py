@@ -119,7 +119,7 @@ def _differences(
 
 def _effect(result: RuleResult | None, rule: Rule, step: Step) -> tuple[str, Any]:
     """What one version of a rule does to the step by itself: in a word, and in full."""
-    if result is None:
+    if result is None or result.verdict == "pass":
         return "untouched", None
     if result.verdict == "skipped":
         return "judged", (rule.judged, rule.severity, rule.rejects)

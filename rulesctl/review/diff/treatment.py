@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from rulesctl.engine.payloads import open_text
+from rulesctl.engine.json_text import json_in
 from rulesctl.engine.step import Step
-from rulesctl.language.markers import UNREADABLE
+from rulesctl.language.paths import Wildcard
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Controls
@@ -38,7 +38,7 @@ class Treatment(NamedTuple):
             return self.level > max(other.level, REFUSES)
         if self.withheld:
             # Withholding is what a filter falls back on. Removing the unreadable text whole gives no more away.
-            return any(isinstance(value, str) and open_text(value) is UNREADABLE for value in other.kept.values())
+            return any(isinstance(value, str) and _may_be_broken(value) for value in other.kept.values())
         return self.level > other.level or any(self._exposure(place) < other._exposure(place) for place in self.given)
 
     def words(self, controls: Controls) -> str:
@@ -54,6 +54,11 @@ class Treatment(NamedTuple):
             if self._exposure(place) < 2
         ]
         return " and ".join(hidden) or "continue"
+
+
+def _may_be_broken(text: str) -> bool:
+    held = json_in(text)
+    return held is not None and (held.broken or held.hides([Wildcard.KEY]))
 
 
 def treatment(step: Step) -> Treatment:

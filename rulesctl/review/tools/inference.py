@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from rulesctl.engine.payloads import open_text
+from rulesctl.engine.json_text import open_text, parsed
 from rulesctl.language.markers import ABSENT
 from rulesctl.lint.shapes import TYPE_OF
 from rulesctl.model.calls import Call
@@ -37,7 +37,7 @@ class _Seen:
         self.count += 1
         if type(value) is str:
             opened = open_text(value)
-            if depth or type(opened) not in (dict, list):
+            if depth or parsed(value) is value:
                 self.types.add("string")
                 if _NUMERAL(value) or value in ("true", "false"):  # rules read these as what they spell
                     self.types.add("boolean" if value.isalpha() else "number")

@@ -28,9 +28,8 @@ class Recorder:
         results = []
         for result in decision.results:
             rule, revision = self._rules[result.rule], self._bundle.rulebook.revisions.get(result.rule)
-            paths = dict.fromkeys(
-                [*matched_paths(rule.condition, step), *(show_path(edit.field) for edit in rule.edits)]
-            )
+            edits = () if result.verdict == "pass" else rule.edits
+            paths = dict.fromkeys([*matched_paths(rule.condition, step), *(show_path(edit.field) for edit in edits)])
             results.append(replace(result, revision=revision.number if revision else None, paths=tuple(paths)))
         return replace(decision, results=results) if results else decision
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from rulesctl.model.decisions import FIRING, Decision, RuleResult
+from rulesctl.model.decisions import Decision, RuleResult
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Phase
 from rulesctl.runtime.events import Action, Checked, Event, to_json
@@ -28,7 +28,7 @@ class Pause(NamedTuple):
 
     @property
     def fired(self) -> list[str]:
-        return [result.rule for result in self.results if result.verdict in FIRING]
+        return [result.rule for result in self.results if result.fired]
 
     @property
     def causes(self) -> list[RuleResult]:
