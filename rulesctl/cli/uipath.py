@@ -52,6 +52,8 @@ def import_uipath(
     report = import_guardrails(guardrails, folder, tuple(name for name in (mission, job) if name is not None), replace)
     if format_ == "json":
         say_json(report)
+    elif not guardrails:
+        say(f"{agent.name} has no guardrails, so there is nothing to import.")
     else:
         for each in report.imported:
             say(f"{'Wrote' if each.changed else 'Unchanged:'} {each.file}")

@@ -20,7 +20,7 @@ from rulesctl.model.errors import PayloadError
 from rulesctl.model.names import check_name
 from rulesctl.model.rules import PHASES, Phase, Rule, Scope
 from rulesctl.model.settings import Controls
-from rulesctl.model.tool_names import aliases, covers, is_glob, matches_any, model_form
+from rulesctl.model.tool_names import aliases, covers, is_glob, matches_any, spellings
 
 _MOST_TOOLS = 4096  # an agent can invent tool names without end
 
@@ -42,12 +42,11 @@ class Checker:
         self.rules = {rule.id: rule for rule in rules}
         self._by_name: dict[str, list[Rule]] = defaultdict(list)
         self._by_globs: dict[object, list[Rule]] = defaultdict(list)
-        spellings = lru_cache(maxsize=None)(lambda name: {name, model_form(name)})
         for rule in self.rules.values():
             if rule.tool is None and (not rule.tools or any(map(is_glob, rule.tools))):
                 self._by_globs[rule.tools, rule.except_tools].append(rule)
             else:
-                for name in rule.tools if rule.tool is None else spellings(rule.tool):
+                for name in spellings(rule):
                     self._by_name[name].append(rule)
         self._plans: dict[str, _ToolPlans] = {}
         self._shared_plan = lru_cache(maxsize=_MOST_TOOLS)(lambda ids: Plan([self.rules[each] for each in ids]))
@@ -184,7 +183,7 @@ class Checker:
     def _plan(self, tool: str) -> _ToolPlans:
         check_name(tool, "A tool's name")
         named = [rule for name in aliases(tool) for rule in self._by_name.get(name, ())]
-        found = {rule.id: rule for rule in named if not rule.except_tools or covers(rule, tool)}
+        found = {rule.id: rule for rule in named if covers(rule, tool)}
         found |= {rule.id: rule for alike in self._by_globs.values() if covers(alike[0], tool) for rule in alike}
         before, after = (tuple(sorted(key for key, rule in found.items() if phase in rule.phases)) for phase in PHASES)
         filters = tuple(key for key in before if found[key].edits)

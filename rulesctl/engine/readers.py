@@ -40,7 +40,7 @@ def why_in_doubt(leaf: Leaf, step: Step) -> str | None:
 
 def is_plain(path: Path, read_as: str | None) -> bool:
     """Whether the path names one field of the call, whose value is taken as it is."""
-    return path.root in ("input", "output") and not (path.deep or read_as or {*path.keys} & {*Wildcard})
+    return path.root in ("input", "output") and not (path.deep or path.rows or read_as or {*path.keys} & {*Wildcard})
 
 
 @lru_cache(maxsize=65536)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rulesctl.engine.json_text import open_text
 from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
@@ -17,6 +18,8 @@ def select(path: Path, step: Step, item: Any = None) -> list[Any]:
     else:
         for root in _roots(path.root, step, item):
             _follow(root, path.keys, 0, step, found)
+            if path.rows:
+                _select_rows(root, path.keys, step, found)
     if Wildcard.DEPTH in path.keys:
         # Most places at any depth lack the key, and that says nothing about the field.
         return [node for node in found if node is not ABSENT] or [ABSENT]
@@ -41,6 +44,24 @@ def _select_result(keys: tuple[Key, ...], step: Step, found: list[Any]) -> None:
     if not isinstance(output, dict) and output is not UNREADABLE:
         found[:] = [node for node in found if node is not ABSENT]
         _follow(output, keys, 0, step, found)
+
+
+def _select_rows(root: Any, keys: tuple[Key, ...], step: Step, found: list[Any]) -> None:
+    if arrays := [array for _, array in wrapped_arrays(root)]:
+        found[:] = [node for node in found if node is not ABSENT]
+        _follow(arrays, keys, 0, step, found)
+
+
+def wrapped_arrays(payload: Any) -> list[tuple[str, list[Any]]]:
+    """The arrays at the top of an object, with their keys."""
+    fields = _as_data(payload)
+    items = fields.items() if isinstance(fields, dict) else ()
+    return [(key, array) for key, item in items if type(array := _as_data(item)) is list]
+
+
+def _as_data(node: Any) -> Any:
+    node = node if type(node) in PLAIN else convert(node)
+    return open_text(node) if type(node) is str else node
 
 
 def _follow(node: Any, keys: tuple[Key, ...], at: int, step: Step, found: list[Any]) -> None:

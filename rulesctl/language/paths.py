@@ -16,6 +16,7 @@ AUTHOR_ROOTS = ("input", "output", "payload", "context")
 KNOWN = "$known"  # the input and, after the call, the output too
 RESULT = "$result"  # a guardrail's path `output`: that key of an object, or else the output itself
 ITEM = "$item"  # the element that a `where` looks at
+ROWS = "[**]"  # after a root: a guardrail's first `[*]`, which also enters the arrays that an object wraps
 
 
 class Wildcard(enum.Enum):
@@ -30,6 +31,7 @@ class Path(NamedTuple):
     root: str
     keys: tuple[Key, ...]
     deep: bool  # selects every value of the rule's own type below the keys: a root alone, or a last `**`
+    rows: bool = False  # the keys are also followed in each array at the top of the root
 
     @property
     def side(self) -> str:
@@ -47,7 +49,8 @@ def parse_path(text: str) -> Path:
         raise ValueError(f"it is longer than {limits.PATH_CHARACTERS:,} characters\nShorten it.")
     root = re.split(r"[.\[]", text, maxsplit=1)[0]
     keys: list[Key] = []
-    at = len(root)
+    rows = text.startswith(ROWS, len(root))
+    at = len(root) + rows * len(ROWS)
     while at < len(text):
         token = _TOKEN.match(text, at)
         if token is None:
@@ -62,7 +65,7 @@ def parse_path(text: str) -> Path:
         keys.pop()
     if keys.count(Wildcard.DEPTH) > 1 or keys[-1:] == [Wildcard.DEPTH]:
         raise ValueError("it has `**` more than once\nKeep one `**`: it already reaches any depth.")
-    return Path(root, tuple(keys), deep)
+    return Path(root, tuple(keys), deep, rows)
 
 
 def _bare_key(key: str) -> Key:
@@ -114,4 +117,4 @@ def show_path(text: str) -> str:
         return text.removeprefix(ITEM).removeprefix(".") or "the element"
     if text.startswith(RESULT):
         return "output" + text.removeprefix(RESULT)
-    return "the step" if text == KNOWN else text
+    return "the step" if text == KNOWN else re.sub(rf"^(\w+){re.escape(ROWS)}", r"\1[*]", text)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rulesctl.language.paths import Key, Wildcard
 from rulesctl.lint.shapes import ANYTHING, TYPES, Schema, Shape
 from rulesctl.model.rules import Rule, Scope
-from rulesctl.model.tool_names import aliases, covers, is_glob
+from rulesctl.model.tool_names import aliases, covers, is_glob, mcp_form
 from rulesctl.source.workspace import Workspace
 
 
@@ -76,7 +76,9 @@ class Catalogue:
         selector = Rule("", "", (), tool=name, tools=globs, except_tools=excepted)
         # A server lists its tools bare, and a host calls them `mcp__SERVER__TOOL`.
         bare = {alias for each in (globs if name is None else (name,)) for alias in aliases(each)[1:]}
-        found = tuple(tool for tool in declared if tool.name in bare or covers(selector, tool.name))
+        found = tuple(
+            tool for tool in declared if bare & {tool.name, mcp_form(tool.name)} or covers(selector, tool.name)
+        )
         by_server = any(glob.startswith("mcp__") and is_glob(glob) for glob in globs)
         return found + UNDECLARED if by_server and not all(t.name.startswith("mcp__") for t in declared) else found
 

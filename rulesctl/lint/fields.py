@@ -47,7 +47,7 @@ def check_fields(document: Document, rule: Rule, catalogue: Catalogue) -> Iterat
 @lru_cache(maxsize=4096)
 def _oddity(field: str) -> tuple[str, str] | None:
     """The cause and the fix, for a path that is valid and hardly what was meant."""
-    root, keys, _ = parse_path(field)
+    root, keys, *_ = parse_path(field)
     first = keys[0] if keys else None
     if root == RESULT and keys:
         return "This looks for a key `output` inside the output.", "`source` names the side: remove `output.`."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rulesctl.language.expressions import Condition, Count, Earlier, Leaf, Total, atoms
-from rulesctl.language.paths import ITEM, KNOWN, RESULT, parse_path
+from rulesctl.language.paths import ITEM, KNOWN, RESULT, Wildcard, parse_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import ANYWHERE, UNDECLARED, Catalogue, End, Spots, Tools, elements, types_of
 from rulesctl.model.rules import Edit, Phase, Rule
@@ -39,7 +39,10 @@ class _Setting(NamedTuple):
 
     def read(self, field: str, node: Leaf | Count | Earlier | Total | Edit, position: int | None = None) -> Read:
         path = parse_path(field)
-        return Read(field, node, self.tools, self.catalogue.follow(self._root(path.root), path.keys), position)
+        root = self._root(path.root)
+        if path.rows:
+            root += elements(self.catalogue.follow(root, (Wildcard.KEY,)).spots)
+        return Read(field, node, self.tools, self.catalogue.follow(root, path.keys), position)
 
     def _root(self, root: str) -> Spots:
         if root in (ITEM, "context"):

@@ -2,13 +2,27 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from rulesctl.model.rules import Rule
 
 
+@lru_cache(maxsize=4096)
 def model_form(name: str) -> str:
     """A guardrail's tool name as UiPath hands it to models."""
     return re.sub(r"[^A-Za-z0-9_-]", "", "_".join(name.split()))[:64]
+
+
+@lru_cache(maxsize=4096)
+def mcp_form(glob: str) -> str:
+    """A name or glob as hosts spell it in `mcp__SERVER__T`, where any other character becomes `_`."""
+    return re.sub(r"(\[!?.[^\]]*\])|[^A-Za-z0-9_*?-]", lambda found: found[1] or "_", glob)
+
+
+def spellings(rule: Rule) -> set[str]:
+    """For a rule with no glob: every call that it covers has one of these among its aliases."""
+    names = rule.tools if rule.tool is None else (rule.tool, model_form(rule.tool))
+    return {*names, *(mcp_form(name) for name in names if not is_glob(name))}
 
 
 def is_glob(pattern: str) -> bool:
@@ -23,12 +37,16 @@ def aliases(tool: str) -> list[str]:
 
 
 def matches_any(tool: str, globs: tuple[str, ...]) -> bool:
+    if tool.startswith("mcp__"):
+        globs = (*globs, *map(mcp_form, globs))
     return any(_matches(name, glob) for name in aliases(tool) for glob in globs)
 
 
 def covers(rule: Rule, tool: str) -> bool:
     if rule.tool is not None:
-        return any(name == rule.tool or name == model_form(rule.tool) for name in aliases(tool))
+        if tool.startswith("mcp__"):
+            return not spellings(rule).isdisjoint(aliases(tool))
+        return tool == rule.tool or tool == model_form(rule.tool)
     # An exception is matched on the full name alone, so another server's tool of the same name can't borrow it.
     if any(_matches(tool, glob) for glob in rule.except_tools):
         return False

@@ -23,6 +23,8 @@ from rulesctl.source.workspace import Workspace, read_folder
 from rulesctl.source.writer import as_yaml
 from rulesctl.uipath.notes import OUR_KEYS, Note, differences
 
+_OF_AN_AGENT = {"messages", "resources", "inputSchema"}
+
 
 class Imported(msgspec.Struct, frozen=True):
     id: str
@@ -52,6 +54,8 @@ def read_guardrails(name: str, data: bytes) -> list[Any]:
         agent = [] if agent["guardrails"] is None else agent["guardrails"]
     elif isinstance(agent, dict) and "$guardrailType" in agent:
         agent = [agent]
+    elif isinstance(agent, dict) and (Path(name).name == "agent.json" or agent.keys() & _OF_AN_AGENT):
+        agent = []  # UiPath leaves the key out of an agent that has none
     if not isinstance(agent, list):
         raise Error(f"{name} has no `guardrails` array.\nName the agent.json at the top of the agent's project.")
     return agent

@@ -48,6 +48,14 @@ def test_every_shared_case():
         (rule(tools=["send_*"], exceptTools=["send_fax"]), "send_fax", False),
         (rule(tools=["send_*"], exceptTools=["send_fax"]), "mcp__other__send_fax", True),
         (rule(tools=["pay"], exceptTools=["mcp__safe__*"]), "mcp__safe__pay", False),
+        (rule(tools=["files.delete"]), "mcp__disk__files_delete", True),
+        (rule(tools=["files.delete"]), "mcp__disk__files.delete", True),
+        (rule(tools=["files.delete"]), "files_delete", False),
+        (rule(tools=["files/[!a-c]*"]), "mcp__disk__files_delete", True),
+        (rule(tools=["mcp__my disk__files.delete"]), "mcp__my_disk__files_delete", True),
+        (guardrail(tool="files.delete"), "mcp__disk__files_delete", True),
+        (rule(exceptTools=["files.read", "mcp__disk__files.read"]), "mcp__disk__files_read", True),
+        (rule(check={"total": {"tool": "a.pay", "of": "input.amount"}, "greaterThan": 100}), "mcp__s__a_pay", True),
         (rule(), "anything", True),
     ],
 )
@@ -89,6 +97,22 @@ def test_ordinary_text_is_not_unknown_to_a_pattern(text):
 def test_a_quoted_key_is_literal():
     assert fires({"field": 'input["a.b"]["*"]', "equals": 1}, {"a.b": {"*": 1}})
     assert not fires({"field": 'input["a.b"]["*"]', "equals": 1}, {"a.b": {"c": 1}, "a": {"b": {"*": 1}}})
+
+
+@pytest.mark.parametrize(
+    "wrapped", [lambda rows: rows, lambda rows: {"output": rows}, lambda rows: {"n": 1, "a": rows}]
+)
+def test_a_guardrails_first_star_enters_the_arrays_that_an_object_wraps(wrapped):
+    def fired(operator, output):
+        titled = field_rule("[*].title", operator, "x" if operator == "equals" else "", "output")
+        return decide([guardrail(rules=[titled])], {}, output).fired
+
+    output = wrapped([{"title": "y"}, {"title": "x"}])
+    assert fired("equals", output) and fired("equals", json.dumps(output)) and not fired("isEmpty", output)
+    assert not fired("equals", wrapped({"a": {"title": "x"}}))
+    action = {"$actionType": "filter", "fields": [{"path": "[*].title", "source": "output"}]}
+    removing = guardrail(rules=[{"$ruleType": "always", "applyTo": "output"}], action=action)
+    assert decide([removing], {}, output).output == wrapped([{}, {}])
 
 
 def test_context_paths():

@@ -29,8 +29,8 @@ VALUES = [
     "https://c.d/a", "/b/../a", "\uff41", "a\u0301", "b\na", '{"y": "a"}', '{"y": "a', [], {},
     '["a"]', '["a", "b"]', "[]", '[""]', 'b {"y": "a"}', "\u00ada", "a\u00adb",
 ]  # fmt: skip
-TOOLS = ["pay", "pays", "look", "mcp__s__pay"]
-GLOBS = ["pay", "pay*", "p*", "look", "pa?", "*"]
+TOOLS = ["pay", "pays", "look", "mcp__s__pay", "p.y", "mcp__s__p_y"]
+GLOBS = ["pay", "pay*", "p*", "look", "pa?", "*", "p.y", "p[.]y", "*.y"]
 SAME = ["x", "x", "y", "input.x", "context.x", "*"]
 AMOUNTS = ["input.x", "input.x", "output.x", "output.x", "context.x"]
 COMPARISONS = ["equals", "doesNotEqual", "greaterThan", "greaterThanOrEqual", "lessThan", "lessThanOrEqual"]

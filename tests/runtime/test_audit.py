@@ -139,3 +139,15 @@ def test_explain_leads_to_the_commit_long_after_the_rule_is_gone(repo, store):
         assert [words for words in expected if words not in text] == []
     assert cli_json("explain", pause.checkpoint_id)["rules"][0]["commit"] == commit
     cli("explain", "nothing", status=2)
+
+
+def test_a_filter_that_changed_nothing_is_nowhere_said_to_have_filtered(start, repo):
+    job = start(rule("f", remove=["output.dob"]))
+    idle, busy = (job.after("look", {}, output) for output in ({"a": 1}, {"dob": 1}))
+    assert [(each.fired, each.results[0].verdict, each.results[0].paths) for each in (idle, busy)] == [
+        (["f"], "pass", ()),
+        (["f"], "filtered", ("output.dob",)),
+    ]
+    call = '{"tool": "look", "input": {}, "output": {"a": 1}}'
+    assert "Fired, but found nothing to remove or mask:\n  f: 1" in cli("eval", "-", input=call, status=0).stdout
+    assert "Nothing to filter" in cli("try", "f", input=call, status=0).stdout

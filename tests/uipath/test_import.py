@@ -70,6 +70,21 @@ def test_a_file_with_other_rules_is_never_replaced(repo):
     assert "both.yaml" in imported(guardrail(tool="refund"), options=["--replace"], status=1)["refused"][0]["reason"]
 
 
+def test_an_agent_with_no_guardrails_has_nothing_to_import(repo):
+    assert "nothing to import" in cli("import", "uipath", saved('{"name": "A", "resources": []}'), status=0).stdout
+
+
+def test_what_uipath_writes_is_taken_and_fits_the_tools(repo):
+    rows = {"type": "array", "items": {"type": "object", "properties": {"title": {"type": "string"}}}}
+    wrapped = {"type": "object", "properties": {"output": rows}}
+    tool = {"name": "web.find", "inputSchema": {"type": "object"}, "outputSchema": wrapped}
+    repo.write("tools.yaml", {"kind": "Tools", "tools": [tool]})
+    selector = {"$selectorType": "scoped", "scopes": ["Tool"], "matchNames": ["mcp__s__web_find"]}
+    imported(guardrail(rules=[field_rule("[*].title", "equals", "x", "output")], selector=selector))
+    cli("lint", "--strict", status=0)
+    assert json.loads(cli("export", "uipath", status=0).stdout)["guardrails"][0]["selector"] == selector
+
+
 def test_the_first_import_makes_the_folder(repo):
     repo.policies.rmdir()
     cli("import", "uipath", saved(AGENT.read_text(encoding="utf-8").encode("utf-16")), status=0)

@@ -13,6 +13,7 @@ from rulesctl.engine.filters.masks import Masker
 from rulesctl.engine.json_text import EXACTLY, Held, json_in, unescaped
 from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import LOOP, STAND_IN, Name, Record
+from rulesctl.engine.selection import wrapped_arrays
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import RESULT, Key, Wildcard, parse_path
 from rulesctl.model.rules import Edit
@@ -30,6 +31,8 @@ def apply_edits(payload: Any, edits: Iterable[Edit], used: set[Edit] | None = No
     trails: set[_Trail] = set()
     for edit in edits:
         path = parse_path(edit.field)
+        if path.rows:
+            trails.update(((key, *path.keys), path.deep, edit) for key, _ in wrapped_arrays(payload))
         if path.root == RESULT:
             trails.add((("output", *path.keys), path.deep, edit))
             held = json_in(payload) if type(payload) is str else None

@@ -12,7 +12,8 @@ def matches(pattern: str, text: bytes) -> list[tuple[int, int]]:
     """Where each match that is not empty starts and ends.
 
     RE2 searches afresh after each match, and a pattern such as `BEGIN(.*END)?` has it look to the end of the text
-    every time. If that gets slow, an automaton that remembers where it looked takes over. Both find the same matches.
+    every time. If that gets slow, an automaton that remembers where it looked takes over. It says where each
+    match ends, and RE2 then looks no further.
     """
     compiled = compile_pattern(pattern)
     spans: list[tuple[int, int]] = []

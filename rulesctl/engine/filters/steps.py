@@ -1,6 +1,7 @@
 """Putting the filters that fired to work on a step."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -45,26 +46,25 @@ def check_as_run(step: Step, plan: Plan, input: Any) -> None:
 
 def filter_step(step: Step, filters: Sequence[Rule]) -> None:
     """Applies the filters, apart from shadows, and gives each its verdict."""
-    active = [rule for rule in filters if rule.status != "shadow"]
-    shadows = [rule for rule in filters if rule.status == "shadow"]
     checked = "input" if step.phase == "before" else "output"
     used: set[Edit] = set()
     stuck: dict[str, str] = {}
     for side in (checked, "context"):
-        roots = (side, "payload") if side == checked else (side,)
-        edits = {rule.id: [edit for edit in rule.edits if parse_path(edit.field).side in roots] for rule in filters}
-        if not any(edits.values()):
+        edits = [(rule, own) for rule in filters if (own := _edits_of(rule.edits, side))]
+        if not edits:
             continue
         payload = getattr(step, side) if side == checked else admit(step.filtered_context)
-        filtered = _attempt(payload, [edit for rule in active for edit in edits[rule.id]], used)
+        filtered = _attempt(payload, [edit for rule, own in edits if rule.status != "shadow" for edit in own], used)
         if filtered is ABSENT:
-            alone = [rule.id for rule in active if _attempt(payload, edits[rule.id], used) is ABSENT]
-            stuck |= dict.fromkeys(alone or [rule.id for rule in active], side)
+            active = {rule.id: own for rule, own in edits if rule.status != "shadow"}
+            alone = [name for name, own in active.items() if _attempt(payload, own, used) is ABSENT]
+            stuck |= dict.fromkeys(alone or active, side)
             filtered = None
-        # After the call, the context has been through the filters once already.
-        for rule in shadows if side == checked or step.phase == "before" else filters:
-            if _attempt(getattr(step, side), edits[rule.id], used) is ABSENT and rule.status == "shadow":
-                stuck[rule.id] = side
+        for rule, own in edits:
+            if rule.status == "shadow":
+                stuck |= {rule.id: side} if _attempt(getattr(step, side), own, used) is ABSENT else {}
+            elif side == "context" and step.phase == "after":  # it has been through the filters once already
+                _attempt(step.context, own, used)
         if filtered is payload:
             continue
         if payload is not getattr(step, f"filtered_{side}"):  # it was converted, so it may hold records
@@ -78,6 +78,13 @@ def filter_step(step: Step, filters: Sequence[Rule]) -> None:
         step.results = [_as_applied(result, stuck.get(result.rule), result.rule in idle) for result in step.results]
 
 
+@lru_cache(maxsize=4096)
+def _edits_of(edits: tuple[Edit, ...], side: str) -> list[Edit]:
+    roots = (side,) if side == "context" else (side, "payload")
+    return [edit for edit in edits if parse_path(edit.field).side in roots]
+
+
+@lru_cache(maxsize=4096)
 def _as_applied(result: RuleResult, stuck_on: str | None, idle: bool) -> RuleResult:
     if stuck_on:
         detail = f"the {stuck_on} holds broken JSON text, which the filter can't look into"

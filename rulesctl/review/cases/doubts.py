@@ -9,7 +9,7 @@ from rulesctl.language.expressions import fields_of, memories_of
 from rulesctl.language.paths import parse_path
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import PHASES
-from rulesctl.model.tool_names import aliases, is_glob, matches_any, model_form
+from rulesctl.model.tool_names import matches_any, model_form
 from rulesctl.model.wording import nearest
 from rulesctl.review.cases.results import Case, Run
 from rulesctl.source.workspace import Workspace
@@ -57,12 +57,8 @@ class Doubts:
             names.update(tool["name"] for tool in (document.data["tools"] if document.kind == "Tools" else ()))
         return names - {"*"}
 
-    @cached_property
-    def _globs(self) -> tuple[str, ...]:
-        return tuple(filter(is_glob, self._tools))
-
     def _find_meant_tool(self, tool: str) -> str | None:
-        known = not self._tools.isdisjoint(aliases(tool)) or matches_any(tool, self._globs)
+        known = tool in self._tools or matches_any(tool, tuple(self._tools))
         return None if known else _slip_for(tool, self._tools)
 
 

@@ -87,6 +87,7 @@ def _inherited(leaf: Leaf, demand: Demand) -> Claim | None:
         return Claim("equals", ("",), True) if only_empty else None
     alike = (leaf.kind, leaf.read_as, path.root, path.deep) == (other.kind, other.read_as, wide.root, wide.deep)
     wildcards = any(isinstance(key, Wildcard) for key in wide.keys)
+    alike = alike and path.rows <= wide.rows
     return claim if alike and wildcards and path.root != RESULT and keys_within(path.keys, wide.keys) else None
 
 

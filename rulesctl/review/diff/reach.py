@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rulesctl.language.paths import RESULT, Key, Path, Wildcard, parse_path
 from rulesctl.model.rules import Edit, Rule
-from rulesctl.model.tool_names import covers, is_glob, model_form
+from rulesctl.model.tool_names import covers, is_glob, mcp_form, model_form
 
 
 def globs_within(narrow: tuple[str, ...], wide: tuple[str, ...]) -> bool:
@@ -17,7 +17,8 @@ def globs_within(narrow: tuple[str, ...], wide: tuple[str, ...]) -> bool:
 def _glob_within(narrow: str, wide: str) -> bool:
     # Read as a name, a glob's wildcards can be matched only by stars, which match whatever those stand for.
     only_stars = "[" not in narrow + wide and "?" not in wide
-    return (not is_glob(narrow) or only_stars or wide == "*") and fnmatchcase(narrow, wide)
+    fits = fnmatchcase(narrow, wide) and any(fnmatchcase(mcp_form(narrow), each) for each in (wide, mcp_form(wide)))
+    return (not is_glob(narrow) or only_stars or wide == "*") and fits
 
 
 def tools_within(narrow: Rule, wide: Rule) -> bool:
@@ -25,12 +26,19 @@ def tools_within(narrow: Rule, wide: Rule) -> bool:
         if not globs_within((glob,), narrow.except_tools) and (is_glob(glob) or covers(narrow, glob)):
             return False
     including = replace(wide, except_tools=())
+    names = (narrow.tool,) if narrow.tool is not None else narrow.tools
+    if not all(covers(including, f"mcp__s__{mcp_form(name)}") for name in names if _is_respelt(name)):
+        return False
     if narrow.tool is not None:
         return all(covers(including, name) for name in (narrow.tool, model_form(narrow.tool)) if name)
     globs = () if wide.tool is not None else wide.tools or ("*",)
     return all(
         globs_within((each,), globs) if is_glob(each) else covers(including, each) for each in narrow.tools or ("*",)
     )
+
+
+def _is_respelt(name: str) -> bool:
+    return not is_glob(name) and mcp_form(name) != name
 
 
 def tool_names(globs: tuple[str, ...]) -> list[str]:
@@ -58,7 +66,7 @@ def edit_within(narrow: Edit, wide: Edit) -> bool:
     path, other = parse_path(narrow.field), parse_path(wide.field)
     if wide.pattern is None and other == Path(path.side, (), True):
         return True
-    if path.root != other.root or (path.root == RESULT and not other.keys and path != other):
+    if path.root != other.root or path.rows > other.rows or (path.root == RESULT and not other.keys and path != other):
         return False
     if wide.pattern is not None:
         alike = (narrow.pattern, narrow.replacement) == (wide.pattern, wide.replacement) and path.deep >= other.deep

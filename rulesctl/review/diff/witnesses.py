@@ -11,7 +11,7 @@ from rulesctl.language.paths import parse_path
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.names import is_name
 from rulesctl.model.rules import Edit, Phase, Rule, Scope
-from rulesctl.model.tool_names import covers, model_form
+from rulesctl.model.tool_names import covers, mcp_form, model_form
 from rulesctl.review.diff.building import build
 from rulesctl.review.diff.demands import Demand
 from rulesctl.review.diff.drafts import Draft, spots
@@ -65,7 +65,7 @@ def _tools(strong: Rule, weak: Rule | None) -> list[str]:
     names: list[str] = []
     for rule in filter(None, (strong, weak)):
         names += [rule.tool, model_form(rule.tool)] if rule.tool else tool_names(rule.tools + rule.except_tools)
-    names += ["any_tool", *(f"mcp__server__{name}" for name in names)]
+    names += ["any_tool", *(f"mcp__server__{mcp_form(name)}" for name in names)]
     usable = [name for name in names if is_name(name)]
     shared = {bool(weak and covers(weak, name)): name for name in reversed(usable) if covers(strong, name)}
     return [shared[key] for key in sorted(shared)]
