@@ -102,7 +102,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
-            from rulesctl.model.wording import did_you_mean, nearest
+            from rulesctl.language.suggestions import did_you_mean, nearest
 
             close = nearest(args[0], _COMMANDS)
             ctx.fail(f"`{args[0]}` is not a command" + did_you_mean(close))

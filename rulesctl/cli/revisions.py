@@ -7,11 +7,12 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import one_line, say, say_json, say_table, working
+from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import read_clean
 from rulesctl.lint.findings import shown_path
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rulebook import scope_name
-from rulesctl.model.wording import describe_rule, did_you_mean, nearest
+from rulesctl.model.wording import describe_rule
 from rulesctl.source.document import Document
 from rulesctl.source.history import Entry, read_history
 from rulesctl.source.repository import GitError, Repository

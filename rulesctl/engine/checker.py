@@ -1,42 +1,45 @@
 """Checking steps against a set of rules: the engine's front door."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl.engine import memory
-from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.filters.steps import check_as_run, filter_input_again, filter_step
+from rulesctl.engine.keeping.keeper import Keeper
+from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.engine.payloads import TOO_DEEP, admit, as_plain_json
 from rulesctl.engine.plan import Plan
-from rulesctl.engine.step import Facts, Step
-from rulesctl.language.expressions import Earlier, Total, memories_of
+from rulesctl.engine.step import Facts, PendingKeys, Step
+from rulesctl.language.expressions import Total
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.reads import is_timeless, look_backs
+from rulesctl.model.calls import Call
 from rulesctl.model.decisions import Decision, RuleResult, decide, result_of
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.names import check_name
+from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import PHASES, Phase, Rule, Scope
 from rulesctl.model.settings import Controls
-from rulesctl.model.tool_names import aliases, covers, is_glob, matches_any, spellings
+from rulesctl.model.tool_names import aliases, covers, is_glob, spellings
 
 _MOST_TOOLS = 4096  # an agent can invent tool names without end
 
 
-def rules_in_force(rules: Iterable[Rule], scope: Scope, *, evals: bool = False, drafts: bool = False) -> list[Rule]:
-    statuses = ("active", "shadow", "draft") if drafts else ("active", "shadow")
-    return [
-        rule for rule in rules if rule.status in statuses and rule.applies_in(scope) and (rule.for_evals or not evals)
-    ]
+def rules_in_force(rulebook: Rulebook, scope: Scope, *, evals: bool = False, drafts: bool = False) -> list[Rule]:
+    """Linked, so that they can be evaluated."""
+    linker = rulebook.linker()
+    return [linker.link(rule) for rule in rulebook.rules if rule.is_in_force(scope, evals=evals, drafts=drafts)]
 
 
 _ToolPlans = tuple[Plan, Plan, Plan | None]  # before, after, and the filters among the first
 
 
 class Checker:
-    """Evaluates every rule that it is given, whatever its status. A tool's rules are compiled on first use."""
+    """Evaluates every linked rule that it is given, whatever its status. A tool's rules are compiled on first use."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = {rule.id: rule for rule in rules}
@@ -50,7 +53,6 @@ class Checker:
                     self._by_name[name].append(rule)
         self._plans: dict[str, _ToolPlans] = {}
         self._shared_plan = lru_cache(maxsize=_MOST_TOOLS)(lambda ids: Plan([self.rules[each] for each in ids]))
-        self._memories_for = lru_cache(maxsize=_MOST_TOOLS)(self._find_memories)
         self.may_pause = lru_cache(maxsize=_MOST_TOOLS)(self._may_pause)
         self.uses_facts = lru_cache(maxsize=_MOST_TOOLS)(self._uses_facts)
 
@@ -61,8 +63,9 @@ class Checker:
         output: Any = ABSENT,
         context: Any = None,
         facts: Facts | None = None,
-        pending: Container[str] = (),
+        pending: PendingKeys | None = None,
         runs_as: Any = ABSENT,
+        now: datetime | None = None,
     ) -> Step:
         """The checkpoint before the call or, given an output, after it. Raises PayloadError if it can't be checked.
 
@@ -73,7 +76,7 @@ class Checker:
         is_before = output is ABSENT
         output = None if is_before else output
         step = Step(tool, "before" if is_before else "after", input, output, context, facts, input, output, context)
-        step.pending = pending
+        step.pending, step.now = pending, now
         if not as_plain_json((input, output, context)):
             step.input, step.output, step.context = admit(input), admit(output), admit(context)
         try:
@@ -90,62 +93,62 @@ class Checker:
         return step
 
     def filter_input(
-        self, tool: str, input: Any, context: Any = None, facts: Facts | None = None, pending: Container[str] = ()
+        self,
+        tool: str,
+        input: Any,
+        context: Any = None,
+        facts: Facts | None = None,
+        pending: PendingKeys | None = None,
+        now: datetime | None = None,
     ) -> Any:
         """The input as `check` would filter it before the call: the very object if no filter changes it."""
         filters = (self._plans.get(tool) or self._plan(tool))[2]
         if filters is None:
             return input
-        step = Step(tool, "before", admit(input), None, admit(context), facts, input, None, context, pending=pending)
+        step = Step(
+            tool, "before", admit(input), None, admit(context), facts, input, None, context, pending=pending, now=now
+        )
         try:
             filter_step(step, filters.run(step, filters.candidates(step)))
         except RecursionError:
             raise PayloadError(TOO_DEEP) from None
         return step.filtered_input
 
-    def pending_facts(self, step: Step) -> list[memory.Pending]:
-        """What is unknown from the moment that this call is let through until it finishes."""
-        return [
-            fact
-            for name, node in self._memories_for(step.tool)
-            if (node.phase == "after" if isinstance(node, Total) else _if_unfinished(node, step) is None)
-            for fact in memory.pending_facts(node, name, step)
-        ]
-
-    def remember(self, step: Step, facts: Facts, *, failed: bool = False) -> list[memory.Share]:
-        """Notes a call that was let through (a step before it) or has finished (a step after it).
-
-        Gives what it added to totals.
-        """
-        shares = []
-        for name, node in self._memories_for(step.tool):
-            if isinstance(node, Total):
-                if node.phase == step.phase:
-                    shares += memory.remember_share(node, name, memory.without_output(step) if failed else step, facts)
-            elif step.phase == "after":
-                truth = _if_unfinished(node, step) if failed else _fits(node, step)
-                for fact in memory.pending_facts(node, name, step):
-                    memory.remember_truth(fact, truth, facts)
-        return shares
-
-    def check_recorded(
-        self, tool: str, input: Any, output: Any = ABSENT, context: Any = None, facts: Facts | None = None
-    ) -> tuple[Step, Step | None]:
+    def check_recorded(self, call: Call, facts: Facts | None = None) -> tuple[Step, Step | None]:
         """Both checkpoints of a call that has run, whatever their outcomes. It joins `facts` as an earlier step."""
-        facts = {} if facts is None else facts
-        before = self.check(tool, input, ABSENT, context, facts)
-        self.remember(before, facts)
-        after = None if output is ABSENT else self.check(tool, input, output, context, facts)
-        self.remember(after or replace(before, phase="after", memo={}), facts)
+        facts = KeptFacts() if facts is None else facts
+        before = self.check(call.tool, call.input, ABSENT, call.context, facts, now=call.time)
+        if not self.keeper.is_idle:
+            self.keeper.remember(before, facts)
+        after = (
+            None
+            if call.output is ABSENT
+            else self.check(call.tool, call.input, call.output, call.context, facts, now=call.time)
+        )
+        if not self.keeper.is_idle:
+            self.keeper.remember(after or replace(before, phase="after", memo={}), facts)
         return before, after
+
+    def check_after(self, earlier: Iterable[Call], call: Call) -> tuple[Step, Step]:
+        """The call's checkpoint before and its last one, in a job that has made the earlier calls.
+
+        The call itself never finishes, so that an explanation finds the facts as each check found them.
+        """
+        facts = KeptFacts()
+        for each in earlier:
+            self.check_recorded(each, facts)
+        before = self.check(call.tool, call.input, ABSENT, call.context, facts.copy(), now=call.time)
+        if call.output is ABSENT:
+            return before, before
+        self.keeper.remember(before, facts)
+        return before, self.check(call.tool, call.input, call.output, call.context, facts, now=call.time)
 
     def rules_for(self, tool: str, phase: Phase) -> Sequence[Rule]:
         return (self._plans.get(tool) or self._plan(tool))[PHASES.index(phase)].rules  # type: ignore[union-attr]
 
     @cached_property
-    def memories(self) -> dict[str, Earlier | Total]:
-        """What the rules need a job to remember."""
-        return {memory.subject(node): node for rule in self.rules.values() for node in memories_of(rule.condition)}
+    def keeper(self) -> Keeper:
+        return Keeper(self.rules.values())
 
     @cached_property
     def first_judged(self) -> str | None:
@@ -158,27 +161,25 @@ class Checker:
         needed: dict[Phase, str] = {}
         for rule in self.rules.values():
             if rule.status != "shadow":
-                feeds = [node.phase if isinstance(node, Total) else "after" for node in memories_of(rule.condition)]
+                feeds = [node.phase if isinstance(node, Total) else "after" for node in look_backs(rule.condition)]
+                feeds += ["after"] * bool(rule.memories)
                 needed |= dict.fromkeys([*rule.phases, *feeds], rule.id)
         return needed
 
     def filters_input(self, tool: str) -> bool:
         return (self._plans.get(tool) or self._plan(tool))[2] is not None
 
-    def _may_pause(self, tool: str) -> bool:
-        """Whether some step of the tool could wait for a person, before or after it."""
-        rules = [rule for phase in PHASES for rule in self.rules_for(tool, phase) if rule.status != "shadow"]
+    def _may_pause(self, tool: str, *phases: Phase) -> bool:
+        """Whether some step of the tool could wait for a person: at these checkpoints, or else at either."""
+        rules = [rule for phase in phases or PHASES for rule in self.rules_for(tool, phase) if rule.status != "shadow"]
         return any(
             rule.severity == "approvalRequired" or (rule.judged and rule.severity != "warning") for rule in rules
         )
 
     def _uses_facts(self, tool: str) -> bool:
-        """Whether the tool's checkpoints read or write facts."""
+        """Whether the tool's checkpoints write facts, or depend on facts or the time."""
         rules = [rule for phase in PHASES for rule in self.rules_for(tool, phase)]
-        return bool(self._memories_for(tool)) or any(memories_of(rule.condition) for rule in rules)
-
-    def _find_memories(self, tool: str) -> list[tuple[str, Earlier | Total]]:
-        return [(name, node) for name, node in self.memories.items() if matches_any(tool, node.tools)]
+        return any(self.keeper.of_tool(tool)) or not all(is_timeless(rule.condition) for rule in rules)
 
     def _plan(self, tool: str) -> _ToolPlans:
         check_name(tool, "A tool's name")
@@ -192,19 +193,6 @@ class Checker:
             self._plans.clear()
         self._plans[tool] = plans
         return plans
-
-
-def _fits(earlier: Earlier, step: Step) -> bool | None:
-    """Whether the call fits `where`, both as it was asked for and as it ran."""
-    if earlier.where is None:
-        return True
-    test = compile_condition(earlier.where)
-    return memory.agreed(test(each, None) for each in (step, step.as_run) if each)
-
-
-def _if_unfinished(earlier: Earlier, step: Step) -> bool | None:
-    """A call that is running or has raised may or may not do its work. Only its input can rule it out."""
-    return False if not earlier.latest and _fits(earlier, memory.without_output(step)) is False else None
 
 
 def decision_for(step: Step, controls: Controls, judged: Sequence[RuleResult] | None = None) -> Decision:

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from rulesctl.engine.pattern_shapes import implies, literal_runs, shapes
-from rulesctl.language.comparisons import predicate
-from rulesctl.language.expressions import OPPOSITE_OF, Count, Leaf, Operator, Total
+from rulesctl.language.comparisons import OPPOSITE_OF, Operator, predicate
+from rulesctl.language.expressions import Count, Leaf, Total
 from rulesctl.language.folding import forms
 
 Domain = Literal["word", "number", "whole", "boolean", "empty"]

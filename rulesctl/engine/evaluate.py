@@ -1,45 +1,56 @@
-"""Conditions compiled to functions of a step. Three-valued: None is unknown."""
+"""Expressions compiled to functions of a step. Rule text never becomes Python source.
 
-from collections.abc import Callable, Iterable
-from functools import lru_cache
-from typing import Any
+A test gives true, false or None for unknown. Anything else gives a value, or raises Unknown.
+"""
 
-from rulesctl.engine import memory
-from rulesctl.engine.readers import reader_for
-from rulesctl.engine.selection import select
-from rulesctl.engine.step import Step
-from rulesctl.engine.two_ways import value_test
-from rulesctl.language.comparisons import holds_between, predicate
-from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Earlier, Leaf, Not, Total
-from rulesctl.language.markers import ABSENT, UNREADABLE
-from rulesctl.language.paths import parse_path
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, assert_never
 
-Truth = bool | None
-Test = Callable[[Step, Any], Truth]  # the step, and the element inside a `where`
+from msgspec.structs import replace
+
+from rulesctl import limits
+from rulesctl.engine import access
+from rulesctl.engine.access import Evaluate
+from rulesctl.engine.memory.earlier import earlier_test
+from rulesctl.engine.memory.totals import total_test
+from rulesctl.engine.readers import reader
+from rulesctl.engine.short_forms import absent_field, count_test, leaf_test
+from rulesctl.engine.step import Step, Test, Truth
+from rulesctl.engine.two_ways import each_way
+from rulesctl.language import expressions as tree
+from rulesctl.language.constants import constant_of, with_values
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlier, Expression, Leaf, Not, Total
+from rulesctl.language.functions import FUNCTIONS
+from rulesctl.language.macros import MACROS
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import show_path
+from rulesctl.language.values import Unknown, known, members, read_constant, type_of
+
+_CACHED = 65536
+_STEPS = limits.EXPRESSION_STEPS
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=_CACHED)
 def compile_condition(condition: Condition) -> Test:
-    match condition:
-        case Always():
-            return lambda step, item: True
-        case Leaf():
-            return _leaf(condition)
-        case Count():
-            return _count(condition)
-        case Earlier():
-            return memory.earlier_test(condition)
-        case Total():
-            return memory.total_test(condition)
-        case AllOf(parts) | AnyOf(parts):
-            return _combined(parts, decisive=isinstance(condition, AnyOf))
-        case Not(part):
-            test = compile_condition(part)
-            return lambda step, item: None if (truth := test(step, item)) is None else not truth
+    """Each part that `all`, `any` and `not` combine has the whole budget of steps."""
+    if isinstance(condition, AllOf | AnyOf | Not):
+        return _logic(condition, compile_condition)
+    test = _test(condition)
+    if isinstance(condition, tree.Always | Leaf | Earlier | Total):
+        return test
+
+    def with_budget(step: Step, item: Any) -> Truth:
+        step.budget = _STEPS
+        return test(step, item)
+
+    return with_budget
 
 
-def _combined(parts: Iterable[Condition], decisive: bool) -> Test:
-    tests = [compile_condition(part) for part in parts]
+def _logic(node: AllOf | AnyOf | Not, compile: Callable[[Condition], Test]) -> Test:
+    tests, decisive = list(map(compile, tree.operands(node))), isinstance(node, AnyOf)
+    if isinstance(node, Not):
+        return lambda step, item: None if (truth := tests[0](step, item)) is None else not truth
 
     def combined(step: Step, item: Any) -> Truth:
         result: Truth = not decisive
@@ -54,45 +65,208 @@ def _combined(parts: Iterable[Condition], decisive: bool) -> Test:
     return combined
 
 
-def _quantified(read: Callable[[Step, Any], Any], holds: Callable[[Any], Truth], quantifier: str) -> Test:
-    decisive = quantifier == "any"
+@lru_cache(maxsize=_CACHED)
+def _test(node: Condition) -> Test:
+    match node:
+        case tree.Always():
+            return lambda step, item: True
+        case AllOf() | AnyOf() | Not():
+            return _logic(node, _test)
+        case Leaf() | Count() | Total():
+            return _comparison(node)
+        case Earlier():
+            return earlier_test(node)
+    value = compile_value(node)
 
-    def quantified(step: Step, item: Any) -> Truth:
-        values = read(step, item)
-        result: Truth = not decisive if values else False
-        for value in values:
-            truth = None if value is UNREADABLE else holds(value)
-            if truth is decisive:
-                return decisive
-            if truth is None:
-                result = None
-        return result
+    def test(step: Step, item: Any) -> Truth:
+        try:
+            if type(truth := value(step, item)) is bool:
+                return truth
+            step.cause = ("it is neither true nor false", node, False)
+        except Unknown as unknown:
+            step.cause = (unknown.cause, unknown.where, unknown.missing)  # not the exception, which holds the step
+        return None
 
-    return quantified
+    return test
 
 
-def _leaf(leaf: Leaf) -> Test:
-    return _quantified(reader_for(leaf), value_test(leaf), leaf.quantifier)
+def _comparison(form: Leaf | Count | Total) -> Test:
+    if isinstance(form, Count):
+        return count_test(form, _test(form.where) if form.where else None)
+    return leaf_test(form) if isinstance(form, Leaf) else total_test(form)
 
 
-def _count(count: Count) -> Test:
-    path, holds = parse_path(count.field), predicate(count.operator, count.values)
-    where = compile_condition(count.where) if count.where else None
+@lru_cache(maxsize=_CACHED)
+def compile_value(node: Expression) -> Evaluate:
+    if isinstance(node, tree.Named | tree.Select | tree.Call) and (constant := constant_of(node)) is not ABSENT:
+        return lambda step, item: constant
+    match node:
+        case tree.Constant(text):
+            value = read_constant(text)
+            return lambda step, item: value
+        case tree.Name():
+            return access.name(node)
+        case tree.Local(name):
+            slot = _slot(name)
+            return lambda step, item: known(step.memo[slot])
+        case tree.Named(_, body):
+            return _once(compile_value(body))
+        case tree.ValueOf() | tree.Recall():
+            return access.definition(node)
+        case tree.Select():
+            return access.fields(node, compile_value)
+        case tree.Has():
+            return access.has(node, compile_value)
+        case tree.Call():
+            return _call(node)
+        case tree.IfElse():
+            test, then, otherwise = _truth(node.test), compile_value(node.then), compile_value(node.otherwise)
+            return lambda step, item: then(step, item) if test(step, item) else otherwise(step, item)
+        case tree.Loop():
+            return _loop(node)
+        case tree.FieldValues(field, read_as):
+            read = reader(field, "word", read_as)
+            return lambda step, item: each_way(read(step, item))
+        case tree.Computed():
+            return _computed(node)
+        case tree.Required():
+            return _required(node)
+        case tree.Always() | AllOf() | AnyOf() | Not() | Leaf() | Count() | Earlier() | Total():
+            return _truth(node)
+        case _:
+            assert_never(node)
 
-    def size(node: Any, step: Step) -> Any:
-        """The least and the most that the count can be."""
-        elements = step.open(node)
-        if elements is None or elements is ABSENT:
-            return 0, 0
-        if type(elements) is not list:
-            return UNREADABLE
-        if where is None:
-            return len(elements), len(elements)
-        truths = [where(step, element) for element in elements]
-        return truths.count(True), len(truths) - truths.count(False)
 
-    return _quantified(
-        lambda step, item: [size(node, step) for node in select(path, step, item)],
-        lambda bounds: holds_between(holds, count.values, bounds[0], bounds[1], whole=True),
-        count.quantifier,
-    )
+def _truth(node: Condition) -> Evaluate:
+    test = _test(node)
+
+    def truth(step: Step, item: Any) -> bool:
+        step.cause = None
+        if (found := test(step, item)) is None:
+            raise Unknown(*(step.cause or ("", node)))
+        return found
+
+    return truth
+
+
+@cache
+def _slot(variable: str) -> object:
+    """The key of a loop's variable in the step's memo."""
+    return object()
+
+
+def _once(body: Evaluate) -> Evaluate:
+    """It has a budget of its own, so that its value does not depend on which rule asks first."""
+
+    def once(step: Step, item: Any) -> Any:
+        if (outcome := step.memo.get(body)) is None:
+            left, step.budget = step.budget, _STEPS
+            try:
+                outcome = (body(step, None), None)
+            except Unknown as unknown:
+                outcome = (None, (unknown.cause, unknown.where, unknown.missing))
+            step.memo[body], step.budget = outcome, left
+        if outcome[1]:
+            raise Unknown(*outcome[1])
+        return outcome[0]
+
+    return once
+
+
+def _call(node: tree.Call) -> Evaluate:
+    function, arguments = FUNCTIONS[node.function], list(map(compile_value, node.arguments))
+    overloads, resolve, gathers = function.by_classes, function.resolve, function.gathers
+
+    def call(step: Step, item: Any) -> Any:
+        values = [argument(step, item) for argument in arguments]
+        try:
+            return function.call(step, values) if gathers else function.call(step, *values)
+        except Unknown as unknown:
+            unknown.where = unknown.where or node
+            raise
+
+    if gathers or len(arguments) != 2:
+        return call
+    first, second = arguments
+
+    def binary(step: Step, item: Any) -> Any:
+        """Most calls are of operators, and this takes half the time."""
+        one, other = first(step, item), second(step, item)
+        try:
+            return (overloads.get(classes := (type(one), type(other))) or resolve(classes))(step, one, other)
+        except Unknown as unknown:
+            unknown.where = unknown.where or node
+            raise
+
+    listed = constant_of(node.arguments[1]) if node.function == "in" else None
+    if type(listed) is not list or not {*map(type, listed)} <= {str}:
+        return binary
+    texts = frozenset(listed)  # so that a long list costs what a short one does
+
+    def is_listed(step: Step, item: Any) -> Any:
+        return text in texts if type(text := first(step, item)) is str and "[" not in text else binary(step, item)
+
+    return is_listed
+
+
+def _loop(node: tree.Loop) -> Evaluate:
+    macro, over, slot = MACROS[node.macro], compile_value(node.over), _slot(node.variable)
+    [types] = [types for types in macro.bodies if len(types) == len(node.bodies)]
+    bodies = [
+        (_truth(body) if kind == "bool" else compile_value(body), sum(1 for _ in tree.walk(body)))
+        for body, kind in zip(node.bodies, types, strict=True)
+    ]
+
+    def of_element(step: Step, item: Any, body: Evaluate, cost: int) -> Callable[[Any], Any]:
+        def apply(element: Any) -> Any:
+            step.spend(cost)
+            step.memo[slot] = element
+            return body(step, item)
+
+        return apply
+
+    def loop(step: Step, item: Any) -> Any:
+        container = over(step, item)
+        outer = step.memo.get(slot)
+        try:
+            container = known(step.open(container)) if type(container) is str else container
+            if type_of(type(container)) not in ("list", "map"):
+                raise Unknown("it is no list or map", node.over)
+            elements, complete = members(container)
+            step.spend(0 if elements is container else len(elements) // 10)
+            return macro.meaning(elements, complete, *(of_element(step, item, *body) for body in bodies))
+        except Unknown as unknown:
+            unknown.where = unknown.where or node.over
+            raise
+        finally:
+            step.memo[slot] = outer
+
+    return loop
+
+
+def _computed(node: tree.Computed) -> Evaluate:
+    operand = compile_value(node.operand)
+
+    def compare(step: Step, item: Any) -> bool:
+        given = operand(step, item)
+        try:
+            form = with_values(node.form, given)
+        except Unknown as unknown:
+            raise Unknown(unknown.cause, node.operand) from None
+        step.spend(len(form.values))
+        if (truth := _comparison(form)(step, item)) is None:
+            raise Unknown("", replace(form, values=()))
+        return truth
+
+    return compare
+
+
+def _required(node: tree.Required) -> Evaluate:
+    form, truth = tree.short_form(node), _truth(node.form)
+
+    def required(step: Step, item: Any) -> Any:
+        if form and (field := absent_field(form, step, item)):
+            raise Unknown(f"{show_path(field)} is absent")
+        return truth(step, item)
+
+    return required

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from rulesctl.engine.evaluate import Test, compile_condition
+from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.index.candidates import index_of
-from rulesctl.engine.step import Step
-from rulesctl.engine.trace import why_unknown
-from rulesctl.language.expressions import fields_of, sides_of
+from rulesctl.engine.step import Step, Test
+from rulesctl.engine.trace import is_cel, why_true, why_unknown
+from rulesctl.language.expressions import AllOf, AnyOf, IfElse, Not, atoms, find
 from rulesctl.language.paths import Path, parse_path
+from rulesctl.language.reads import fields_of, sides_of
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.rules import Rule
+
+_Compiled = tuple[Rule, Test, RuleResult, bool]  # with whether the result still has to say which part decided
 
 
 class Plan:
@@ -18,7 +21,7 @@ class Plan:
         """`rules` are sorted by id, and so the results are."""
         self.rules = rules
         self.candidates = index_of([rule.condition for rule in rules])
-        self._compiled: dict[int, tuple[Rule, Test, RuleResult]] = {}
+        self._compiled: dict[int, _Compiled] = {}
 
     @cached_property
     def context_readers(self) -> list[tuple[Rule, list[Path]]]:
@@ -36,21 +39,33 @@ class Plan:
         """Evaluates the step's `candidates`. Sets its `results` and `due`, and returns the filters that fired."""
         results, due, filters = [], [], []
         for position in positions:
-            rule, test, result = self._compiled.get(position) or self._compile(position)
+            rule, test, result, explains = self._compiled.get(position) or self._compile(position)
             truth = test(step, None)
             if truth is False:
                 continue
             if rule.judged:
                 due.append(rule)
                 continue
-            results.append(result if truth else result_of(rule, result.verdict, why_unknown(rule.condition, step)))
+            if truth is None:
+                result = result_of(rule, result.verdict, why_unknown(rule.condition, step))
+            elif explains:
+                result = result_of(rule, result.verdict, why_true(rule.condition, step))
+                if _holds_in_one_way(rule):
+                    self._compiled[position] = rule, test, result, False
+            results.append(result)
             if rule.edits:
                 filters.append(rule)
         step.results, step.due = results, due
         return filters
 
-    def _compile(self, position: int) -> tuple[Rule, Test, RuleResult]:
+    def _compile(self, position: int) -> _Compiled:
         rule = self.rules[position]
         result = result_of(rule, "filtered" if rule.edits else "violation")
-        compiled = self._compiled[position] = rule, compile_condition(rule.condition), result
+        explains = not rule.edits and any(map(is_cel, atoms(rule.condition)))
+        compiled = self._compiled[position] = rule, compile_condition(rule.condition), result, explains
         return compiled
+
+
+def _holds_in_one_way(rule: Rule) -> bool:
+    """Then the same parts decide whenever it holds."""
+    return not find(rule.condition, AnyOf, IfElse) and not any(find(each, AllOf) for each in find(rule.condition, Not))

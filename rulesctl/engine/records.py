@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
+from rulesctl.language.markers import ABSENT, UNREADABLE
+
 Name = tuple[str, ...]  # the keys that lead to a field: one, unless its alias is a path
 Place = tuple[str | int, ...]
 Originals = dict[str, tuple[Any, Any]]  # for each field that holds a STAND_IN: its JSON form, and the caller's object
@@ -29,6 +31,13 @@ class Record(dict[str, Any]):
 
     def names(self, key: str) -> tuple[Name, ...]:
         return ((key,), *self.layout.aliases.get(key, ()))
+
+    def lookup(self, key: Any) -> Any:
+        """The field of that name, or ABSENT. A name that is only the start of an alias leads to no one value."""
+        if key in self:
+            return self[key]
+        names = [(name, field) for field, names in self.layout.aliases.items() for name in names if name[0] == key]
+        return next((self[field] if len(name) == 1 else UNREADABLE for name, field in names if field in self), ABSENT)
 
     def reached_by(self, keys: tuple[Any, ...]) -> list[tuple[Any, int]]:
         """The values that a path's next keys lead to, each with the number of keys that its name takes up."""

@@ -1,23 +1,37 @@
 """One step at one checkpoint, and what checking it has found."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any, Protocol
 
 import msgspec
 
+from rulesctl import limits
 from rulesctl.engine.json_text import Held, json_in
 from rulesctl.engine.payloads import PLAIN, convert, visible
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.paths import Key
+from rulesctl.language.values import Unknown
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Phase, Rule
 
+Truth = bool | None  # None is unknown
+Test = Callable[["Step", Any], Truth]  # takes the step, and the element inside a `where`
+
 
 class Facts(Protocol):
-    """What a job remembers of its earlier steps. A dict will do."""
+    """What a job remembers of its earlier steps."""
 
     def get(self, key: str, /) -> str | None: ...
     def __setitem__(self, key: str, value: str, /) -> None: ...
+    def under(self, prefix: str) -> Iterable[tuple[str, str]]: ...
+
+
+class PendingKeys(Protocol):
+    """The keys of the facts that calls still under way may write."""
+
+    def __contains__(self, key: str, /) -> bool: ...
+    def under(self, prefix: str) -> Iterable[str]: ...
 
 
 class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
@@ -35,9 +49,20 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
     results: Sequence[RuleResult] = ()  # of the deterministic rules that fired
     due: Sequence[Rule] = ()  # the judged rules that the controller must be asked about
     memo: dict[Any, Any] = {}
-    pending: Container[str] = ()  # the keys of the facts that calls still under way may write
+    pending: PendingKeys | None = None
+    now: datetime | None = None  # in UTC
     as_run: "Step | None" = None  # the same step with the input that the tool gets, if a filter changed that
     remaining_output: Any = None  # a changed `filtered_output` as rules read it, with its aliases and hidden fields
+    budget: int = 0  # the steps that are left to the expression being worked out
+    cause: tuple[str, Any, bool] | None = None  # why the last expression was unknown: the arguments of its Unknown
+
+    def spend(self, steps: int, /) -> None:
+        self.budget -= steps
+        if self.budget < 0:
+            raise Unknown(f"it takes more than {limits.EXPRESSION_STEPS:,} steps")
+
+    def awaits(self, key: str) -> bool:
+        return self.pending is not None and key in self.pending
 
     def open(self, node: Any, keys: Sequence[Key] = ()) -> Any:
         """A value as a path finds it on its way: the JSON that a text holds is entered.

@@ -1,45 +1,98 @@
 """Saying which parts of a condition decided it. Asked for only when someone will read it."""
 
 import re
+from typing import Any
 
 from msgspec.structs import replace
 
 from rulesctl.engine.evaluate import compile_condition
+from rulesctl.engine.memory.encoding import as_shown
+from rulesctl.engine.memory.entries import Remembered
 from rulesctl.engine.readers import why_in_doubt
-from rulesctl.engine.step import Step
-from rulesctl.language.expressions import AllOf, AnyOf, Atom, Condition, Count, Leaf, Not, fields_of
+from rulesctl.engine.step import Step, Truth
+from rulesctl.language import expressions as tree
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlier, Leaf, Not, short_form
 from rulesctl.language.paths import KNOWN, parse_path, show_path, spell
+from rulesctl.language.reads import fields_of
+from rulesctl.language.spelling import spell as as_cel
+from rulesctl.language.wording import describe_condition
 
 # Other keys may be data, such as an account number or an address, and the trail holds no values.
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,40}").fullmatch
 _MOST_KEYS = 50
+_LONGEST_PART = 300
 
 
-def deciding_parts(condition: Condition, step: Step) -> list[tuple[Atom, bool | None]]:
-    """The leaves that give the condition its result, each with its own."""
-    if isinstance(condition, Not):
-        return deciding_parts(condition.part, step)
+def deciding_parts(condition: Condition, step: Step) -> list[tuple[Condition, Truth]]:
+    """The comparisons that give the condition its result, each with its own."""
+    if isinstance(condition, Not | tree.Named):
+        return deciding_parts(tree.operands(condition)[0], step)
     truth = compile_condition(condition)(step, None)
     if isinstance(condition, AllOf | AnyOf):
         agreeing = [part for part in condition.parts if compile_condition(part)(step, None) is truth]
         return [each for part in agreeing for each in deciding_parts(part, step)]
+    if isinstance(condition, tree.IfElse):
+        test = compile_condition(condition.test)(step, None)
+        branch = [] if test is None else deciding_parts(condition.then if test else condition.otherwise, step)
+        if truth is None and branch:
+            return branch
+        return deciding_parts(condition.test, step) + [
+            each for each in branch if not isinstance(each[0], tree.Constant)
+        ]
     return [(condition, truth)]
 
 
+def is_cel(atom: Condition) -> bool:
+    return short_form(atom) is None and not isinstance(atom, tree.Always)
+
+
+def name_of(part: Condition) -> str:
+    """A part of an `expr` as it was written, and a short form in words."""
+    text = as_cel(part) if is_cel(part) else describe_condition(part)
+    return text if len(text) <= _LONGEST_PART else f"{text[:_LONGEST_PART]}…"
+
+
+def why_true(condition: Condition, step: Step) -> str:
+    """The parts of an `expr` that made it hold. For the short forms, a result's paths say that."""
+    parts = [(part, truth) for part, truth in deciding_parts(condition, step) if is_cel(part)]
+    named = (name_of(part if truth else Not(part)) for part, truth in parts if not isinstance(part, tree.Constant))
+    return ", and ".join(dict.fromkeys(named))
+
+
 def why_unknown(condition: Condition, step: Step) -> str:
-    return ", and ".join(dict.fromkeys(_unreadable(atom, step) for atom, _ in deciding_parts(condition, step)))
+    return ", and ".join(dict.fromkeys(_cause(part, step) for part, _ in deciding_parts(condition, step)))
 
 
-def _unreadable(atom: Atom, step: Step) -> str:
-    if isinstance(atom, Count):
-        return f"the elements of {show_path(atom.field)} could not be counted"
-    if not isinstance(atom, Leaf):
-        return "a value that it needs from this step or an earlier one could not be read"
-    if doubt := why_in_doubt(atom, step):
-        return f"{show_path(atom.field)} {doubt}"
+def _cause(part: Condition, step: Step) -> str:
+    step.cause = None
+    compile_condition(part)(step, None)
+    cause, where, _ = step.cause or ("", part, False)
+    if cause and not isinstance(part, Count):
+        return f"{name_of(where or part)} is unknown: {cause}" if where or is_cel(part) else cause
+    match short_form(where or part) or short_form(part):
+        case Leaf() as leaf:
+            return _unreadable(leaf, step)
+        case Count(field):
+            return f"the elements of {show_path(field)} could not be counted"
+        case Earlier():
+            return "an earlier call is still running or gave no result, or a value that it needs could not be read"
+    return "a value that it needs from this step or an earlier one could not be read"
+
+
+def _unreadable(leaf: Leaf, step: Step) -> str:
+    if doubt := why_in_doubt(leaf, step):
+        return f"{show_path(leaf.field)} {doubt}"
     wanted = {"email": "addresses", "host": "a URL", "path": "a path", "number": "a number", "boolean": "true or false"}
-    reading = wanted.get(atom.read_as or atom.kind)
-    return f"{show_path(atom.field)} " + (f"could not be read as {reading}" if reading else "is in broken JSON text")
+    reading = wanted.get(leaf.read_as or leaf.kind)
+    return f"{show_path(leaf.field)} " + (f"could not be read as {reading}" if reading else "is in broken JSON text")
+
+
+def remembered_values(condition: Condition, step: Step) -> dict[str, Any]:
+    """What the condition read of Memories, by the expression that gives each value."""
+    again = replace(step, memo={})
+    compile_condition(condition)(again, None)
+    found = (each.used() for each in again.memo.values() if isinstance(each, Remembered))
+    return {label: as_shown(value) for used in found for label, value in used.items()}
 
 
 def matched_paths(condition: Condition, step: Step) -> list[str]:

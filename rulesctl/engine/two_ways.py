@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rulesctl.language.comparisons import Predicate, predicate
-from rulesctl.language.expressions import OPPOSITE_OF, Leaf
+from rulesctl.language.comparisons import OPPOSITE_OF, Predicate, predicate
+from rulesctl.language.expressions import Leaf
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.paths import parse_path
 

@@ -1,38 +1,52 @@
-"""Conditions: the one form that guardrail `rules`, `match` checks and `onlyIf` all become."""
+"""Expressions: the one tree that guardrails, the short forms and `expr` all become, and the one way to walk it.
+
+A new operator or function is no new node: it is a declaration under `functions/`, which a `Call` names.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, Literal, TypeVar
 
+from msgspec.structs import replace
+
+from rulesctl.language.comparisons import Kind, Operator
 from rulesctl.language.paths import parse_path
 from rulesctl.language.structs import Frozen
 
-Operator = Literal[
-    "contains", "equals", "startsWith", "endsWith", "matchesRegex",
-    "doesNotContain", "doesNotEqual", "doesNotStartWith", "doesNotEndWith",
-    "isEmpty", "isNotEmpty",
-    "greaterThan", "greaterThanOrEqual", "lessThan", "lessThanOrEqual",
-]  # fmt: skip
-Kind = Literal["word", "number", "boolean"]
 Scalar = str | bool | int | float
 Number = int | float
-
-OPPOSITE_OF: dict[Operator, Operator] = {
-    "doesNotContain": "contains",
-    "doesNotEqual": "equals",
-    "doesNotStartWith": "startsWith",
-    "doesNotEndWith": "endsWith",
-    "isNotEmpty": "isEmpty",
-}
+ReadAs = Literal["email", "host", "path"]
+Root = Literal["input", "output", "context", "payload", "tool", "now", "item"]
+STEP_NAMES = ("input", "output", "context", "payload", "tool", "now", "values", "memory")  # known in any expression
+RESERVED = (*STEP_NAMES, "item", "conversation", "math", "lists", "true", "false", "null", "in")
 
 
-class Node(Frozen, frozen=True, tag_field="type", tag=str.lower):
+class Node(Frozen, frozen=True, tag_field="type", tag=str.lower, cache_hash=True):
     pass
+
+
+# Logic, with three values. `all`, `any` and `not` are the same nodes as `&&`, `||` and `!`.
 
 
 class Always(Node, frozen=True):
     pass
+
+
+class AllOf(Node, frozen=True):
+    parts: tuple[Expression, ...]
+
+
+class AnyOf(Node, frozen=True):
+    parts: tuple[Expression, ...]
+
+
+class Not(Node, frozen=True):
+    part: Expression
+
+
+# The short forms. They follow a path to all its values, and an absent field has none.
 
 
 class Leaf(Node, frozen=True):
@@ -43,7 +57,7 @@ class Leaf(Node, frozen=True):
     operator: Operator
     values: tuple[Scalar, ...] = ()
     quantifier: Literal["any", "every"] = "any"
-    read_as: Literal["email", "host", "path"] | None = None
+    read_as: ReadAs | None = None
     title: str = ""
 
 
@@ -51,14 +65,14 @@ class Count(Node, frozen=True):
     field: str
     operator: Operator
     values: tuple[Number, ...]
-    where: Condition | None = None
+    where: Expression | None = None  # about each element
     quantifier: Literal["any", "every"] = "any"
 
 
 class Earlier(Node, frozen=True):
     tools: tuple[str, ...]
     same: tuple[str, ...] = ()
-    where: Condition | None = None
+    where: Expression | None = None  # about the earlier call
     latest: bool = False
 
 
@@ -75,48 +89,147 @@ class Total(Node, frozen=True):
         return "after" if self.of and parse_path(self.of).side == "output" else "before"
 
 
-class AllOf(Node, frozen=True):
-    parts: tuple[Condition, ...]
+class Computed(Node, frozen=True):
+    """A comparison that takes its values from an expression. Its own are empty."""
+
+    form: Leaf | Count | Total
+    operand: Expression
 
 
-class AnyOf(Node, frozen=True):
-    parts: tuple[Condition, ...]
+class Required(Node, frozen=True):
+    """`ifAbsent: fire`: the short form is unknown where a field that it names is absent."""
+
+    form: Expression
 
 
-class Not(Node, frozen=True):
-    part: Condition
+class FieldValues(Node, frozen=True):
+    """The texts that a path selects, as a list. A Memory's `each` may be written so."""
+
+    field: str
+    read_as: ReadAs | None = None
 
 
-Condition = Always | Leaf | Count | Earlier | Total | AllOf | AnyOf | Not
-Atom = Always | Leaf | Count | Earlier | Total
+# CEL.
 
 
-def atoms(condition: Condition) -> Iterator[Atom]:
-    """What `all`, `any` and `not` combine. A `where` is not entered: it looks at something other than the step."""
-    if isinstance(condition, AllOf | AnyOf):
-        for part in condition.parts:
+class Constant(Node, frozen=True):
+    json: str  # as text, so that it can be hashed, 1 is not true, and no digit is lost
+
+
+class Name(Node, frozen=True):
+    name: Root
+
+
+class Local(Node, frozen=True):
+    """A loop's variable."""
+
+    name: str
+
+
+class Named(Node, frozen=True):
+    """A `let`, or a Value once it is linked. It sees no loop's variable, so it is worked out once for a step."""
+
+    name: str
+    body: Expression
+
+
+class ValueOf(Node, frozen=True):
+    id: str
+
+
+class Recall(Node, frozen=True):
+    """A Memory. Linking fills in the rest."""
+
+    id: str
+    keyed: bool = False
+    keep: Literal["latest", "first"] = "latest"
+    digest: str = ""  # of how it is written, so that conditions on two versions of a Memory are never equal
+
+
+class Select(Node, frozen=True):
+    operand: Expression
+    field: str
+
+
+class Has(Node, frozen=True):
+    operand: Expression
+    field: str | None  # None asks whether a Memory has been written
+
+
+class Call(Node, frozen=True):
+    """A function or an operator. A method's receiver is its first argument."""
+
+    function: str
+    arguments: tuple[Expression, ...]
+
+
+class IfElse(Node, frozen=True):
+    test: Expression
+    then: Expression
+    otherwise: Expression
+
+
+class Loop(Node, frozen=True):
+    macro: str
+    over: Expression
+    variable: str
+    bodies: tuple[Expression, ...]
+
+
+Expression = (
+    Always | AllOf | AnyOf | Not | Leaf | Count | Earlier | Total | Computed | Required | FieldValues
+    | Constant | Name | Local | Named | ValueOf | Recall | Select | Has | Call | IfElse | Loop
+)  # fmt: skip
+Condition = Expression  # one that gives true, false or unknown
+_Kind = TypeVar("_Kind", bound=Node)
+
+
+@cache
+def _operand_fields(kind: type) -> tuple[str, ...]:
+    return tuple(name for name, hint in kind.__annotations__.items() if "Expression" in hint or "Leaf" in hint)
+
+
+def operands(node: Expression) -> list[Expression]:
+    held = [getattr(node, name) for name in _operand_fields(type(node))]
+    return [operand for each in held if each is not None for operand in (each if type(each) is tuple else (each,))]
+
+
+def walk(node: Expression) -> Iterator[Expression]:
+    """The node and all that is inside it, each before its operands."""
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        if _operand_fields(type(node)):
+            waiting += reversed(operands(node))
+
+
+def find(node: Expression, *kinds: type[_Kind]) -> list[_Kind]:
+    return [each for each in walk(node) if isinstance(each, kinds)]
+
+
+def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Each node changed, after its operands. What does not change stays the very object."""
+    changed: dict[str, Any] = {}
+    for name in _operand_fields(type(node)):
+        held = getattr(node, name)
+        olds = held if type(held) is tuple else () if held is None else (held,)
+        news = tuple(rewrite(each, change) for each in olds)
+        if any(new is not old for new, old in zip(news, olds, strict=True)):
+            changed[name] = news if type(held) is tuple else news[0]
+    return change(replace(node, **changed) if changed else node)
+
+
+def atoms(condition: Condition) -> Iterator[Condition]:
+    """What `all`, `any` and `not` combine."""
+    if isinstance(condition, AllOf | AnyOf | Not):
+        for part in operands(condition):
             yield from atoms(part)
-    elif isinstance(condition, Not):
-        yield from atoms(condition.part)
     else:
         yield condition
 
 
-def fields_of(condition: Condition) -> Iterator[str]:
-    """The paths that a condition reads in the step being checked."""
-    for atom in atoms(condition):
-        if isinstance(atom, Leaf | Count):
-            yield atom.field
-        elif isinstance(atom, Earlier | Total):
-            yield from atom.same
-            if isinstance(atom, Total) and atom.of:
-                yield atom.of
-
-
-def sides_of(condition: Condition) -> set[str]:
-    return {parse_path(field).side for field in fields_of(condition)}
-
-
-def memories_of(condition: Condition) -> list[Earlier | Total]:
-    """The parts that look at earlier steps."""
-    return [atom for atom in atoms(condition) if isinstance(atom, Earlier | Total)]
+def short_form(node: Expression) -> Leaf | Count | Earlier | Total | None:
+    """The short form that the node is, whether or not it has `ifAbsent` or a computed value."""
+    while isinstance(node, Required | Computed):
+        node = node.form
+    return node if isinstance(node, Leaf | Count | Earlier | Total) else None

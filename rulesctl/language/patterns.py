@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-import re2
-
 from rulesctl import limits
 from rulesctl.language.folding import unveiled
 
@@ -17,6 +15,8 @@ def utf8(text: str) -> bytes:
 
 
 def pattern_options(memory: int = 8 * limits.MIB) -> Any:
+    import re2
+
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
@@ -27,6 +27,8 @@ def pattern_options(memory: int = 8 * limits.MIB) -> Any:
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str) -> Any:
     """An RE2 pattern over UTF-8 bytes. Raises ValueError with RE2's own complaint."""
+    import re2  # which a client of the server never needs
+
     try:
         return re2.compile(utf8(pattern), pattern_options())
     except re2.error as error:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from rulesctl.language.expressions import OPPOSITE_OF, AllOf, AnyOf, Condition, Count, Earlier, Leaf, Total
+from rulesctl.language.comparisons import OPPOSITE_OF
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlier, Leaf, Total
 from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, RESULT, parse_path, show_path
+from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue, Spots, Tools, below, entered, types_of
 from rulesctl.lint.lookalikes import Slip, odd_character
@@ -14,7 +16,6 @@ from rulesctl.lint.reads import Read, reads
 from rulesctl.lint.shapes import TYPE_WORDS
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import is_glob
-from rulesctl.model.wording import did_you_mean, nearest
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Problem
 

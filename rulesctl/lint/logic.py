@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator
 from rulesctl.engine.claims import claim_of, contradictory, domain_of
 from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Earlier, Leaf, Not, Total
 from rulesctl.language.paths import show_path
+from rulesctl.language.wording import describe_condition
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue
 from rulesctl.lint.reads import selects_several
 from rulesctl.model.rules import Rule
-from rulesctl.model.wording import describe_condition
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Problem
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl.language.expressions import AllOf, AnyOf, Condition, Earlier, Leaf, Not, Total, memories_of
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Earlier, Leaf, Not, Total
 from rulesctl.language.paths import parse_path, show_path
+from rulesctl.language.reads import look_backs
 from rulesctl.lint import places
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import covers, matches_any
@@ -68,7 +69,7 @@ def _repeated_parts(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
 def _filtered_facts(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
     """What a filter removes is never stored, so a job can't compare or add it up later."""
     written = [(each, each.rule) for each in workspace.documents if each.kind == "Rule" and each.rule]
-    memories = [(document, node) for document, rule in written for node in memories_of(rule.condition)]
+    memories = [(document, node) for document, rule in written for node in look_backs(rule.condition)]
     filters = [rule for rule in workspace.rulebook.rules if rule.edits and rule.status == "active"] if memories else []
     for document, node in memories:
         fields: list[tuple[str, Pointer]] = [(field, ("same", at)) for at, field in enumerate(node.same)]

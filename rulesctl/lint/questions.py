@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.rules import YesNo
-from rulesctl.model.wording import did_you_mean, nearest
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Problem
 from rulesctl.source.workspace import Workspace

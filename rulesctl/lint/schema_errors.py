@@ -7,11 +7,11 @@ from typing import Any, get_args
 
 from jsonschema import Draft202012Validator, FormatChecker
 
-from rulesctl.language.expressions import Operator
+from rulesctl.language.comparisons import Operator
+from rulesctl.language.suggestions import did_you_mean
 from rulesctl.lint.findings import spelling_at
 from rulesctl.lint.schema_values import bad_value, subject_of
 from rulesctl.lint.synonyms import meant
-from rulesctl.model.wording import did_you_mean
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Pointer, Problem

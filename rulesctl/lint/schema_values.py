@@ -3,10 +3,11 @@
 import json
 from typing import Any
 
+from rulesctl.language.suggestions import did_you_mean
 from rulesctl.lint.lookalikes import as_computed, meant_expression
 from rulesctl.lint.shapes import TYPE_OF, TYPE_WORDS
 from rulesctl.lint.synonyms import meant
-from rulesctl.model.wording import count_of, did_you_mean
+from rulesctl.model.wording import count_of
 
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above"}
 _SIZES = {"Items": "item", "Length": "character", "Properties": "key"}

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from rulesctl.language.expressions import memories_of
+from rulesctl.language.reads import look_backs
+from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue
 from rulesctl.lint.lookalikes import odd_character
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import is_glob
-from rulesctl.model.wording import did_you_mean, nearest
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer, Problem
 
@@ -29,7 +29,7 @@ def check_selectors(document: Document, rule: Rule, catalogue: Catalogue) -> Ite
             yield document.problem("odd-character", *odd[2:], *places.tool_place(document, 0), severity="warning")
         return
     lists = [(rule.tools, ("tools",)), (rule.except_tools, ("exceptTools",))]
-    remembered = [(node.tools, places.memory_place(document, node, "tool")) for node in memories_of(rule.condition)]
+    remembered = [(node.tools, places.memory_place(document, node, "tool")) for node in look_backs(rule.condition)]
     for names, place in (*lists, *remembered):
         known = [bool(catalogue.matching(rule.scope, None, (name,), ())) for name in names]
         for at, name in enumerate(names):

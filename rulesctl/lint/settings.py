@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.settings import Controller
-from rulesctl.model.wording import count_of, did_you_mean, nearest
+from rulesctl.model.wording import count_of
 from rulesctl.source.problems import Problem
 from rulesctl.source.workspace import Workspace
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from rulesctl.model.wording import nearest
+from rulesctl.language.suggestions import nearest
 
 _ALSO_CALLED = {
     "equals": "eq == = is in oneof equal",

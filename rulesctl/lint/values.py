@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from rulesctl.language.expressions import OPPOSITE_OF, Count, Leaf
+from rulesctl.language.comparisons import OPPOSITE_OF
+from rulesctl.language.expressions import Count, Leaf
 from rulesctl.language.folding import undisguised
 from rulesctl.lint import places
 from rulesctl.lint.findings import spelling_at

@@ -1,10 +1,14 @@
 """A recorded call."""
 
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
 
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.times import read_time
+from rulesctl.language.values import Unknown
+from rulesctl.model.errors import Error
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -16,3 +20,12 @@ class Call(msgspec.Struct, frozen=True):
     mission: str | None = None
     job: str | None = None
     line: int = 0
+    time: datetime | None = None  # in UTC
+
+
+def as_time(given: object) -> datetime:
+    """In UTC, which is also where a time without an offset is taken to be."""
+    try:
+        return read_time(given.isoformat() if isinstance(given, date) else str(given).strip())
+    except Unknown:
+        raise Error(f"`{str(given)[:60]}` is not a time.\nWrite it like 2027-01-31T09:30:00Z.") from None

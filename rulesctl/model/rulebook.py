@@ -4,10 +4,12 @@ import unicodedata
 from functools import cached_property
 
 from rulesctl.language.structs import Frozen
+from rulesctl.language.suggestions import did_you_mean, nearest
+from rulesctl.model.definitions import Definition, Memory, Value
 from rulesctl.model.errors import JobRefused
+from rulesctl.model.linking import Linker
 from rulesctl.model.rules import Revision, Rule, Scope
 from rulesctl.model.settings import SETTING_IDS, Access, Controller, Policy, Setting
-from rulesctl.model.wording import did_you_mean, nearest
 
 
 class Rulebook(Frozen, frozen=True, dict=True):
@@ -17,11 +19,18 @@ class Rulebook(Frozen, frozen=True, dict=True):
     controller: Controller = Controller()
     access: Access | None = None
     revisions: dict[str, Revision] = {}  # noqa: RUF012 - by id; empty when read from a working tree
+    values: tuple[Value, ...] = ()  # these two are sorted by id too
+    memories: tuple[Memory, ...] = ()
 
-    def contents(self) -> dict[str, Rule | Setting]:
-        """Every rule and setting, by id."""
+    def linker(self) -> Linker:
+        return Linker(self.values, self.memories)
+
+    def contents(self) -> dict[str, Rule | Definition | Setting]:
+        """Every rule, Value, Memory and setting, by id."""
         settings = zip(SETTING_IDS, (self.policy, self.controller, self.access), strict=True)
-        return {rule.id: rule for rule in self.rules} | {name: each for name, each in settings if each is not None}
+        listed: tuple[Rule | Definition, ...] = (*self.rules, *self.values, *self.memories)
+        named: dict[str, Rule | Definition | Setting] = {each.id: each for each in listed}
+        return named | {name: each for name, each in settings if each is not None}
 
     @cached_property
     def ruled_missions(self) -> tuple[str, ...]:

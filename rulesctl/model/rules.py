@@ -4,11 +4,12 @@ from typing import Any, Literal
 
 from rulesctl.language.expressions import Always, Condition
 from rulesctl.language.structs import Frozen
+from rulesctl.model.definitions import Memory
+from rulesctl.model.definitions import Scope as Scope
 
 Phase = Literal["before", "after"]
 Severity = Literal["warning", "approvalRequired", "mustPass"]
 Status = Literal["active", "draft", "inactive", "shadow"]
-Scope = tuple[str, ...]  # (), (mission,) or (mission, job)
 
 PHASES: tuple[Phase, ...] = ("before", "after")
 
@@ -79,9 +80,14 @@ class Rule(Frozen, frozen=True):
     description: str = ""
     log_level: Literal["Info", "Warning", "Error"] = "Warning"
     escalation: dict[str, Any] | None = None
+    memories: tuple[Memory, ...] = ()  # those that it depends on, once it is linked
 
     def applies_in(self, scope: Scope) -> bool:
         return scope[: len(self.scope)] == self.scope
+
+    def is_in_force(self, scope: Scope, *, evals: bool = False, drafts: bool = False) -> bool:
+        is_on = self.status in ("active", "shadow") or (drafts and self.status == "draft")
+        return is_on and self.applies_in(scope) and (self.for_evals or not evals)
 
 
 class Revision(Frozen, frozen=True):

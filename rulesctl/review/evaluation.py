@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from rulesctl.controller import judge
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
+from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
-from rulesctl.language.expressions import fields_of
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path, show_path
+from rulesctl.language.reads import fields_of
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import OUTCOMES, Decision
 from rulesctl.model.errors import PayloadError
@@ -32,16 +33,18 @@ class Evaluator:
     ) -> None:
         self._rulebook, self._live = rulebook, live
         self._given = (mission, job) if rulebook.scope(mission, job) else None
-        self._checker = cache(
-            lambda names: Checker(rules_in_force(rulebook.rules, rulebook.scope(*names), drafts=drafts))
-        )
-        self._facts: dict[str, dict[str, str]] = {}
+        self._checker = cache(lambda names: Checker(rules_in_force(rulebook, rulebook.scope(*names), drafts=drafts)))
+        self._facts: dict[str, KeptFacts] = {}
 
     def evaluate(self, call: Call) -> Evaluated:
         checker = self._checker(self._given or (call.mission, call.job))
-        facts = self._facts.setdefault(call.run, {}) if call.run is not None and checker.memories else None
+        facts = (
+            self._facts.setdefault(call.run, KeptFacts())
+            if call.run is not None and not checker.keeper.is_idle
+            else None
+        )
         try:
-            steps = checker.check_recorded(call.tool, call.input, call.output, call.context, facts)
+            steps = checker.check_recorded(call, facts)
         except PayloadError as error:
             raise PayloadError(f"Line {call.line}: {error}") from None
         return Evaluated(call, checker, [(step, self._decide(step)) for step in steps if step])

@@ -97,6 +97,7 @@ class Checked(Body, frozen=True):
     results: tuple[RuleResult, ...] = ()
     note: str | None = None
     payload: dict[str, Any] | None = None  # the step as filtered, if it paused or the policy keeps payloads
+    remembered: dict[str, dict[str, Any]] | None = None  # beside a payload: by rule, the Memories' values that it used
 
     @property
     def summary(self) -> str:

@@ -7,15 +7,16 @@ from msgspec.structs import replace
 
 from rulesctl.controller import judge
 from rulesctl.engine.checker import Checker, rules_in_force
-from rulesctl.engine.trace import deciding_parts
+from rulesctl.engine.trace import deciding_parts, name_of
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import Outcome, RuleResult
 from rulesctl.model.errors import Error, NotFound
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Phase, Rule
 from rulesctl.model.tool_names import covers, is_glob
-from rulesctl.model.wording import describe_condition, describe_tools, did_you_mean, nearest
+from rulesctl.model.wording import describe_tools
 
 _HEADLINES = {
     "violation": "Violation",
@@ -45,7 +46,7 @@ def try_rule(rulebook: Rulebook, rule_id: str, phase: Phase | None, pasted: Any)
     if rule_id not in rules:
         close = nearest(rule_id, rules)
         raise NotFound(f"There is no rule `{rule_id}`" + did_you_mean(close))
-    rule = replace(rules[rule_id], status="active")
+    rule = rulebook.linker().link(replace(rules[rule_id], status="active"))
     call, earlier = _calls(pasted, rule)
     phase = phase or (rule.phases[0] if call.output is ABSENT else rule.phases[-1])
     if phase == "after" and call.output is ABSENT:
@@ -54,18 +55,13 @@ def try_rule(rulebook: Rulebook, rule_id: str, phase: Phase | None, pasted: Any)
         applies = f"It is checked {' and '.join(rule.phases)} {describe_tools(rule)}."
         return Trial(rule.id, "notApplicable", "Does not apply", "continue", [applies])
     # The scope's filters come along, because the controller is shown only what they leave.
-    filters = [each for each in rules_in_force(rulebook.rules, rule.scope) if each.edits] if rule.judged else []
-    checker, facts = Checker([*filters, rule]), dict[str, str]()
-    for each in earlier:
-        checker.check_recorded(each.tool, each.input, each.output, each.context, facts)
-    if phase == "after":
-        checker.remember(checker.check(call.tool, call.input, ABSENT, call.context, facts), facts)
-    step = checker.check(call.tool, call.input, call.output if phase == "after" else ABSENT, call.context, facts)
+    filters = [each for each in rules_in_force(rulebook, rule.scope) if each.edits] if rule.judged else []
+    step = Checker([*filters, rule]).check_after(earlier, call if phase == "after" else replace(call, output=ABSENT))[1]
     shown = step.shown()
     results: Sequence[RuleResult] = [result for result in step.results if result.rule == rule.id]
     if step.due:
         results = judge(rulebook.controller, [rule], call.tool, shown)
-    parts = [(describe_condition(atom), truth) for atom, truth in deciding_parts(rule.condition, step)]
+    parts = [(name_of(atom), truth) for atom, truth in deciding_parts(rule.condition, step)]
     because = [f"{words}: {_TRUTHS[truth]}" for words, truth in parts if words != "always"]
     if not results:
         return Trial(rule.id, "pass", _HEADLINES["pass"], "continue", because)

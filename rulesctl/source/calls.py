@@ -10,7 +10,7 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call
 from rulesctl.model.errors import Error
 
-_KEYS = frozenset(Call.__struct_fields__) - {"line"}
+_KEYS = frozenset(Call.__struct_fields__) - {"line", "time"}
 _LONGEST_LINE = 2 * limits.PAYLOAD_BYTES
 _SHAPE = 'Each line holds one call: {"tool": "…", "input": {…}, "output": …}.'
 

@@ -1,15 +1,25 @@
 """One document of a file, and what it became."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from rulesctl.language.expressions import Condition
+from rulesctl.language.expressions import Condition, Expression
+from rulesctl.model.definitions import Definition
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.settings import Setting
 from rulesctl.source.problems import Pointer, Problem
 
 _Node = TypeVar("_Node", bound=Condition)
+
+
+class Written(NamedTuple):
+    """The text of one expression."""
+
+    at: Pointer  # from its document
+    text: str
+    expression: Expression
+    offsets: list[tuple[Expression, int]]  # each node, and where in the text its name or operator is
 
 
 class Document(msgspec.Struct):
@@ -19,9 +29,10 @@ class Document(msgspec.Struct):
     kind: str
     data: dict[str, Any]
     valid: bool  # by its schema
-    content: Rule | Setting | None = None
+    content: Rule | Definition | Setting | None = None
     problems: list[Problem] = []
     places: list[tuple[Condition, Pointer]] = []
+    expressions: list[Written] = []
 
     @property
     def id(self) -> str | None:
@@ -29,7 +40,7 @@ class Document(msgspec.Struct):
         if self.kind in ("Policy", "Controller", "Access"):
             return self.kind.lower()
         given = self.data.get("id")
-        return given if self.kind in ("Guardrail", "Rule") and isinstance(given, str) else None
+        return given if self.kind in ("Guardrail", "Rule", "Value", "Memory") and isinstance(given, str) else None
 
     @property
     def rule(self) -> Rule | None:

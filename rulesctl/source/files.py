@@ -7,10 +7,12 @@ from typing import Any
 
 import msgspec
 
+from rulesctl.language.suggestions import did_you_mean, nearest
+from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import Error
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.settings import Setting
-from rulesctl.model.wording import did_you_mean, nearest
+from rulesctl.source.definitions import read_memory, read_value
 from rulesctl.source.document import Document
 from rulesctl.source.guardrails import read_guardrail, with_usual_case
 from rulesctl.source.problems import Pointer, Problem
@@ -19,9 +21,11 @@ from rulesctl.source.rules import read_rule
 from rulesctl.source.schemas import KINDS, validator
 from rulesctl.source.settings import read_access, read_controller, read_policy
 
-_READERS: dict[str, Callable[[Document], Rule | Setting]] = {
+_READERS: dict[str, Callable[[Document], Rule | Definition | Setting]] = {
     "Guardrail": read_guardrail,
     "Rule": read_rule,
+    "Value": read_value,
+    "Memory": read_memory,
     "Policy": read_policy,
     "Controller": read_controller,
     "Access": read_access,
@@ -41,7 +45,7 @@ class SourceFile(msgspec.Struct):
         return not self.problems and all(each.valid and not each.problems for each in self.documents)
 
     def by_id(self) -> dict[str, Document]:
-        """Its rules and settings."""
+        """Its rules, definitions and settings."""
         return {name: each for each in reversed(self.documents) if each.content and (name := each.id)}
 
 

@@ -13,3 +13,4 @@ class Problem(NamedTuple):
     severity: Literal["error", "warning"] = "error"
     on_key: bool = False  # point at the key rather than its value
     position: tuple[int, int] | None = None  # line and column, where the file gave no data to point into
+    offset: int | None = None  # how many characters into the text that `at` leads to

@@ -1,34 +1,17 @@
 """A `kind: Rule` document, as a model rule."""
 
-from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
-from rulesctl.language.expressions import (
-    AllOf,
-    Always,
-    AnyOf,
-    Condition,
-    Count,
-    Earlier,
-    Kind,
-    Leaf,
-    Not,
-    Operator,
-    Total,
-    atoms,
-    sides_of,
-)
-from rulesctl.language.paths import parse_path, under
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Computed, Condition, Not, Total, atoms, find, short_form
+from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import sides_of
 from rulesctl.model.rules import PHASES, Edit, Judged, Phase, Rule
 from rulesctl.model.tool_names import is_glob, matches_any
-from rulesctl.source.document import Document, whole
-from rulesctl.source.problems import Pointer
-from rulesctl.source.schemas import element_path
+from rulesctl.source.document import Document
+from rulesctl.source.expressions import ExpressionReader, listed
 
-_OPERATORS: frozenset[Operator] = frozenset(get_args(Operator))
-_KINDS: dict[type, Kind] = {str: "word", int: "number", float: "number", bool: "boolean"}
 _WHEN: dict[str, tuple[Phase, ...]] = {"before": ("before",), "after": ("after",), "both": PHASES}
 
 
@@ -37,11 +20,12 @@ def read_rule(document: Document) -> Rule:
     check = data.get("check")
     judged = msgspec.convert(check, Judged) if check and check["type"] != "match" else None
     key = "onlyIf" if judged else "check"
-    condition = _condition(document, data[key], (key,), str) if key in data else Always()
+    reader = ExpressionReader(document)
+    condition = reader.condition(data[key], (key,)) if key in data else Always()
     edits = [(Edit(field), ("remove", at)) for at, field in enumerate(data.get("remove", ()))]
     edits += [
         (Edit(mask["field"], mask["pattern"], mask.get("with", "[masked]")), ("mask", at))
-        for at, mask in enumerate(_listed(data.get("mask", [])))
+        for at, mask in enumerate(listed(data.get("mask", [])))
     ]
     phases = _filter_phases(document, condition, edits) if edits else _phases(document, condition)
     return Rule(
@@ -62,70 +46,21 @@ def read_rule(document: Document) -> Rule:
     )
 
 
-def _listed(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, list) else (value,)
-
-
-def _condition(document: Document, data: dict[str, Any], at: Pointer, path: Callable[[str], str]) -> Condition:
-    def inner(parent: dict[str, Any], *keys: str, path: Callable[[str], str]) -> Condition | None:
-        return _condition(document, parent[keys[-1]], at + keys, path) if keys[-1] in parent else None
-
-    operator: Any = next(iter(_OPERATORS & data.keys()), None)
-    values = () if operator in (None, "isEmpty", "isNotEmpty") else tuple(map(whole, _listed(data[operator])))
-    quantifier = data.get("quantifier", "any")
-    node: Condition
-    if key := next((key for key in ("all", "any") if key in data), None):
-        parts = tuple(_condition(document, part, (*at, key, index), path) for index, part in enumerate(data[key]))
-        node = AllOf(parts) if key == "all" else AnyOf(parts)
-    elif "not" in data:
-        node = Not(_condition(document, data["not"], (*at, "not"), path))
-    elif "field" in data:
-        node = Leaf(
-            path(data["field"]), _kind(document, data, values, at), operator, values, quantifier, data.get("as")
-        )
-    elif "count" in data:
-        node = Count(path(data["count"]), operator, values, inner(data, "where", path=element_path), quantifier)
-    elif spec := data.get("earlier"):
-        where = inner(spec, "earlier", "where", path=str)
-        node = Earlier(_listed(spec["tool"]), _same(spec), where, spec.get("latest", False))
-    elif spec := data.get("total"):
-        node = Total(_listed(spec["tool"]), operator, values, spec.get("of"), _same(spec))
-        if node.of and parse_path(node.of).root == "payload":
-            message = "A total counts each call once, so it can't add up `payload`."
-            document.report("path", message, "Start the path at `input` or `output`.", *at, "total", "of")
-    else:
-        node = Always()
-    return document.placed(node, *at)
-
-
-def _same(spec: dict[str, Any]) -> tuple[str, ...]:
-    """A path that names its root is taken at its word: read from the input, it would match nothing."""
-    rooted = ("input.", "input[", "context.", "context[")
-    return tuple(field if field.startswith(rooted) else under("input", field) for field in spec.get("same", ()))
-
-
-def _kind(document: Document, data: dict[str, Any], values: tuple[Any, ...], at: Pointer) -> Kind:
-    kinds = {_KINDS[type(value)] for value in values} or {"word"}
-    if len(kinds) > 1:
-        fix = "Put every value in quotes if they are text, or list two conditions under `any:`."
-        document.report("value-type", "This list mixes text, numbers or booleans.", fix, *at)
-    elif "as" in data and (kinds != {"word"} or not values):
-        fix = "Remove `as`, or use an operator that compares text."
-        document.report("value-type", "`as` gives text to compare, and this operator takes none.", fix, *at, "as")
-    return min(kinds)
-
-
 def _sides_now(condition: Condition) -> set[str]:
     """What must be known to check the condition. A total of outputs can be checked before, on the calls so far."""
-    return {side for atom in atoms(condition) if not isinstance(atom, Total) for side in sides_of(atom)}
+    parts = (
+        [each.operand for each in find(atom, Computed)] if isinstance(short_form(atom), Total) else [atom]
+        for atom in atoms(condition)
+    )
+    return {side for some in parts for part in some for side in sides_of(part)}
 
 
 def _adds_own_output(document: Document, condition: Condition) -> bool:
     own = document.data.get("tools", ["*"])
     return any(
         any(map(is_glob, own)) or any(matches_any(name, atom.tools) for name in own)
-        for atom in atoms(condition)
-        if isinstance(atom, Total) and atom.phase == "after"
+        for atom in find(condition, Total)
+        if atom.phase == "after"
     )
 
 

@@ -22,7 +22,7 @@ _ANCHOR_AND_TAG = r"(?:[&!]\S*\s+(?:#[^\r\n]*\s+)*)*"
 
 
 def index_in_source(source: str, start: int, style: str, value: str, offset: int) -> int:
-    """The index of `value[offset]`, for a value written from `start`. Past its end, the index after its last character."""
+    """The index of `value[offset]`, for a value written from `start`. Past its end, the index just after it."""
     opening, character = _STYLES[style]
     opened = re.compile(_ANCHOR_AND_TAG + opening).match(source, start)
     if opened is None:

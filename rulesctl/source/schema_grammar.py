@@ -1,34 +1,12 @@
 """The grammar of conditions as JSON Schema definitions, built from the table of operators."""
 
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
+
+from rulesctl.language.comparisons import OPERATORS, Operator
 
 Schema = dict[str, Any]
 
-
-class _Operator(NamedTuple):
-    kinds: tuple[str, ...]
-    description: str
-
-
-_WORD, _NUMBER, _ANY = ("word",), ("number",), ("word", "number", "boolean")
-OPERATORS = {
-    "equals": _Operator(_ANY, "Holds if the value is exactly this, or one of these."),
-    "doesNotEqual": _Operator(_ANY, "Holds if the value is none of these."),
-    "contains": _Operator(_WORD, "Holds if the text contains this, whatever its letter case or disguise."),
-    "startsWith": _Operator(_WORD, "Holds if the text starts with exactly this."),
-    "endsWith": _Operator(_WORD, "Holds if the text ends with exactly this."),
-    "doesNotContain": _Operator(_WORD, "Holds if the text contains none of these."),
-    "doesNotStartWith": _Operator(_WORD, "Holds if the text starts with none of these."),
-    "doesNotEndWith": _Operator(_WORD, "Holds if the text ends with none of these."),
-    "matchesRegex": _Operator(_WORD, "Holds if this RE2 pattern is found anywhere in the text."),
-    "isEmpty": _Operator(_WORD, 'Holds for absent, null, "", [] and {}.'),
-    "isNotEmpty": _Operator(_WORD, "Holds for any other value."),
-    "greaterThan": _Operator(_NUMBER, "Holds above this number."),
-    "greaterThanOrEqual": _Operator(_NUMBER, "Holds at or above this number."),
-    "lessThan": _Operator(_NUMBER, "Holds below this number."),
-    "lessThanOrEqual": _Operator(_NUMBER, "Holds at or below this number."),
-}
 
 FORMS = ("all", "any", "not", "always", "field", "count", "earlier", "total", "expr")
 _TYPE_OF_KIND = {"word": "string", "number": "number", "boolean": "boolean"}
@@ -44,7 +22,7 @@ def _closed(properties: Schema, *required: str) -> Schema:
     return {"properties": properties, "additionalProperties": False} | ({"required": [*required]} if required else {})
 
 
-def _operand(name: str, kinds: Collection[str]) -> Schema:
+def _operand(name: Operator, kinds: Collection[str]) -> Schema:
     """What an operator's key holds: one value, a list of them, or an expression."""
     about = {"description": OPERATORS[name].description}
     if name in _FLAGS:
@@ -71,7 +49,7 @@ def _one_operator(operands: Schema) -> Schema:
 def _condition(name: str, forms: Iterable[str], path: str, example: str, shared: Schema) -> Schema:
     """The first form whose key is there is the one checked, so an error is about that form alone."""
     parts = {"type": "array", "items": ref(name), "minItems": 1}
-    numeric = dict.fromkeys(_NUMERIC, True)
+    numeric: Schema = dict.fromkeys(_NUMERIC, True)
     several, absent = {"quantifier": ref("quantifier")}, {"ifAbsent": ref("ifAbsent")}
     counted = {
         "count": ref(path, "The path of the list whose elements are counted."),
@@ -82,7 +60,7 @@ def _condition(name: str, forms: Iterable[str], path: str, example: str, shared:
         "any": {"any": {"description": "Holds if one of these does.", **parts}},
         "not": {"not": ref(name, "Holds if this does not.")},
         "always": {"always": {"description": "Always holds.", "const": True}},
-        "field": {"field": ref(path), "as": ref("as"), **several, **absent, **dict.fromkeys(OPERATORS, True)},
+        "field": {"field": ref(path), "as": ref("as"), **several, **absent, **{str(each): True for each in OPERATORS}},
         "count": counted | several | absent | numeric,
         "earlier": {"earlier": ref("earlier"), **absent},
         "total": {"total": ref("total"), **absent, **numeric},

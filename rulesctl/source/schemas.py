@@ -10,7 +10,7 @@ import jsonschema_rs
 
 from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, under
 from rulesctl.language.patterns import check_pattern
-from rulesctl.model.wording import nearest
+from rulesctl.language.suggestions import nearest
 
 KINDS = ("Guardrail", "Rule", "Value", "Memory", "Test", "Tools", "Scope", "Policy", "Controller", "Access")
 ANY_KIND = "Any"  # the schema that editors use for a file of several kinds

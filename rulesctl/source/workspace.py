@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulesctl import limits
+from rulesctl.model.definitions import Memory, Value
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.model.rules import Scope
+from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.settings import SETTING_IDS
 from rulesctl.source.bulk import read_files
 from rulesctl.source.document import Document
@@ -36,7 +37,7 @@ class Workspace:
 
     @cached_property
     def by_id(self) -> dict[str, Document]:
-        """Every rule and setting that could be read."""
+        """Every rule, definition and setting that could be read."""
         return {name: each for each in reversed(self.documents) if each.content and (name := each.id)}
 
     @cached_property
@@ -47,10 +48,15 @@ class Workspace:
     @cached_property
     def rulebook(self) -> Rulebook:
         """Of what could be read. Lint first, wherever a missing rule would matter."""
-        rules = tuple(rule for name in sorted(self.by_id) if (rule := self.by_id[name].rule))
+        contents: list[Any] = [self.by_id[name].content for name in sorted(self.by_id)]
+        of: dict[type, Any] = {
+            kind: tuple(each for each in contents if type(each) is kind) for kind in (Rule, Value, Memory)
+        }
         found = [self.by_id[name] for name in SETTING_IDS if name in self.by_id]
-        settings: dict[str, Any] = {each.kind.lower(): each.content for each in found if not each.rule}
-        return Rulebook(rules, self.scopes, **settings)
+        settings: dict[str, Any] = {
+            each.kind.lower(): each.content for each in found if each.kind.lower() in SETTING_IDS
+        }
+        return Rulebook(of[Rule], self.scopes, values=of[Value], memories=of[Memory], **settings)
 
 
 def read_folder(folder: Path) -> Workspace:

@@ -7,12 +7,12 @@ import uuid
 from pathlib import Path
 from typing import NamedTuple
 
+from rulesctl.language.suggestions import nearest
 from rulesctl.model.errors import Error
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Scope
 from rulesctl.model.settings import SETTING_IDS
 from rulesctl.model.tool_names import is_glob
-from rulesctl.model.wording import nearest
 from rulesctl.source.files import folder_of, is_hidden, scope_of
 from rulesctl.source.workspace import Workspace
 from rulesctl.starter.templates import SCHEMAS, create, render, with_hint

@@ -5,8 +5,10 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from rulesctl.language.expressions import OPPOSITE_OF, AllOf, Always, AnyOf, Condition, Leaf, sides_of
+from rulesctl.language.comparisons import OPPOSITE_OF
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Leaf
 from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import sides_of
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import is_glob
 from rulesctl.uipath.accepting import Inexpressible

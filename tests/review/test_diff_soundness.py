@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from benchmarks.directions import classified_edits
 from rulesctl.engine.checker import Checker, decision_for
 from rulesctl.engine.claims import Claim, contradictory
+from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.language.comparisons import predicate
+from rulesctl.model.calls import Call
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.settings import Controls
 from rulesctl.review.diff.directions import classify
@@ -33,9 +35,9 @@ def broken(values):
 
 def treatments(rule, calls):
     """For each checkpoint: a rank, the broken texts for which it may have been withheld, and what was let through."""
-    checker, facts, found = Checker([rule]), {}, []
+    checker, facts, found = Checker([rule]), KeptFacts(), []
     for call in calls:
-        for step in filter(None, checker.check_recorded(*call, facts)):
+        for step in filter(None, checker.check_recorded(Call(*call), facts)):
             rank = OUTCOMES.index(decision_for(step, Controls()).outcome)
             payload = step.filtered_input if step.phase == "before" else step.filtered_output
             passed = [payload, step.filtered_context if step.results else step.context]

@@ -217,7 +217,8 @@ def test_a_job_imports_none_of_the_authors_tools(repo):
     code = f"""
 import sys, rulesctl
 rulesctl.load({str(repo.dest)!r}, trust="trust.json").start_job().before("pay", {{"amount": 1}})
-print(sorted({{"click", "yaml", "jsonschema", "jsonschema_rs", "git", "jinja2", "typesafe_sdk"}} & set(sys.modules)))
+authors = {{"click", "yaml", "jsonschema", "jsonschema_rs", "git", "jinja2", "lark", "typesafe_sdk"}}
+print(sorted(authors & set(sys.modules)))
 """
     assert python(code) == "[]\n"
 

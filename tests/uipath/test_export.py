@@ -5,6 +5,7 @@ from itertools import product
 
 import pytest
 
+from rulesctl.model.calls import Call
 from tests.lint.support import saved
 from tests.support import ROOT, checker, cli, cli_json, field_rule, guardrail, judged, program, rule
 
@@ -59,7 +60,7 @@ def test_a_converted_rule_fires_as_the_rule_does(repo, document):
         ours, theirs = (
             [
                 (bool(step.results), step.filtered_output)
-                for step in check(tool, {"amount": amount, "note": note}, {"ok": ok})
+                for step in check(Call(tool, {"amount": amount, "note": note}, {"ok": ok}))
             ]
             for check in checks
         )

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl.engine import memory
 from rulesctl.engine.filters.edits import Unfilterable, apply_edits
+from rulesctl.engine.memory.facts import Forgotten
 from rulesctl.engine.payloads import admit, visible
 from rulesctl.engine.plan import Plan
 from rulesctl.engine.records import with_originals
@@ -20,8 +20,8 @@ from rulesctl.model.rules import Edit, Rule
 
 
 def filter_input_again(step: Step, plan: Plan) -> None:
-    """After the call. The facts may have changed and some context be gone, and in doubt a filter applies."""
-    earlier = replace(step, phase="before", output=None, facts=memory.Forgotten(), memo={})
+    """After the call. The facts and time may have changed and some context be gone, and in doubt a filter applies."""
+    earlier = replace(step, phase="before", output=None, facts=Forgotten(), now=None, memo={})
     doubtful = [
         rule for rule, paths in plan.context_readers if any(select(path, earlier) == [ABSENT] for path in paths)
     ]
@@ -36,7 +36,7 @@ def check_as_run(step: Step, plan: Plan, input: Any) -> None:
     guards.run(as_run, guards.candidates(as_run))
     known = {result.rule for result in step.results} | {rule.id for rule in step.due}
     added = [
-        replace(result, detail=result.detail or "as the call runs once it is filtered")
+        replace(result, detail=", ".join(filter(None, [result.detail, "as the call runs once it is filtered"])))
         for result in as_run.results
         if result.rule not in known
     ]

@@ -1,35 +1,39 @@
 """Narrowing many conditions down to the few that may not be false for a step.
 
 The index decides nothing: whatever it lets through is evaluated in full. A condition is split into branches, each
-a set of leaves that must all hold, and each branch owns a bit. One look at a field clears the bits of all the
+a set of comparisons that must all hold, and each branch owns a bit. One look at a field clears the bits of all the
 branches that it rules out.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from rulesctl.engine.index.lookups import Bits, can_look_up, probes_for
-from rulesctl.engine.readers import AS_IS, Reader, is_plain, reader_for
+from rulesctl.engine.index.keys import Field, Key, key_of, unnamed
+from rulesctl.engine.index.lookups import Bits, probes_for
 from rulesctl.engine.step import Step
-from rulesctl.language.expressions import AllOf, AnyOf, Condition, Leaf, Operator
+from rulesctl.language.comparisons import Operator
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Expression, Has, Select
 from rulesctl.language.markers import UNREADABLE
-from rulesctl.language.paths import parse_path
 
 _CAPACITY = 1024  # conditions to one index, which keeps its integers short and its memory linear
 _MOST_BRANCHES = 32
 
 
-def _branches(condition: Condition) -> list[list[Leaf]]:
-    """Unless the condition is false, no leaf of at least one branch is."""
-    if isinstance(condition, Leaf):
-        return [[condition] if can_look_up(condition) else []]
+def _branches(condition: Condition, guarded: tuple[Expression, ...] = ()) -> list[list[Key]]:
+    """The comparisons to index. The rule can fire only if some branch has none that is false."""
+    condition = unnamed(condition)
     if isinstance(condition, AnyOf):
-        return [branch for part in condition.parts for branch in _branches(part)]
-    branches: list[list[Leaf]] = [[]]
-    if isinstance(condition, AllOf):
-        for options in map(_branches, condition.parts):
-            if len(options) == 1 or len(branches) * len(options) <= _MOST_BRANCHES:
-                branches = [branch + option for branch in branches for option in options]
+        return [branch for part in condition.parts for branch in _branches(part, guarded)]
+    if not isinstance(condition, AllOf):
+        return [[key] if (key := key_of(condition, guarded)) else []]
+    guarded += tuple(
+        Select(part.operand, part.field) for part in condition.parts if isinstance(part, Has) and part.field
+    )
+    branches: list[list[Key]] = [[]]
+    for part in condition.parts:
+        options = _branches(part, guarded)
+        if len(options) == 1 or len(branches) * len(options) <= _MOST_BRANCHES:
+            branches = [branch + option for branch in branches for option in options]
     return branches
 
 
@@ -43,26 +47,31 @@ def index_of(conditions: Sequence[Condition]) -> Callable[[Step], Sequence[int]]
 
 class _Index:
     def __init__(self, conditions: Sequence[Condition]) -> None:
-        tables: dict[Reader, dict[Operator, Bits]] = defaultdict(lambda: defaultdict(dict))
-        leaves: dict[Reader, Leaf] = {}
+        tables: dict[Field, dict[Operator, Bits]] = defaultdict(lambda: defaultdict(dict))
         self._owners: list[int] = []
         for owner, condition in enumerate(conditions):
             for branch in _branches(condition):
                 bit = 1 << len(self._owners)
                 self._owners.append(owner)
-                for leaf in branch:
-                    leaves[read := reader_for(leaf)] = leaf
-                    bits = tables[read][leaf.operator]
-                    for value in leaf.values:
+                for key in branch:
+                    bits = tables[key.field][key.operator]
+                    for value in key.values:
                         bits[value] = bits.get(value, 0) | bit
         self._all = (1 << len(self._owners)) - 1
-        self._probes = []
-        for read, leaf in leaves.items():
-            path = parse_path(leaf.field)
-            is_top_level = len(path.keys) == 1 and is_plain(path, leaf.read_as)
-            place = (path.root == "input", path.keys[0] if is_top_level else None, AS_IS[leaf.kind])
-            for probe in probes_for(tables[read], path.deep):
-                self._probes.append((probe.bits, self._all ^ probe.bits, *place, probe.lookup, read, probe))
+        self._probes = [
+            (
+                probe.bits,
+                self._all ^ probe.bits,
+                field.in_input,
+                field.key,
+                field.as_is,
+                probe.lookup,
+                field.read,
+                probe,
+            )
+            for field, table in tables.items()
+            for probe in probes_for(table, field.deep)
+        ]
         # Whichever can rule out the most for its cost goes first, and may spare the others.
         self._probes.sort(key=lambda each: each[-1].cost / each[0].bit_count())
 

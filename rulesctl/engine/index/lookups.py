@@ -16,7 +16,8 @@ from ahocorasick_rs import BytesAhoCorasick
 from rulesctl.engine.pattern_sets import can_join, for_joined_text, pattern_set
 from rulesctl.engine.pattern_shapes import literal_runs, shapes
 from rulesctl.engine.two_ways import each_way
-from rulesctl.language.expressions import Leaf, Operator
+from rulesctl.language.comparisons import Operator
+from rulesctl.language.expressions import Leaf
 from rulesctl.language.folding import forms, unveiled
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.patterns import utf8

@@ -5,12 +5,12 @@ from functools import cache, cached_property
 from typing import Any
 
 from rulesctl.engine.checker import Checker, decision_for
-from rulesctl.language.expressions import fields_of, memories_of
 from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import fields_of, look_backs
+from rulesctl.language.suggestions import nearest
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import PHASES
 from rulesctl.model.tool_names import matches_any, model_form
-from rulesctl.model.wording import nearest
 from rulesctl.review.cases.results import Case, Run
 from rulesctl.source.workspace import Workspace
 
@@ -51,7 +51,7 @@ class Doubts:
         """Every name and glob that the workspace knows."""
         names: set[str] = set()
         for rule in self._workspace.rulebook.rules:
-            names.update(rule.tools, rule.except_tools, *(each.tools for each in memories_of(rule.condition)))
+            names.update(rule.tools, rule.except_tools, *(each.tools for each in look_backs(rule.condition)))
             names.update((rule.tool, model_form(rule.tool)) if rule.tool else ())
         for document in self._workspace.documents:
             names.update(tool["name"] for tool in (document.data["tools"] if document.kind == "Tools" else ()))

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rulesctl.engine.json_text import json_in
-from rulesctl.engine.trace import deciding_parts
+from rulesctl.engine.trace import deciding_parts, name_of
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import spell
 from rulesctl.model.decisions import OUTCOMES, result_of
 from rulesctl.model.rules import Rule
-from rulesctl.model.wording import describe_condition, describe_tools
+from rulesctl.model.wording import describe_tools
 from rulesctl.review.cases.results import Case, Run
 
 _TRUTHS = {True: "true", False: "false", None: "unknown"}
@@ -67,7 +67,7 @@ def _explain(rule: Rule, run: Run) -> str:
         cause = f"the verdict is {result.verdict}, on {_shown(numbers)}"
     else:
         parts = deciding_parts(rule.condition, run.step)
-        cause = "; ".join(dict.fromkeys(f"({describe_condition(part)}) is {_TRUTHS[truth]}" for part, truth in parts))
+        cause = "; ".join(dict.fromkeys(f"({name_of(part)}) is {_TRUTHS[truth]}" for part, truth in parts))
     if result is None or not result.fired:
         return f"`{rule.id}` did not fire: {cause}."
     shadow = ", as a shadow rule, which changes nothing" if result.shadow else ""

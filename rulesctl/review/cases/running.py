@@ -9,10 +9,12 @@ from rulesctl.controller.questions import verdict_on
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.suggestions import did_you_mean, nearest
+from rulesctl.model.calls import Call, as_time
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.errors import PayloadError, Refused
 from rulesctl.model.rulebook import scope_name
-from rulesctl.model.wording import count_of, did_you_mean, nearest
+from rulesctl.model.wording import count_of
 from rulesctl.review.cases.doubts import Doubts
 from rulesctl.review.cases.expectations import mismatches
 from rulesctl.review.cases.results import Case, Result, Run, places
@@ -47,8 +49,8 @@ def require_passing(workspace: Workspace) -> None:
 class Runner:
     def __init__(self, workspace: Workspace, *, drafts: bool = False, live: bool = False) -> None:
         self._rulebook, self._live = workspace.rulebook, live
-        self._rules = {rule.id: rule for rule in self._rulebook.rules}
-        self._checker = cache(lambda scope: Checker(rules_in_force(self._rulebook.rules, scope, drafts=drafts)))
+        self._rules = {rule.id: rule for rule in map(self._rulebook.linker().link, self._rulebook.rules)}
+        self._checker = cache(lambda scope: Checker(rules_in_force(self._rulebook, scope, drafts=drafts)))
         self._doubts = Doubts(workspace)
         self._drafts = drafts
 
@@ -88,15 +90,8 @@ class Runner:
             yield "`expect.output` needs an `output` in the case, for the rules to filter."
 
     def _check(self, case: Case) -> Run:
-        checker, facts = self._checker(case.scope), dict[str, str]()
-        for call in case.data.get("earlier", ()):
-            checker.check_recorded(*_arguments(call), facts)
-        tool, input, output, context = _arguments(case.data)
-        # The tested call never finishes, so that an explanation finds the facts as the check found them.
-        step = before = checker.check(tool, input, ABSENT, context, dict(facts))
-        if output is not ABSENT:
-            checker.remember(before, facts)
-            step = checker.check(tool, input, output, context, facts)
+        checker = self._checker(case.scope)
+        before, step = checker.check_after(map(_call, case.data.get("earlier", ())), _call(case.data))
         controls = self._rulebook.policy.defaults
         decision = decision_for(step, controls)
         # As in a job, the controller is not asked about a step that is already refused.
@@ -127,5 +122,6 @@ class Runner:
                 yield f"`{result.rule}` was not judged: {result.detail}."
 
 
-def _arguments(call: dict[str, Any]) -> tuple[str, Any, Any, Any]:
-    return call["tool"], call.get("input", {}), call.get("output", ABSENT), call.get("context")
+def _call(data: dict[str, Any]) -> Call:
+    time = as_time(data["time"]) if "time" in data else None
+    return Call(data["tool"], data.get("input", {}), data.get("output", ABSENT), data.get("context"), time=time)

@@ -86,8 +86,10 @@ def _moves(target: Demand, demands: list[Demand], draft: Draft, effort: Iterator
         moves = _count_moves(atom, [each.condition for each in peers], draft, effort)
     elif isinstance(atom, Earlier):
         moves = _earlier_moves(target, peers, draft, effort)
-    else:
+    elif isinstance(atom, Total):
         moves = _total_moves(atom, [each.condition for each in peers], draft)
+    else:
+        return
     yield from islice(moves, _MOST_MOVES)
     for field in (atom.field,) if isinstance(atom, Leaf | Count) else atom.same:
         spot = next(spots(field))

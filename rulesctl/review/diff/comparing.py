@@ -72,7 +72,7 @@ def _verb(old: object, new: object) -> Literal["added", "removed", "modified"]:
 
 
 def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
-    was, now = ({rule.id: rule for rule in book.rules} for book in (old, new))
+    was, now = ({rule.id: rule for rule in map(book.linker().link, book.rules)} for book in (old, new))
     flipping = _flipping_rule(old, new)
     for name, latest in (was | now).items():
         before, after = was.get(name), now.get(name)

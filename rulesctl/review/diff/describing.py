@@ -7,17 +7,10 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Leaf, Total
+from rulesctl.language.wording import comparison, describe_condition
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Rule
-from rulesctl.model.wording import (
-    comparison,
-    describe_condition,
-    describe_edit,
-    describe_effect,
-    describe_question,
-    describe_rule,
-    describe_tools,
-)
+from rulesctl.model.wording import describe_edit, describe_effect, describe_question, describe_rule, describe_tools
 
 _LABELS = {"name": "name", "message": "message", "log_level": "log level", "escalation": "escalation"}
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.language.expressions import fields_of, memories_of
 from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import fields_of, look_backs
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
 from rulesctl.review.diff.changes import Direction, Witness, combined
@@ -77,7 +77,7 @@ def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
 
 def _hides_its_facts(rule: Rule) -> bool:
     """What a filter hides is never remembered, so its own `earlier` or `total` may turn unknown, and fire it."""
-    read = [parse_path(field).keys[:1] for memory in memories_of(rule.condition) for field in fields_of(memory)]
+    read = [parse_path(field).keys[:1] for memory in look_backs(rule.condition) for field in fields_of(memory)]
     hidden = [parse_path(edit.field).keys[:1] for edit in rule.edits]
     return any(
         one == other or not all(keys and type(keys[0]) is str for keys in (one, other))

@@ -39,12 +39,7 @@ class Draft(NamedTuple):
 
     def checked(self, checker: Checker) -> Step:
         """At its checkpoint, in a job that has made the earlier calls."""
-        call, facts = self.call(), dict[str, str]()
-        for each in self.earlier:
-            checker.check_recorded(each.tool, each.input, each.output, each.context, facts)
-        if self.phase == "after" and checker.memories:
-            checker.remember(checker.check(call.tool, call.input, ABSENT, call.context, facts), facts)
-        return checker.check(call.tool, call.input, call.output, call.context, facts)
+        return checker.check_after(self.earlier, self.call())[1]
 
 
 def _put(node: Any, keys: Spot, value: Any) -> Any:

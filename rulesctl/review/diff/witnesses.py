@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from rulesctl.engine.checker import Checker, rules_in_force
+from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path
@@ -46,7 +46,7 @@ def trials(strong: Rule, weak: Rule | None) -> Iterator[Trial]:
         for tool in _tools(strong, weak):
             for draft in build(goal, Draft(tool, phase, {})):
                 for filled, (scope, evals) in product(_with_targets(draft, strong, weak), _jobs(strong, weak)):
-                    other = checkers[False] if weak and rules_in_force([weak], scope, evals=evals) else nothing
+                    other = checkers[False] if weak and weak.is_in_force(scope, evals=evals) else nothing
                     try:
                         yield Trial(filled, scope, evals, filled.checked(checkers[True]), filled.checked(other))
                     except PayloadError:

@@ -1,6 +1,7 @@
 """Approving, denying and re-evaluating a paused checkpoint."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -8,8 +9,8 @@ from msgspec.structs import replace
 from rulesctl import limits
 from rulesctl.controller import api_key, judge
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.language.expressions import memories_of
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Outcome, RuleResult, decide
 from rulesctl.model.errors import Conflict, Error, NotPermitted
 from rulesctl.model.rulebook import Rulebook, scope_name
@@ -85,7 +86,7 @@ def _authorise(connection: Connection, pause: Pause, action: Action, person: Per
 def _judged_again(store: Store, job: StoredJob, pause: Pause, reason: str) -> Sequence[RuleResult]:
     with store.read() as connection:
         rulebook, shown = stored_rulebook(connection, job.digest), paused_step(connection, pause)[1]
-        checker = Checker(rules_in_force(rulebook.rules, job.terms.scope, evals=job.terms.evals))
+        checker = Checker(rules_in_force(rulebook, job.terms.scope, evals=job.terms.evals))
         results = {result.rule: result for result in _still_standing(connection, checker, job, pause, shown)}
     rules = [checker.rules[name] for name, result in results.items() if result.judged]
     if rules:
@@ -100,17 +101,17 @@ def _judged_again(store: Store, job: StoredJob, pause: Pause, reason: str) -> Se
 def _still_standing(
     connection: Connection, checker: Checker, job: StoredJob, pause: Pause, shown: dict[str, Any]
 ) -> list[RuleResult]:
-    """A deterministic result can change only if it rests on facts. The claim checks those again, on the real step."""
+    """A deterministic result can change only if it rests on facts or the time. The claim checks it again."""
     if pause.phase == "after":
         return list(pause.results)
     past = StoredFacts(connection, job.run), PendingFacts(connection, job.run)
-    step = checker.check(pause.tool, shown["input"], ABSENT, shown.get("context"), *past)
+    step = checker.check(pause.tool, shown["input"], ABSENT, shown.get("context"), *past, now=datetime.now(UTC))
     firing = {result.rule for result in decision_for(step, job.terms.controls).results}
     unfiltered = not any(result.verdict == "filtered" for result in pause.results)
     return [
         result
         for result in pause.results
-        if result.rule in firing or not (unfiltered and memories_of(checker.rules[result.rule].condition))
+        if result.rule in firing or not (unfiltered and not is_timeless(checker.rules[result.rule].condition))
     ]
 
 

@@ -46,5 +46,5 @@ def note_prompt_approval(job: Job, request: Request, call_id: str, person: str) 
             with job.store.write() as connection:
                 entry = Entry(Run(connection, job.run_id), job.checker, job.in_context(request))
                 pauses.set_open(connection, pause.id, False)
-                job.checker.remember(entry.check(), entry.facts)
+                job.checker.keeper.remember(entry.check(), entry.facts)
             return

@@ -12,6 +12,7 @@ from rulesctl.runtime.calls.states import CallState
 
 Context = Mapping[str, Any] | None
 Place = Sequence[str | int]  # the keys and indexes that lead to a value
+SPENT = "spent"  # the permit of a request for an output that has been checked before
 
 
 class Request(NamedTuple):
@@ -33,8 +34,8 @@ class Request(NamedTuple):
         return "before" if self.output is ABSENT else "after"
 
     def repeated(self) -> "Request":
-        """The request that takes a paused step up again. An output's has a permit, so that its call counts once."""
-        return self._replace(permit=self.permit or "spent") if self.phase == "after" else self
+        """The request that takes a paused step up again. Its call has been counted already."""
+        return self._replace(permit=SPENT) if self.phase == "after" else self
 
     def check_names(self) -> None:
         check_name(self.tool, "A tool's name")

@@ -4,9 +4,10 @@ from msgspec.structs import replace
 
 from rulesctl.controller import judge
 from rulesctl.engine.checker import decision_for
+from rulesctl.engine.filters.overlap import may_change
 from rulesctl.engine.step import Step
-from rulesctl.language.expressions import memories_of
 from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.reads import is_timeless, reads_past
 from rulesctl.model.decisions import Decision, Outcome, RuleResult
 from rulesctl.model.errors import PayloadError
 from rulesctl.runtime.calls.checkpoints import Request
@@ -52,7 +53,7 @@ class Decider:
             if request.output is not ABSENT and run.state == "running":
                 # The call has run, so what depends on it is unknown from here on.
                 unread = self._checker.check(request.tool, UNREADABLE, UNREADABLE)
-                self._checker.remember(unread, StoredFacts(connection, run.id), failed=True)
+                self._checker.keeper.remember(unread, StoredFacts(connection, run.id), failed=True)
             return self._recorder.record(run, request, Decision("reject", [], None, note=note))[0]
 
     def _decide(self, request: Request, ahead: bool) -> Decision:
@@ -68,7 +69,8 @@ class Decider:
                     return ended if ahead else self._recorder.record(run, request, ended)[0]
                 entry = Entry(run, checker, request)
                 step = early or entry.check()
-                if pause := self._open_pause(run, request, step, is_settled=early is not None):
+                is_new_output = entry.row is not None and step.phase == "after"
+                if not is_new_output and (pause := self._open_pause(run, request, step, is_settled=early is not None)):
                     if ahead and not pause.waits:
                         return _decision_on(pause, step)
                     return self._take_up(run, entry, request, step, pause)
@@ -96,13 +98,14 @@ class Decider:
         if (is_settled and not at_stake) or not pauses.has_open_pause(run.connection, run.id):
             return None
         found = pauses.open_pauses_of_step(run.connection, run.id, identity.fingerprint(self._checker, request, step))
-        return next((pause for pause in found if at_stake <= {result.rule for result in pause.results}), None)
+        covering = (pause for pause in found if at_stake <= {result.rule for result in pause.results})
+        return min(covering, key=lambda pause: pause.waits, default=None)
 
     def _at_stake(self, step: Step) -> set[str]:
         names = {result.rule for result in step.results if result.holds_up}
         names |= {rule.id for rule in step.due if rule.severity != "warning" and rule.status != "shadow"}
         if names and identity.sees_itself(self._checker, step):
-            return {name for name in names if not memories_of(self._checker.rules[name].condition)}
+            return {name for name in names if not reads_past(self._checker.rules[name].condition)}
         return names
 
     def _conclude(self, run: Run, entry: Entry, request: Request, step: Step, decision: Decision) -> Decision:
@@ -155,18 +158,34 @@ class Decider:
             return self._recorder.record(run, request, answer_once_ended(run), follows=pause.id)[0]
         entry = Entry(run, self._checker, request)
         step = replace(entry.check(), filtered_input=request.input, filtered_output=shown.get("output"))
-        # Of all that was decided, only what rests on facts can have changed since.
+        if pause.phase == "before" and self._lost_to_filters(pause):
+            step = replace(step, input=UNREADABLE, memo={})  # so it counts as a call that can't be read
+        # Of all that was decided, only what rests on facts or the time can have changed since.
         new = self._at_stake(step) - {result.rule for result in pause.results}
-        overtaken = any(memories_of(self._checker.rules[name].condition) for name in new)
+        overtaken = not all(is_timeless(self._checker.rules[name].condition) for name in new)
         if pause.open and (pause.state == "denied" or not overtaken):
             return self._take_up(run, entry, request, step, pause)
         pauses.set_open(run.connection, pause.id, False)
         spent = (
-            "The job's earlier steps have changed since the approval." if pause.open else "The approval has been used."
+            "The job's earlier steps or the time have changed the answer since the approval."
+            if pause.open
+            else "The approval has been used."
         )
         note = pause.note if pause.state == "denied" else f"{spent} Ask for the step again."
         refusal = Decision("reject", pause.fired, step.filtered_input, None, pause.results, note=note)
         return self._recorder.record(run, request, refusal, follows=pause.id)[0]
+
+    def _lost_to_filters(self, pause: Pause) -> bool:
+        """Whether the stored step lacks something by which the job would remember the call."""
+        edits = [
+            edit
+            for each in pause.results
+            if each.verdict == "filtered"
+            for edit in self._checker.rules[each.rule].edits
+        ]
+        return any(
+            may_change(edit, field) for field in self._checker.keeper.fields_before(pause.tool) for edit in edits
+        )
 
 
 def _decision_on(pause: Pause, step: Step) -> Decision:

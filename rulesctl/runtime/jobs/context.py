@@ -6,8 +6,9 @@ from rulesctl.engine.checker import Checker
 from rulesctl.engine.filters.edits import Unfilterable, apply_edits
 from rulesctl.engine.payloads import convert, visible
 from rulesctl.engine.records import records_in
-from rulesctl.language.expressions import Earlier, atoms, fields_of
+from rulesctl.language.expressions import Earlier, find
 from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import fields_of
 from rulesctl.runtime.events import to_json
 
 
@@ -19,9 +20,8 @@ def context_to_keep(checker: Checker, context: dict[str, Any]) -> tuple[dict[str
     """
     context, rules = convert(context), checker.rules.values()
     conditions = [rule.condition for rule in rules]
-    conditions += [
-        atom.where for each in conditions for atom in atoms(each) if isinstance(atom, Earlier) and atom.where
-    ]
+    conditions += [each for rule in rules for memory in rule.memories for each in memory.expressions]
+    conditions += [node.where for each in conditions for node in find(each, Earlier) if node.where]
     paths = [path for each in conditions for field in fields_of(each) if (path := parse_path(field)).root == "context"]
     everything = any(not path.keys or not isinstance(path.keys[0], str) for path in paths)
     read = set(context) if everything else context.keys() & {path.keys[0] for path in paths}

@@ -1,10 +1,11 @@
 """A job: one run of an agent, on the rules that it started with."""
 
+from datetime import UTC, datetime
 from typing import Any
 
-from rulesctl.engine.memory import Forgotten
-from rulesctl.language.expressions import memories_of
+from rulesctl.engine.memory.facts import Forgotten
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import JobRefused, NotFound, PayloadError
 from rulesctl.model.rules import Phase
@@ -66,7 +67,7 @@ class Job(BaseJob):
             return Preview(request.input)
         with self.store.read() as connection:
             past = StoredFacts(connection, self.run_id), PendingFacts(connection, self.run_id)
-            filtered = checker.filter_input(request.tool, request.input, request.context, *past)
+            filtered = checker.filter_input(request.tool, request.input, request.context, *past, datetime.now(UTC))
             if not pauses.has_open_pause(connection, self.run_id):
                 return Preview(filtered)
             found = pauses.open_pauses_of_call(connection, self.run_id, *identity.call_keys(checker, request))
@@ -85,7 +86,7 @@ class Job(BaseJob):
     def would_touch(self, request: Request) -> bool:
         request = self.in_context(request)
         step = self.checker.check(*request[:3], request.context, Forgotten())
-        results = (result for result in step.results if not memories_of(self.checker.rules[result.rule].condition))
+        results = (result for result in step.results if is_timeless(self.checker.rules[result.rule].condition))
         return step.filtered_output is not request.output or any(result.holds_up for result in results)
 
     def poll(self, decision: Decision) -> Decision | None:
@@ -142,7 +143,7 @@ class Job(BaseJob):
         if step.filtered_input is input or self.state != "running":
             return None
         for result in checker.check(tool, input, ABSENT, context).results:
-            is_certain = not memories_of(checker.rules[result.rule].condition)
+            is_certain = is_timeless(checker.rules[result.rule].condition)
             if is_certain and result.calls_for(self.terms.controls) == "stop":
                 return None
         return misled_rule(checker, step, checker.check(tool, step.filtered_input, None, context))

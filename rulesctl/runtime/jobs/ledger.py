@@ -5,11 +5,13 @@ is not told when a tool starts, so such a call counts as running, and as lost if
 """
 
 import os
+from datetime import UTC, datetime
 
-from rulesctl.engine import memory
 from rulesctl.engine.checker import Checker
+from rulesctl.engine.memory.facts import remember_truth
+from rulesctl.engine.memory.totals import take_back
 from rulesctl.engine.step import Step
-from rulesctl.runtime.calls.checkpoints import Request
+from rulesctl.runtime.calls.checkpoints import SPENT, Request
 from rulesctl.runtime.calls.states import CallState
 from rulesctl.runtime.events import CallAbandoned, Event
 from rulesctl.runtime.jobs.identity import stable_input
@@ -34,9 +36,14 @@ class Entry:
     def _find(self) -> calls.OpenCall | None:
         """After the call, the row that let it through. Before it, that of the suspended call which it takes up."""
         connection, run, request = self._run.connection, self._run.id, self._request
-        if request.permit:
-            row = calls.call_with_permit(connection, run, request.permit)
-            return row if row and row.tool == request.tool else None
+        if request.permit == SPENT:
+            return None
+        if (
+            request.permit
+            and (row := calls.call_with_permit(connection, run, request.permit))
+            and row.tool == request.tool
+        ):
+            return row
         if (request.phase == "before" and request.step_id is None) or not calls.has_calls(connection, run):
             return None
         if request.phase == "after":
@@ -46,18 +53,21 @@ class Entry:
     def check(self) -> Step:
         """The step against the job's past, in which the call itself has no part."""
         request, pending = self._request, calls.PendingFacts(self._run.connection, self._run.id, self.row)
-        return self._checker.check(*request[:3], request.context, self.facts, pending, request.runs_as)
+        return self._checker.check(
+            *request[:3], request.context, self.facts, pending, request.runs_as, datetime.now(UTC)
+        )
 
     def let_through(self, step: Step, event: Event, *, claimed: bool = False, counts: bool = True) -> str | None:
         """Gives the call's permit, if it needs a row. Unless it `counts`, it adds nothing to totals yet."""
-        if not (self._uses_facts or claimed):
+        needs_row = claimed or self._checker.may_pause(step.tool, "after")  # so that each output gets its own pause
+        if not (self._uses_facts or needs_row):
             return None
         if self.row:
             CallState(self.row.state).to(CallState.LET_THROUGH)
             calls.remove_call(self._run.connection, self.row)
-        shares = tuple(self._checker.remember(step, self.facts)) if counts else ()
-        pending = self._checker.pending_facts(step)
-        if not (shares or pending or claimed):
+        shares = tuple(self._checker.keeper.remember(step, self.facts)) if counts else ()
+        pending = self._checker.keeper.pending(step)
+        if not (shares or pending or needs_row):
             return None
         permit, checkpoint = os.urandom(16).hex(), event.checkpoint or event.id
         about = (step.tool, self._key(), self._request.step_id, CallState.LET_THROUGH)
@@ -70,11 +80,11 @@ class Entry:
         if self.row:
             _move(self.row, CallState.FINISHED)
             for fact in calls.remove_call(self._run.connection, self.row):
-                if fact.keep == "latest":
+                if fact.keep in ("latest", "first"):
                     calls.supersede(self._run.connection, self.row, fact.key)
-        elif self._request.permit or may_be_a_repeat:
+        elif self._request.permit == SPENT or may_be_a_repeat:
             return
-        self._checker.remember(step, self.facts, failed=self._request.failed)
+        self._checker.keeper.remember(step, self.facts, failed=self._request.failed)
 
     def hand_over(self, event: Event, step: Step) -> str:
         """The permit for an approved output, with which a caller that never got it can give the approval back."""
@@ -95,11 +105,11 @@ def abandon(run: Run, permit: str, state: CallState) -> None:
         calls.set_call_state(connection, row, state)
     elif state is CallState.LOST:
         for fact in calls.remove_call(connection, row):
-            memory.remember_truth(fact, None, facts)
+            remember_truth(fact, None, facts)
     else:
         calls.remove_call(connection, row)
         for share in row.shares:
-            memory.take_back(share, facts)
+            take_back(share, facts)
         if row.claimed:
             pauses.set_open(connection, row.checkpoint, True)
     run.record(CallAbandoned(row.tool, state.value), checkpoint=row.checkpoint)
@@ -107,4 +117,5 @@ def abandon(run: Run, permit: str, state: CallState) -> None:
 
 def _move(row: calls.OpenCall, state: CallState) -> None:
     known = CallState(row.state)
-    (known if state is CallState.WITHDRAWN else known.to(CallState.RUNNING)).to(state)
+    has_started = known is CallState.LET_THROUGH and state is not CallState.WITHDRAWN
+    (known.to(CallState.RUNNING) if has_started else known).to(state)

@@ -4,28 +4,34 @@ from collections.abc import Iterator
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.evaluate import compile_condition
+from rulesctl.engine.keeping.keeper import Keeper
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
-from rulesctl.language.expressions import Atom, Count, Earlier, Leaf, Total, atoms, fields_of, memories_of
+from rulesctl.language.expressions import Count, Expression, Leaf, atoms
 from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import fields_of, reads_past
 from rulesctl.model.rules import Rule
-from rulesctl.model.tool_names import matches_any
 from rulesctl.runtime.calls.checkpoints import OutputPath
 
 
-def _read_after(checker: Checker, tool: str) -> Iterator[tuple[Rule, Atom]]:
-    """What is tested after a call of the tool: by its own rules, and for those that look back on it."""
+def _read_after(checker: Checker, tool: str) -> Iterator[tuple[Rule, Expression]]:
+    """What is worked out after a call of the tool: by its own rules, and for those that look back on it."""
     for rule in checker.rules_for(tool, "after"):
         yield from ((rule, atom) for atom in atoms(rule.condition))
     for rule in checker.rules.values() if checker.uses_facts(tool) else ():
-        for node in memories_of(rule.condition):
-            if matches_any(tool, node.tools) and (isinstance(node, Earlier) or node.phase == "after"):
-                where = atoms(node.where) if isinstance(node, Earlier) and node.where else ()
-                yield from ((rule, atom) for atom in (node, *where))
+        if reads_past(rule.condition):
+            yield from ((rule, atom) for each in Keeper([rule]).read_after(tool) for atom in atoms(each))
 
 
 def output_paths(checker: Checker, tool: str) -> list[OutputPath]:
     read = [(field, None, rule) for rule, atom in _read_after(checker, tool) for field in fields_of(atom)]
+    read += [
+        (field, None, rule)
+        for rule in checker.rules.values()
+        if rule.memories
+        for writer in Keeper([rule]).of_tool(tool).memories
+        for field in writer.output_fields()
+    ]
     edited = [(edit.field, rule.id, rule) for rule in checker.rules_for(tool, "after") for edit in rule.edits]
     paths = [OutputPath(field, filter, rule.status == "shadow") for field, filter, rule in (*read, *edited)]
     return [each for each in dict.fromkeys(paths) if parse_path(each.field).side not in ("input", "context")]
@@ -34,11 +40,11 @@ def output_paths(checker: Checker, tool: str) -> list[OutputPath]:
 def misled_rule(checker: Checker, original: Step, filtered: Step) -> str | None:
     """A rule that would read the call otherwise afterwards, were it given the filtered input for the original."""
 
-    def differs(atom: Atom) -> bool:
-        if isinstance(atom, Earlier | Total):
-            return any(select(path, original) != select(path, filtered) for path in map(parse_path, atom.same))
-        test = compile_condition(atom)
-        return isinstance(atom, Leaf | Count) and test(original, None) != test(filtered, None)
+    def differs(atom: Expression) -> bool:
+        if isinstance(atom, Leaf | Count):
+            test = compile_condition(atom)
+            return test(original, None) != test(filtered, None)
+        return any(select(path, original) != select(path, filtered) for path in map(parse_path, fields_of(atom)))
 
     for rule, atom in _read_after(checker, original.tool):
         if rule.status != "shadow" and rule.severity != "warning" and differs(atom):

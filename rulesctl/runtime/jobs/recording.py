@@ -1,9 +1,11 @@
 """Writing a checkpoint's decision to the trail."""
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from rulesctl.engine.step import Step
-from rulesctl.engine.trace import matched_paths
+from rulesctl.engine.trace import matched_paths, remembered_values
 from rulesctl.language.paths import show_path
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rules import Rule
@@ -49,12 +51,18 @@ class Recorder:
             tuple(decision.results),
             decision.note or None,
             step.shown() if step and keeps_payload else None,
+            self._remembered(decision, step) if step and keeps_payload else None,
         )
         # A follow-up lists no rules as fired, or each replay of one step would count again.
         event = run.record(
             checked, outcome=decision.outcome, fired=() if follows else decision.fired, checkpoint=follows
         )
         return replace(decision, checkpoint_id=follows or event.id, failed=request.failed), event
+
+    def _remembered(self, decision: Decision, step: Step) -> dict[str, dict[str, Any]] | None:
+        rules = (self._rules[result.rule] for result in decision.results)
+        found = {rule.id: remembered_values(rule.condition, step) for rule in rules if rule.memories}
+        return {id: values for id, values in found.items() if values} or None
 
     def log_warnings(self, decision: Decision) -> None:
         for result in decision.results:

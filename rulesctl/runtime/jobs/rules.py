@@ -1,11 +1,13 @@
 """A bundle's rules, compiled for each scope on first use."""
 
+from datetime import datetime
 from typing import Any
 
 from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import Release
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.language.markers import ABSENT
+from rulesctl.model.calls import as_time
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.runtime.threads import async_twin
@@ -27,7 +29,7 @@ class LoadedRules:
 
     def checker(self, mission: str | None, job: str | None, evals: bool = False) -> Checker:
         if (mission, job, evals) not in self._checkers:
-            rules = rules_in_force(self.rulebook.rules, self.rulebook.scope(mission, job), evals=evals)
+            rules = rules_in_force(self.rulebook, self.rulebook.scope(mission, job), evals=evals)
             self._checkers[mission, job, evals] = Checker(rules)
         return self._checkers[mission, job, evals]
 
@@ -39,11 +41,16 @@ class LoadedRules:
         mission: str | None = None,
         job: str | None = None,
         context: Any = None,
+        now: datetime | str | None = None,
     ) -> Decision:
-        """A dry run of the deterministic rules: before the call without `output`, and after it with one."""
+        """A dry run of the deterministic rules: before the call without `output`, and after it with one.
+
+        It has no earlier steps, and without `now` the time is unknown.
+        """
         if (checker := self._evaluators.get((mission, job))) is None:
             self.rulebook.require_mission(mission)
             checker = self._evaluators[mission, job] = self.checker(mission, job)
-        return decision_for(checker.check(tool, input, output, context), self._defaults)
+        step = checker.check(tool, input, output, context, None, None, ABSENT, None if now is None else as_time(now))
+        return decision_for(step, self._defaults)
 
     evaluate_async = async_twin(evaluate)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rulesctl.engine.memory import Pending, Share
+from rulesctl.engine.memory.facts import Pending
+from rulesctl.engine.memory.totals import Share
 from rulesctl.runtime.events import to_json
 from rulesctl.runtime.store.backend import Connection
 
@@ -76,6 +77,10 @@ class PendingFacts:
     def __init__(self, connection: Connection, run: str, own: OpenCall | None = None) -> None:
         self._connection, self._run, self._own = connection, run, own.number if own else 0
 
-    def __contains__(self, key: object) -> bool:
+    def under(self, prefix: str) -> list[str]:
+        query = "SELECT key FROM pending_facts WHERE run = ? AND key LIKE ? AND number <> ?"
+        return [key for (key,) in self._connection.execute(query, (self._run, f"{prefix}%", self._own)).fetchall()]
+
+    def __contains__(self, key: str) -> bool:
         query = "SELECT 1 FROM pending_facts WHERE run = ? AND key = ? AND number <> ? LIMIT 1"
         return self._connection.execute(query, (self._run, key, self._own)).fetchone() is not None

@@ -1,4 +1,4 @@
-"""A job's facts for `earlier` and `total`, read and written under its run's lock."""
+"""A job's facts for `earlier`, `total` and Memories, read and written under its run's lock."""
 
 from rulesctl.runtime.store.backend import Connection
 
@@ -10,6 +10,11 @@ class StoredFacts:
     def get(self, key: str, /) -> str | None:
         row = self._connection.execute("SELECT value FROM facts WHERE run = ? AND key = ?", (self._run, key)).fetchone()
         return None if row is None else str(row[0]) or "unknown"
+
+    def under(self, prefix: str) -> list[tuple[str, str]]:
+        """The prefix is made of letters and digits."""
+        query = "SELECT key, value FROM facts WHERE run = ? AND key LIKE ?"
+        return list(self._connection.execute(query, (self._run, f"{prefix}%")).fetchall())
 
     def __setitem__(self, key: str, value: str, /) -> None:
         self._connection.execute(

@@ -1,0 +1,1 @@
+"""Working out what a job has to remember of each call."""

@@ -1,0 +1,122 @@
+"""Everything that a set of rules needs a job to remember."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rulesctl.engine.evaluate import compile_condition
+from rulesctl.engine.keeping.memories import Writer
+from rulesctl.engine.memory import earlier, entries, totals
+from rulesctl.engine.memory.facts import Pending, agreed
+from rulesctl.engine.memory.same import subject
+from rulesctl.engine.step import Facts, Step
+from rulesctl.language.expressions import Earlier, Expression, Total
+from rulesctl.language.markers import UNREADABLE
+from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import fields_of, look_backs, reads
+from rulesctl.model.rules import Rule
+from rulesctl.model.tool_names import matches_any
+
+
+class Kept(NamedTuple):
+    """What is kept of one tool's calls."""
+
+    earlier: list[Earlier]
+    totals: list[Total]
+    memories: list[Writer]
+
+
+class Keeper:
+    def __init__(self, rules: Collection[Rule]) -> None:
+        memories = {memory.id: memory for rule in rules for memory in rule.memories}.values()
+        expressions = [each for memory in memories for each in memory.expressions]
+        nodes = [node for each in (*(rule.condition for rule in rules), *expressions) for node in look_backs(each)]
+        self._look_backs = list({subject(node): node for node in nodes}.values())
+        self._writers: list[Writer] = []
+        if memories:
+            expressions += [rule.condition for rule in rules if rule.memories]
+            read = [read for each in expressions for read in reads(each)]
+            paths = [
+                *(each.keys for each in read),
+                *(parse_path(edit.field).keys for rule in rules for edit in rule.edits),
+            ]
+            names = frozenset(key for keys in paths for key in keys if type(key) is str)
+            self._writers = [Writer(memory, read, names) for memory in memories]
+        self.is_idle = not (self._look_backs or self._writers)
+        self.of_tool = lru_cache(maxsize=4096)(self._of_tool)
+
+    def _of_tool(self, tool: str) -> Kept:
+        nodes = [node for node in self._look_backs if matches_any(tool, node.tools)]
+        return Kept(
+            [node for node in nodes if isinstance(node, Earlier)],
+            [node for node in nodes if isinstance(node, Total)],
+            [writer for writer in self._writers if matches_any(tool, writer.memory.tools)],
+        )
+
+    def fields_before(self, tool: str) -> list[str]:
+        """The paths by which a call is remembered when it is let through."""
+        kept = self.of_tool(tool)
+        keys = [each for writer in kept.memories for each in (writer.memory.each, writer.memory.key) if each]
+        return [field for node in (*kept.earlier, *kept.totals, *keys) for field in fields_of(node)]
+
+    def read_after(self, tool: str) -> list[Expression]:
+        """All that is worked out on a call of the tool, to remember it once it has finished."""
+        kept = self.of_tool(tool)
+        return [
+            *(each for node in kept.earlier for each in (node, node.where) if each),
+            *(node for node in kept.totals if node.phase == "after"),
+            *(each for writer in kept.memories for each in writer.memory.expressions),
+        ]
+
+    def pending(self, step: Step) -> list[Pending]:
+        """What is unknown from the moment that this call is let through until it finishes."""
+        kept, running = self.of_tool(step.tool), _without_output(step)
+        return [
+            *(
+                fact
+                for node in kept.earlier
+                if _if_unfinished(node, running) is None
+                for fact in earlier.pending_truths(node, step)
+            ),
+            *(fact for node in kept.totals if node.phase == "after" for fact in totals.pending_sums(node, step)),
+            *(writer.layout.pending(key) for writer in kept.memories for key, _ in writer.unfinished(running)),
+        ]
+
+    def remember(self, step: Step, facts: Facts, *, failed: bool = False) -> list[totals.Share]:
+        """Notes a call that was let through (a step before it) or has finished. Gives what it added to totals."""
+        kept, known = self.of_tool(step.tool), _without_output(step) if failed else step
+        if step.phase == "after":
+            # All is worked out before any is written, so that the order of Memories never matters.
+            writes = [(each, each.unfinished(known) if failed else each.finished(known)) for each in kept.memories]
+            for node in kept.earlier:
+                earlier.remember_call(node, _if_unfinished(node, known) if failed else _fits(node, known), step, facts)
+            for writer, written in writes:
+                if written:
+                    entries.write(writer.layout, written, facts, is_a_set=writer.is_a_set)
+        return [
+            share
+            for node in kept.totals
+            if node.phase == step.phase
+            for share in totals.remember_share(node, known, facts)
+        ]
+
+
+def _without_output(step: Step) -> Step:
+    """The call as it is known while it runs, or once it has raised."""
+    as_run = step.as_run and _without_output(step.as_run)
+    return replace(step, phase="after", output=UNREADABLE, memo={}, as_run=as_run)
+
+
+def _fits(node: Earlier, step: Step) -> bool | None:
+    """Whether the call fits `where`, both as it was asked for and as it ran."""
+    if node.where is None:
+        return True
+    test = compile_condition(node.where)
+    return agreed(test(each, None) for each in (step, step.as_run) if each)
+
+
+def _if_unfinished(node: Earlier, running: Step) -> bool | None:
+    """A call that is running or has raised may or may not do its work. Only its input can rule it out."""
+    return False if not node.latest and _fits(node, running) is False else None

@@ -1,0 +1,1 @@
+"""What a job remembers of its calls, and the conditions that read it."""

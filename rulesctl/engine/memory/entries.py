@@ -1,0 +1,148 @@
+"""A Memory's entries, each a fact of its own, so that a lookup costs the same at any size.
+
+Three more facts say how large the Memory is, whether it lacks entries that could not be kept, and its era. A write
+whose key is unknown starts a new era, and an entry from an older one is unknown: that write may have been to it.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from rulesctl import limits
+from rulesctl.engine.memory.encoding import decode, encode
+from rulesctl.engine.memory.facts import NO_FACTS, UNKNOWN, Pending
+from rulesctl.engine.step import Facts, Step
+from rulesctl.language import numbers
+from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.values import Map, Unknown, type_of
+
+Keep = Literal["latest", "first"]
+_NOT_KNOWN = "a call that writes it is still running, raised, or could not be read"
+
+
+class _Entry(NamedTuple):
+    era: str | None
+    order: int
+    key: Any  # None in a Memory that has no keys
+    value: Any
+
+
+def _entry(fact: str) -> _Entry | None:
+    """None if it is unknown."""
+    try:
+        era, order, key, value = json.loads(fact)
+        return _Entry(era, order, decode(key), decode(value))
+    except (ValueError, TypeError, LookupError, Unknown):
+        return None
+
+
+def _spelling(key: Any) -> str:
+    """7, 7.0 and "7" are one key."""
+    if type_of(type(key)) not in ("text", "number"):
+        raise Unknown("a key is text or a number")
+    return key if type(key) is str else numbers.as_text(key)
+
+
+class Layout:
+    """Where one Memory's facts are."""
+
+    def __init__(self, id: str, keep: Keep) -> None:
+        name = hashlib.sha256(f"memory {id}".encode()).hexdigest()[:32]
+        self.id, self.keep = id, keep
+        self.prefix, self.size, self.lacking, self.era = (name + part for part in ("entry", "size", "lacking", "era"))
+
+    def fact(self, key: Any) -> str:
+        """Spellings of one number share a fact, and the entry of one is unknown to the others."""
+        if key is None:
+            return self.prefix
+        number = numbers.loosely_spelt(spelt := _spelling(key))
+        plain = spelt if number is None else numbers.as_text(number)
+        return self.prefix + hashlib.sha256(plain.encode(errors="surrogatepass")).hexdigest()[:40]
+
+    def pending(self, key: Any) -> Pending:
+        """UNREADABLE stands for a key that is not known."""
+        return Pending(self.era, "latest") if key is UNREADABLE else Pending(self.fact(key), self.keep)
+
+
+class Remembered(Map):
+    """A Memory as one step finds it."""
+
+    __slots__ = ("_era", "_facts", "_found", "_is_whole", "_layout", "_pending")
+
+    def __init__(self, layout: Layout, step: Step) -> None:
+        self._layout, self._facts = layout, NO_FACTS if step.facts is None else step.facts
+        self._pending = step.pending
+        self._era = UNKNOWN if step.awaits(layout.era) else self._facts.get(layout.era)
+        self._is_whole = self._era is None and self._facts.get(layout.lacking) is None
+        self._found: dict[str, _Entry | Literal[False] | None] = {}  # False where there is no entry
+
+    def _holds(self, name: str, entry: _Entry | None) -> bool:
+        if entry is None or (self._layout.keep == "first" and entry.value is not UNREADABLE):
+            return entry is not None
+        return entry.era == self._era and not (self._pending and name in self._pending)
+
+    def lookup(self, key: Any) -> Any:
+        name = self._layout.fact(key)
+        if name not in self._found:
+            if (fact := self._facts.get(name)) is None:
+                self._found[name] = False if self._is_whole and not (self._pending and name in self._pending) else None
+            else:
+                self._found[name] = entry if self._holds(name, entry := _entry(fact)) else None
+        found = self._found[name]
+        if found is False:
+            return ABSENT
+        if found is None:
+            raise Unknown(_NOT_KNOWN if self._era or self._is_whole else "the Memory could not keep all of its entries")
+        if key is not None and _spelling(key) != _spelling(found.key):
+            raise Unknown("it is remembered under another spelling of its key")
+        return found.value
+
+    def members(self) -> tuple[Sequence[Any], bool]:
+        prefix = self._layout.prefix
+        entries = {name: _entry(fact) for name, fact in self._facts.under(prefix)}
+        known = {name: entry for name, entry in entries.items() if entry and self._holds(name, entry)}
+        self._found |= known
+        awaited = set(self._pending.under(prefix) if self._pending else ())
+        complete = self._is_whole and len(known) == len(entries) and awaited <= known.keys()
+        return [entry.key for entry in sorted(known.values(), key=lambda entry: entry.order)], complete
+
+    def used(self) -> dict[str, Any]:
+        """What has been read of it, each value under the expression that gives it."""
+        labels = (
+            (each, "" if each.key is None else f"[{json.dumps(_spelling(each.key), ensure_ascii=False)}]")
+            for each in self._found.values()
+            if each
+        )
+        return {f"memory.{self._layout.id}{label}": entry.value for entry, label in labels}
+
+
+def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, is_a_set: bool) -> None:
+    """Each is a key and a value. The key UNREADABLE is one that is not known, and the value ABSENT an unknown entry."""
+    count, size, writes = map(int, (facts.get(layout.size) or "0 0 0").split())
+    era = facts.get(layout.era)
+    if is_a_set and any(key is UNREADABLE for key, _ in entries):  # its entries say nothing that could go stale
+        facts[layout.lacking] = UNKNOWN
+    elif era == UNKNOWN or any(key is UNREADABLE for key, _ in entries):
+        era = facts[layout.era] = str(writes)
+    for key, value in entries:
+        if key is UNREADABLE:
+            continue
+        name, writes = layout.fact(key), writes + 1
+        old = facts.get(name)
+        before = _entry(old) if old else None
+        if layout.keep == "first" and before and before.value is not UNREADABLE:
+            continue
+        fact = (
+            UNKNOWN
+            if value is ABSENT
+            else json.dumps([era, before.order if before else writes, encode(key), encode(value)])
+        )
+        size -= len(old or "")
+        if len(fact) > limits.MEMORY_ENTRY_BYTES or size + len(fact) > limits.MEMORY_BYTES:
+            fact = UNKNOWN
+        if old is None and count >= limits.MEMORY_ENTRIES:
+            facts[layout.lacking] = UNKNOWN
+            continue
+        facts[name], count, size = fact, count + (old is None), size + len(fact)
+    facts[layout.size] = f"{count} {size} {writes + 1}"

@@ -1,0 +1,57 @@
+"""Facts: the short texts, each under a hash, in which a job keeps its past. A check reads a few of them at any step."""
+
+from collections.abc import Iterable
+from typing import Final, Literal, NamedTuple
+
+from rulesctl.engine.step import Facts
+
+UNKNOWN: Final = "unknown"
+TRUTHS = {"yes": True, "no": False}
+_WORDS = {True: "yes", False: "no", None: UNKNOWN}
+
+
+class KeptFacts(dict[str, str]):
+    """Facts in this process alone, for tests and replays."""
+
+    def under(self, prefix: str) -> Iterable[tuple[str, str]]:
+        return [(key, fact) for key, fact in self.items() if key.startswith(prefix)]
+
+    def copy(self) -> "KeptFacts":
+        return KeptFacts(self)
+
+
+class Forgotten:
+    """Facts that are all unknown."""
+
+    def get(self, key: str, /) -> str:
+        return UNKNOWN
+
+    def __setitem__(self, key: str, value: str, /) -> None:
+        pass
+
+    def under(self, prefix: str) -> Iterable[tuple[str, str]]:
+        return [(prefix, UNKNOWN)]
+
+
+NO_FACTS: Final = KeptFacts()  # for a dry run, which never writes any
+
+
+class Pending(NamedTuple):
+    """A fact that a call will write when it finishes."""
+
+    key: str
+    keep: Literal["any", "latest", "first", "sum"]  # whether some call held, the last or first one's word, or a total
+
+
+def remember_truth(fact: Pending, truth: bool | None, facts: Facts) -> None:
+    """With None, this is also what a lost call does to any fact that it was to write."""
+    if fact.keep == "any" and not truth and (truth is False or facts.get(fact.key) == "yes"):
+        return
+    if fact.keep != "first" or facts.get(fact.key) is None:
+        facts[fact.key] = _WORDS[truth]
+
+
+def agreed(truths: Iterable[bool | None]) -> bool | None:
+    """Unknown, unless they are all the same."""
+    distinct = set(truths)
+    return distinct.pop() if len(distinct) == 1 else None

@@ -1,0 +1,100 @@
+"""`same`: the keys under which calls with equal values share a fact.
+
+A call whose values can't be read goes under the subject alone, and makes every answer that it might change unknown.
+Stored facts hold these hashes, so their spelling can't change.
+"""
+
+import hashlib
+import json
+import math
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from rulesctl import limits
+from rulesctl.engine.payloads import convert
+from rulesctl.engine.selection import select
+from rulesctl.engine.step import Step
+from rulesctl.language import numbers
+from rulesctl.language.expressions import Earlier, Total
+from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.paths import parse_path
+from rulesctl.language.structs import canonical
+
+
+class Key(NamedTuple):
+    spelt: str  # of the values as the call wrote them
+    plain: str  # of the values as a tool may read them: `007` as 7, and JSON text as what it holds
+
+
+def subject(node: Earlier | Total) -> str:
+    """Names what is remembered. Totals that differ only in their limit share it."""
+    return _hashed(node if isinstance(node, Earlier) else (node.tools, node.of, node.same))
+
+
+@lru_cache(maxsize=4096)
+def _hashed(subject: Any) -> str:
+    return hashlib.sha256(canonical(subject)).hexdigest()
+
+
+def keys_of(node: Earlier | Total, step: Step) -> list[Key] | None:
+    """One for each combination of the call's `same` values. An absent field equals nothing, but shares a total."""
+    choices = []
+    for field in node.same:
+        nodes = select(parse_path(field), step)
+        if any(each is UNREADABLE for each in nodes):
+            return None
+        pairs = set()
+        for value in _comparable(convert([each for each in nodes if each is not ABSENT])):
+            plain = _comparable([_plain(value, step)]) or [value]
+            pairs |= {(json.dumps(value, sort_keys=True), json.dumps(each, sort_keys=True)) for each in plain}
+        choices.append(sorted(pairs) or ([("", "")] if isinstance(node, Total) else []))
+    if math.prod(map(len, choices)) > limits.SAME_VALUES:
+        return None
+    name = subject(node)
+    return [
+        Key(_key(name, [pair[0] for pair in same]), _key(name, [pair[1] for pair in same]))
+        for same in product(*choices)
+    ]
+
+
+def storable_keys(node: Earlier | Total, step: Step) -> list[Key]:
+    """What a filter removed is never hashed into the store: such a call counts as unreadable."""
+    keys, name = keys_of(node, step), subject(node)
+    return [Key(name, name)] if keys is None or keys != keys_of(node, as_filtered(step)) else keys
+
+
+def as_filtered(step: Step) -> Step:
+    remaining = step.filtered_output if step.remaining_output is None else step.remaining_output
+    output = UNREADABLE if step.output is UNREADABLE else remaining
+    return replace(step, input=step.filtered_input, output=output, context=step.filtered_context, memo={})
+
+
+def _key(name: str, values: list[str]) -> str:
+    return hashlib.sha256(json.dumps([name, *values]).encode()).hexdigest()
+
+
+def _comparable(node: Any) -> Any:
+    """As any tool would tell values apart: 7, 7.0, "7" and [7] are one."""
+    if type(node) is list:
+        parts = [_comparable(item) for item in node if item is not None]
+        return [value for part in parts for value in (part if type(part) is list else [part])]
+    if isinstance(node, dict):
+        return {key: _comparable(item) for key, item in node.items()}
+    if type(node) is float and node.is_integer():
+        node = int(node)
+    return node if type(node) is str else json.dumps(node)
+
+
+def _plain(node: Any, step: Step) -> Any:
+    if type(node) is str:
+        if (number := numbers.loosely_spelt(node)) is not None:
+            return numbers.as_text(number)
+        if not node.lstrip().startswith(("[", "{")) or not isinstance(opened := step.open(node), dict | list):
+            return node
+        node = _comparable(opened)
+    if isinstance(node, dict):
+        return {key: _plain(item, step) for key, item in node.items()}
+    return [_plain(item, step) for item in node] if type(node) is list else node

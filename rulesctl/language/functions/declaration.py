@@ -1,0 +1,105 @@
+"""How an operator or function is declared, and how a call finds the overload that fits its arguments."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, get_args
+
+from rulesctl.language import numbers
+from rulesctl.language.values import TYPE_WORDS, Meter, Type, Unknown, known, type_of
+
+Apply = Callable[..., Any]  # takes the meter, then the arguments
+# How it is written: f(a, b), a.f(b), either of those, `a f b`, `f a`, or with brackets of its own.
+Form = Literal["function", "method", "either", "infix", "prefix", "brackets"]
+# What it needs of an argument: all of it, its size, its keys or elements, or only whether it is null.
+Use = Literal["whole", "size", "members", "presence"]
+
+
+class Overload(NamedTuple):
+    parameters: tuple[Type, ...]
+    result: Type
+    apply: Apply
+
+
+def metered(signature: str, meaning: Apply) -> Overload:
+    """`signature` is like `text, text -> bool`. The meaning takes the meter first, and pays for its own work."""
+    parameters, result = signature.split(" -> ")
+    types: Any = (*parameters.split(", "), result)
+    assert set(types) <= set(get_args(Type)), signature
+    return Overload(types[:-1], types[-1], meaning)
+
+
+def overload(signature: str, meaning: Callable[..., Any]) -> Overload:
+    """For a meaning whose work is in step with the length of its texts and lists."""
+
+    def sized(meter: Meter, *arguments: Any) -> Any:
+        for each in arguments:
+            if (type(each) is str and len(each) > 100) or type(each) in (list, tuple):
+                meter.spend(len(each) // 100 if type(each) is str else len(each))
+        return meaning(*arguments)
+
+    is_sized = "text" in (parameters := signature.partition("->")[0]) or "list" in parameters
+    return metered(signature, sized if is_sized else lambda meter, *arguments: meaning(*arguments))
+
+
+class Function:
+    """`words` describes a call, with {0}, {1} for its arguments. Several texts are for several numbers of them."""
+
+    def __init__(
+        self,
+        name: str,
+        form: Form,
+        words: str | tuple[str, ...],
+        *overloads: Overload,
+        precedence: int = 0,
+        gathers: bool = False,
+        uses: tuple[Use, ...] = (),
+    ) -> None:
+        self.name, self.form, self.overloads = name, form, overloads
+        self.precedence = precedence  # of an infix operator: the higher binds first
+        self.gathers = gathers  # any number of arguments stand for one list
+        self.uses = uses  # for each argument; where this ends, the whole of it
+        self.arities = sorted({len(each.parameters) for each in overloads})
+        self.words = dict(zip(self.arities, [words] if isinstance(words, str) else words, strict=True))
+        self.by_classes: dict[tuple[type, ...], Apply] = {}
+
+    def call(self, meter: Meter, *arguments: Any) -> Any:
+        classes = tuple(map(type, arguments))
+        return (self.by_classes.get(classes) or self.resolve(classes))(meter, *arguments)
+
+    def resolve(self, classes: tuple[type, ...]) -> Apply:
+        types = tuple(map(type_of, classes))
+        fitting = self.fitting(types)
+
+        def refuse(meter: Meter, *arguments: Any) -> Any:
+            raise Unknown(f"it can't take {' and '.join(TYPE_WORDS[each] for each in types)}")
+
+        def convert(meter: Meter, *arguments: Any) -> Any:
+            wanted = zip(fitting[0].parameters, arguments, strict=True)
+            converted = [_converted(meter, *each) if type(each[1]) is str else each[1] for each in wanted]
+            is_stuck = tuple(map(type, converted)) == classes
+            return refuse(meter) if is_stuck else self.call(meter, *converted)
+
+        exact = [each for each in fitting if all(map(_is, types, each.parameters))]
+        return self.by_classes.setdefault(classes, exact[0].apply if exact else convert if fitting else refuse)
+
+    def fitting(self, types: tuple[Type, ...]) -> list[Overload]:
+        """The overloads that take these types. Text stands for the JSON that it holds, and for a number beside one."""
+        spelt = ("list", "map", "number") if "number" in types or self.form != "infix" else ("list", "map")
+        return [
+            each
+            for each in self.overloads
+            if len(each.parameters) == len(types)
+            and all(
+                _is(given, wanted) or (given == "text" and wanted in spelt)
+                for given, wanted in zip(types, each.parameters, strict=True)
+            )
+        ]
+
+
+def _is(given: Type, wanted: Type) -> bool:
+    return wanted in (given, "any")
+
+
+def _converted(meter: Meter, wanted: Type, text: str) -> Any:
+    if wanted == "number":
+        return numbers.from_text(text)
+    return known(meter.open(text)) if wanted in ("list", "map") else text

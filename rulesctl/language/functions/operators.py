@@ -1,0 +1,120 @@
+"""Comparisons, arithmetic, and what is written with brackets."""
+
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from rulesctl.language import numbers
+from rulesctl.language.equality import equal, is_among, lookup
+from rulesctl.language.functions.declaration import Function, Overload, metered, overload
+from rulesctl.language.markers import ABSENT
+from rulesctl.language.values import Meter, Unknown, known, type_of
+
+_COMPARES, _ADDS, _MULTIPLIES = 3, 4, 5  # below these come `&&` and `||`
+
+
+def _ordering(name: str, words: str, holds: Callable[[Any, Any], bool]) -> Function:
+    def of_numbers(meter: Meter, one: Any, other: Any) -> bool:
+        return holds(one, other) if type(one) is type(other) is int else holds(*numbers.comparable(one, other))
+
+    others = (overload(f"{each}, {each} -> bool", holds) for each in ("text", "bool", "time", "duration"))
+    return Function(name, "infix", words, metered("number, number -> bool", of_numbers), *others, precedence=_COMPARES)
+
+
+def _arithmetic(work: Callable[[Any, Any], Any]) -> Overload:
+    def apply(meter: Meter, one: Any, other: Any) -> Any:
+        try:
+            result = numbers.bounded(work(numbers.exact(one), numbers.exact(other)))
+        except ZeroDivisionError:
+            raise Unknown("it divides by zero") from None
+        if type(result) is not int:
+            meter.spend(5 + result.denominator.bit_length() // 50)
+        return result
+
+    return metered("number, number -> number", apply)
+
+
+def _remainder(one: Any, other: Any) -> Any:
+    """It has the sign of the first number."""
+    return abs(one) % abs(other) * (-1 if one < 0 else 1)
+
+
+def _in_time(signature: str, work: Callable[[Any, Any], Any]) -> Overload:
+    def apply(one: Any, other: Any) -> Any:
+        try:
+            return work(one, other)
+        except OverflowError:
+            raise Unknown("it leaves the years 1 to 9999") from None
+
+    return overload(signature, apply)
+
+
+def _element(meter: Meter, elements: Any, position: Any) -> Any:
+    position = numbers.bounded(numbers.exact(position))
+    if type(position) is not int or not 0 <= position < len(elements):
+        raise Unknown("the list has no such position", missing=True)
+    return known(elements[position])
+
+
+def _entry(meter: Meter, container: Any, key: Any) -> Any:
+    if (value := lookup(meter, container, key)) is ABSENT:
+        raise Unknown("there is no such key", missing=True)
+    return known(value)
+
+
+def _map(meter: Meter, flat: list[Any]) -> dict[Any, Any]:
+    keys: list[Any] = [numbers.exact(key) for key in flat[::2]]
+    if not {type_of(type(key)) for key in keys} <= {"text", "number"}:
+        raise Unknown("a key is text or a number")
+    if len(set(keys)) < len(keys):
+        raise Unknown("a key is repeated")
+    # Numbers go first, which is where a lookup expects to see that there are any.
+    return dict(sorted(zip(keys, flat[1::2], strict=True), key=lambda entry: type(entry[0]) is str))
+
+
+OPERATORS = (
+    Function("==", "infix", "{0} is {1}", metered("any, any -> bool", equal), precedence=_COMPARES),
+    Function(
+        "!=", "infix", "{0} is not {1}",
+        metered("any, any -> bool", lambda meter, one, other: not equal(meter, one, other)),
+        precedence=_COMPARES,
+    ),
+    _ordering("<", "{0} is below {1}", operator.lt),
+    _ordering("<=", "{0} is at most {1}", operator.le),
+    _ordering(">", "{0} is above {1}", operator.gt),
+    _ordering(">=", "{0} is at least {1}", operator.ge),
+    Function(
+        "in", "infix", "{0} is in {1}",
+        metered("any, list -> bool", is_among),
+        metered("any, map -> bool", lambda meter, key, container: lookup(meter, container, key) is not ABSENT),
+        precedence=_COMPARES, uses=("whole", "members"),
+    ),
+    Function(
+        "+", "infix", "{0} + {1}",
+        _arithmetic(operator.add),
+        overload("text, text -> text", operator.add),
+        overload("list, list -> list", lambda one, other: [*one, *other]),
+        _in_time("time, duration -> time", operator.add),
+        _in_time("duration, time -> time", operator.add),
+        _in_time("duration, duration -> duration", operator.add),
+        precedence=_ADDS,
+    ),
+    Function(
+        "-", "infix", "{0} - {1}",
+        _arithmetic(operator.sub),
+        _in_time("time, time -> duration", operator.sub),
+        _in_time("time, duration -> time", operator.sub),
+        _in_time("duration, duration -> duration", operator.sub),
+        precedence=_ADDS,
+    ),
+    Function("*", "infix", "{0} * {1}", _arithmetic(operator.mul), precedence=_MULTIPLIES),
+    Function("/", "infix", "{0} / {1}", _arithmetic(Fraction), precedence=_MULTIPLIES),
+    Function("%", "infix", "{0} % {1}", _arithmetic(_remainder), precedence=_MULTIPLIES),
+    Function("-_", "prefix", "-{0}", overload("number -> number", lambda number: -numbers.exact(number))),
+    Function(
+        "_[_]", "brackets", "{0}[{1}]", metered("map, any -> any", _entry), metered("list, number -> any", _element)
+    ),
+    Function("[_]", "brackets", "[{0}]", metered("list -> list", lambda meter, elements: elements), gathers=True),
+    Function("{_}", "brackets", "{{{0}}}", metered("list -> map", _map), gathers=True),  # keys and values in turn
+)  # fmt: skip

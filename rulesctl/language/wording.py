@@ -1,0 +1,137 @@
+"""Conditions in plain words, for reviewers, approvers and auditors."""
+
+import json
+from typing import assert_never
+
+from rulesctl.language import expressions as tree
+from rulesctl.language.comparisons import OPERATORS, Operator
+from rulesctl.language.expressions import Count, Earlier, Expression, Leaf, Scalar, Total
+from rulesctl.language.functions import FUNCTIONS
+from rulesctl.language.macros import MACROS
+from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, show_path
+from rulesctl.language.reads import own_fields
+from rulesctl.language.spelling import MEMBER, listed, precedence, spell, spell_field
+
+_READ_AS = {"email": "an address in", "host": "the host of", "path": "the resolved path"}
+_THAT_CALLS = "that call's "
+
+
+def comparison(operator: Operator, values: tuple[Scalar, ...]) -> str:
+    declared, shown = OPERATORS[operator], [json.dumps(value, ensure_ascii=False) for value in values]
+    if len(shown) > 1:
+        return f"{declared.words} {'any' if declared.opposite else 'one'} of {', '.join(shown)}"
+    return " ".join([declared.words, *shown])
+
+
+def describe_condition(node: Expression, whose: str = "") -> str:
+    """`whose` goes before each field, where that is not of the call being checked."""
+    match node:
+        case tree.Always():
+            return "always"
+        case tree.AllOf(parts) | tree.AnyOf(parts):
+            return (" and " if isinstance(node, tree.AllOf) else " or ").join(_nested(part, whose) for part in parts)
+        case tree.Not(Earlier(tools, same, None)):
+            return f"there was no earlier call of {' or '.join(tools)}{_same(same)}"
+        case tree.Not(tree.Has() as has):
+            return f"{_asked_for(has, whose)} is absent"
+        case tree.Not(tree.Call("in", (value, container))):
+            return f"{_operand(value, whose, MEMBER)} is not in {_operand(container, whose, MEMBER)}"
+        case tree.Not(part):
+            return f"not ({describe_condition(part, whose)})"
+        case Leaf() | Count() | Total():
+            return _compared(node, comparison(node.operator, node.values), whose)
+        case tree.Computed(form, operand):
+            return _compared(form, f"{OPERATORS[form.operator].words} {_operand(operand, whose, 4)}", whose)
+        case Earlier(tools, same, where, latest):
+            call = f"{'the latest' if latest else 'an earlier'} call of {' or '.join(tools)}{_same(same)}"
+            return f"there was {call}" + (f", and {_nested(where, _THAT_CALLS)}" if where else "")
+        case tree.Required(form):
+            fields = " or ".join(_field(field, whose) for field in own_fields(tree.short_form(form) or form))
+            return describe_condition(form, whose) + (f" (unknown without {fields})" if fields else "")
+        case tree.FieldValues(field, read_as):
+            return f"{_READ_AS[read_as] if read_as else 'each text of'} {_field(field, whose)}"
+        case tree.Name(name):
+            return (
+                whose + name if name in (*AUTHOR_ROOTS, "tool") else f"{whose}time" if whose and name == "now" else name
+            )
+        case tree.Constant() | tree.Local() | tree.Named() | tree.ValueOf() | tree.Recall():
+            return spell(node)
+        case tree.Select(operand, field):
+            return _operand(operand, whose, MEMBER + 1) + spell_field(field)
+        case tree.Has():
+            return f"{_asked_for(node, whose)} is there"
+        case tree.IfElse(test, then, otherwise):
+            return (
+                f"{_operand(then, whose, 3)} if {_nested(test, whose)}, and otherwise {_operand(otherwise, whose, 3)}"
+            )
+        case tree.Loop(macro, over, variable, bodies):
+            [words] = [words for types, words in MACROS[macro].bodies.items() if len(types) == len(bodies)]
+            return words.format(_operand(over, whose, MEMBER), variable, *(_nested(body, whose) for body in bodies))
+        case tree.Call():
+            return _call(node, whose)
+        case _:
+            assert_never(node)
+
+
+def describe_lets(node: Expression) -> list[str]:
+    """What each `let` in the expression stands for, before any that uses it."""
+    lets = {each.name: each.body for each in reversed(tree.find(node, tree.Named)) if "." not in each.name}
+    return [f"{name} is {_nested(body, '')}" for name, body in lets.items()]
+
+
+def _call(call: tree.Call, whose: str) -> str:
+    function = FUNCTIONS[call.function]
+    if function.gathers:
+        return function.words[1].format(listed(call, [_nested(each, whose) for each in call.arguments]))
+    if function.form == "infix":
+        leasts = [max(function.precedence, 4), function.precedence + 1]
+    else:
+        leasts = [MEMBER + 1, 1] if call.function == "_[_]" else [MEMBER] * len(call.arguments)
+    texts = (_operand(each, whose, least) for each, least in zip(call.arguments, leasts, strict=True))
+    return function.words[len(call.arguments)].format(*texts)
+
+
+def _operand(node: Expression, whose: str, least: int) -> str:
+    """In parentheses, if its words would otherwise run into those around it."""
+    binds = precedence(node)
+    if isinstance(node, tree.Loop | tree.Has | tree.Not):
+        binds = 0
+    elif isinstance(node, tree.Call) and binds == MEMBER and FUNCTIONS[node.function].form != "brackets":
+        binds = 0 if FUNCTIONS[node.function].overloads[0].result == "bool" else MEMBER
+    elif binds == MEMBER:
+        binds += 1  # a field can follow it directly
+    text = describe_condition(node, whose)
+    return f"({text})" if binds < least else text
+
+
+def _nested(node: Expression, whose: str) -> str:
+    text = describe_condition(node, whose)
+    has_clause = isinstance(form := tree.short_form(node), Earlier) and form.where
+    return f"({text})" if isinstance(node, tree.AllOf | tree.AnyOf | tree.IfElse | tree.Loop) or has_clause else text
+
+
+def _asked_for(has: tree.Has, whose: str) -> str:
+    return _operand(has.operand, whose, MEMBER + 1) + ("" if has.field is None else spell_field(has.field))
+
+
+def _compared(form: Leaf | Count | Total, compared: str, whose: str) -> str:
+    if isinstance(form, Total):
+        what = f"total of {form.of} over" if form.of else "number of"
+        return f"the {what} this job's calls of {' or '.join(form.tools)}{_same(form.same)} {compared}"
+    subject = _field(form.field, whose)
+    if isinstance(form, Count):
+        only = f" (counting those where {describe_condition(form.where, whose)})" if form.where else ""
+        return f"the number of elements in {'every ' * (form.quantifier == 'every')}{subject}{only} {compared}"
+    if parse_path(form.field).deep:
+        subject = f"{form.quantifier} {'text' if form.kind == 'word' else form.kind} in {subject}"
+    elif form.quantifier == "every":
+        subject = f"every value of {subject}"
+    return f"{_READ_AS[form.read_as]} {subject} {compared}" if form.read_as else f"{subject} {compared}"
+
+
+def _field(field: str, whose: str) -> str:
+    return show_path(field) if field.startswith(ITEM) else whose + show_path(field)
+
+
+def _same(fields: tuple[str, ...]) -> str:
+    return " with the same " + " and ".join(field.removeprefix("input.") for field in fields) if fields else ""
