@@ -50,7 +50,7 @@ def test_the_tutorial_leads_from_an_approval_to_the_commit(tmp_path):
     assert f"commit {first.stdout}" in printed and "approve by lead@corp.example: The parcel was lost" in printed
 
 
-@pytest.mark.parametrize("page", ["rules.md", "conditions.md", "controller.md"])
+@pytest.mark.parametrize("page", ["rules.md", "conditions.md", "expressions.md", "controller.md"])
 def test_the_reference_pages(repo, page):
     follow(page, repo.root, COMMIT)
     cli("lint", "--strict", status=0)
