@@ -2,6 +2,7 @@
 
 import io
 import sys
+from datetime import datetime
 
 import click
 
@@ -25,6 +26,7 @@ _UNJUDGED = {
 @options.scope_options
 @options.policies_option
 @options.bundle_options
+@options.now_option
 @click.option("--drafts", is_flag=True, help="Try draft rules too.")
 @click.option("--live", is_flag=True, help="Ask the controller about judged rules.")
 @options.format_option()
@@ -36,6 +38,7 @@ def evaluate(
     source: str | None,
     trust: str | None,
     channel: str,
+    now: datetime | None,
     drafts: bool,
     live: bool,
     format_: str,
@@ -56,7 +59,8 @@ def evaluate(
             raise JobRefused(f"Line {call.line} has no `mission`, and --mission was not given. {error}") from None
         return evaluator.evaluate(call)
 
-    evaluated = map(evaluate_in_mission, options.calls_in(calls, "Checking calls", show_progress=not lines_on_screen))
+    recorded = options.calls_in(calls, "Checking calls", now=now, show_progress=not lines_on_screen)
+    evaluated = map(evaluate_in_mission, recorded)
     if format_ == "json":
         say_json_lines(map(as_record, evaluated))
         return

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -65,6 +66,21 @@ bundle_options = together(
 calls_file = click.File("rb")
 
 
+def _time(context: click.Context, parameter: click.Parameter, given: str | None) -> datetime | None:
+    from rulesctl.model.calls import as_time
+    from rulesctl.model.errors import Error
+
+    try:
+        return None if given is None else as_time(given)
+    except Error as error:
+        raise click.BadParameter(str(error)) from None
+
+
+now_option = click.option(
+    "--now", metavar="TIME", callback=_time, help="The time of calls that have no `time`, such as 2027-01-31T09:30:00Z."
+)
+
+
 def duration(text: str, also: str, most: float = float("inf")) -> int:
     """The seconds in a text such as 30d. `also` is what the option adds to the message about any other text."""
     found = re.fullmatch(r"([1-9][0-9]{0,8}) ?([smhdw])", text)
@@ -96,7 +112,9 @@ def chosen_rules(policies: str | None, source: str | None, trust: str | None, ch
     return read_clean(policies_folder(policies)).rulebook
 
 
-def calls_in(stream: io.BufferedReader, label: str, *, show_progress: bool = True) -> Iterator["Call"]:
+def calls_in(
+    stream: io.BufferedReader, label: str, *, now: datetime | None = None, show_progress: bool = True
+) -> Iterator["Call"]:
     """The calls of an opened `calls_file`, with a progress bar on a terminal."""
     from rulesctl.source.calls import read_calls
 
@@ -105,7 +123,7 @@ def calls_in(stream: io.BufferedReader, label: str, *, show_progress: bool = Tru
         start, size = stream.tell(), stream.seek(0, os.SEEK_END)
         stream.seek(start)
     with progress(label, size, shown=show_progress) as advance:
-        for call in read_calls(stream, str(getattr(stream, "name", "<stdin>"))):
+        for call in read_calls(stream, str(getattr(stream, "name", "<stdin>")), now):
             yield call
             if size and call.line % 50 == 0:
                 advance(stream.tell())

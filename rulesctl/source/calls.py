@@ -3,27 +3,30 @@
 import io
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from rulesctl import limits
 from rulesctl.language.markers import ABSENT
-from rulesctl.model.calls import Call
+from rulesctl.model.calls import Call, as_time
 from rulesctl.model.errors import Error
 
-_KEYS = frozenset(Call.__struct_fields__) - {"line", "time"}
+_KEYS = frozenset(Call.__struct_fields__) - {"line"}
 _LONGEST_LINE = 2 * limits.PAYLOAD_BYTES
 _SHAPE = 'Each line holds one call: {"tool": "…", "input": {…}, "output": …}.'
 
 
-def read_calls(stream: io.BufferedReader, name: str) -> Iterator[Call]:
-    """Read as they are needed, so a file of any length takes little memory."""
+def read_calls(stream: io.BufferedReader, name: str, now: datetime | None = None) -> Iterator[Call]:
+    """Read as they are needed, so a file of any length takes little memory. `now` is the time of calls with none."""
     buffered = io.BufferedReader(stream)
     text = io.TextIOWrapper(buffered, encoding=json.detect_encoding(buffered.peek(4)[:4]))
     try:
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), start=1):
             try:
                 if not line.isspace():
-                    yield _call(line, number)
+                    yield _call(line, number, now)
+            except Error as error:
+                raise Error(f"{name}, line {number}: {error}") from None
             except (ValueError, RecursionError) as error:
                 raise Error(f"{name}, line {number}: {_cause(error, line)}.\n{_SHAPE}") from None
     except UnicodeError:
@@ -42,7 +45,7 @@ def _cause(error: Exception, line: str) -> str:
     return str(error)
 
 
-def _call(line: str, number: int) -> Call:
+def _call(line: str, number: int, now: datetime | None) -> Call:
     if len(line) >= _LONGEST_LINE:
         raise ValueError(f"the line is longer than {_LONGEST_LINE // limits.MIB} MiB")
     data: Any = json.loads(line)
@@ -54,4 +57,6 @@ def _call(line: str, number: int) -> Call:
     if not isinstance(data.get("tool"), str) or "input" not in data:
         raise ValueError("a call needs `tool`, as text, and `input`")
     run, mission, job = (None if data.get(key) is None else str(data[key]) for key in ("run", "mission", "job"))
-    return Call(data["tool"], data["input"], data.get("output", ABSENT), data.get("context"), run, mission, job, number)
+    time = now if data.get("time") is None else as_time(data["time"])
+    output = data.get("output", ABSENT)
+    return Call(data["tool"], data["input"], output, data.get("context"), run, mission, job, number, time)

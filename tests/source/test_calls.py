@@ -92,3 +92,21 @@ def test_a_terminal_gets_a_progress_bar(repo):
     os.close(terminal)
     assert b"Checking calls" in os.read(screen, 65536) and done.stdout.startswith(b"300 calls")
     os.close(screen)
+
+
+def test_a_call_has_its_own_time_or_the_one_given_or_none(repo):
+    repo.write("r.yaml", rule(check={"expr": "now > timestamp('2024-05-15T15:00:00Z')"}))
+    times = ("2024-05-15T16:00:00+02:00", "2024-05-16", None)
+    lines = "\n".join(json.dumps({"tool": "pay", "input": {}, "time": time}) for time in times)
+    early, late, timeless = (each["before"] for each in cli_lines("eval", "-", input=lines))
+    assert (early["fired"], late["fired"], timeless["fired"]) == ([], ["r"], ["r"])
+    assert "now is unknown" in timeless["reason"] and "unknown" not in late["reason"]
+    given = cli_lines("eval", "-", "--now", "2024-01-01T00:00:00Z", input=lines)
+    assert [each["before"]["fired"] for each in given] == [[], ["r"], []]
+
+
+@pytest.mark.parametrize("time", ["yesterday", "2024-13-01", 1715785200, True, {}, ""])
+def test_a_bad_time_is_named(time):
+    line = json.dumps({"tool": "pay", "input": {}, "time": time})
+    assert f"line 4: `{time}` is not a time" in cli("eval", "-", input=TEXT + line, status=2).stderr
+    assert "'--now': `" in cli("eval", "-", "--now", time, input=TEXT, status=2).stderr
