@@ -16,7 +16,7 @@ from rulesctl.language.values import Unknown, all_members, known, read_constant,
 _KINDS: dict[str, Kind] = {"text": "word", "number": "number", "bool": "boolean"}
 
 
-class _SmallBudget:
+class SmallBudget:
     """What takes longer, or holds JSON text, is left for each step."""
 
     def __init__(self) -> None:
@@ -44,12 +44,12 @@ def constant_of(node: Expression) -> Any:
 def try_constant(node: Expression) -> Any:
     """As `constant_of`, but raises Unknown for an expression that fails in the same way on every step."""
     try:
-        return _fold(node, _SmallBudget())
+        return _fold(node, SmallBudget())
     except OverflowError:
         return ABSENT
 
 
-def _fold(node: Expression, meter: _SmallBudget) -> Any:
+def _fold(node: Expression, meter: SmallBudget) -> Any:
     match node:
         case Constant(text):
             return read_constant(text)

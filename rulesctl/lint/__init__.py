@@ -5,13 +5,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from rulesctl.lint import layout, overlaps, questions, settings
+from rulesctl.lint import definitions, filtered, layout, overlaps, questions, settings
+from rulesctl.lint.allow_lists import check_allow_lists
 from rulesctl.lint.catalogue import Catalogue
+from rulesctl.lint.definitions import Definitions, as_rule
+from rulesctl.lint.expressions import ExpressionChecks
 from rulesctl.lint.fields import check_fields
 from rulesctl.lint.findings import Finding, LintFailed, locate
 from rulesctl.lint.logic import check_logic
+from rulesctl.lint.plain_forms import with_plain_forms
 from rulesctl.lint.selectors import check_selectors
+from rulesctl.lint.texts import check_literals, check_value
 from rulesctl.lint.values import check_values
+from rulesctl.model.definitions import Memory, Value
+from rulesctl.model.rules import Rule
+from rulesctl.source.document import Document
+from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Problem
 from rulesctl.source.workspace import Workspace, read_folder
 
@@ -30,22 +39,39 @@ def _unreadable(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
 
 
 def _dead_rules(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
-    catalogue = Catalogue(workspace)
-    for file, document in ((each, document) for each in workspace.files for document in each.documents):
+    catalogue, defined = Catalogue(workspace), Definitions(workspace)
+    in_expressions = ExpressionChecks(catalogue, defined)
+
+    def check(document: Document, rule: Rule, file: SourceFile) -> Iterable[Problem]:
         # Values of mixed types can't be compared, and are reported already.
-        if (rule := document.rule) and not (document.problems and "value-type" in {p.code for p in document.problems}):
-            for problem in (
-                *check_selectors(document, rule, catalogue),
-                *check_fields(document, rule, catalogue),
-                *check_values(document, rule, file),
-                *check_logic(document, rule, catalogue),
-            ):
-                yield document.path, problem
+        if document.problems and any(each.code == "value-type" for each in document.problems):
+            return
+        if document.kind == "Memory" or (document.kind == "Rule" and (document.expressions or document.problems)):
+            yield from in_expressions.check(document, rule)
+            yield from check_literals(document)
+            document, rule = with_plain_forms(document, rule, defined)
+        yield from check_selectors(document, rule, catalogue)
+        yield from check_fields(document, rule, catalogue)
+        yield from check_values(document, rule, file)
+        yield from check_logic(document, rule, catalogue, defined)
+        if document.kind == "Rule" and catalogue.in_scope(rule.scope):
+            yield from check_allow_lists(document, rule, catalogue)
+
+    for file in workspace.files:
+        for document in file.documents:
+            content = as_rule(document.content) if type(document.content) is Memory else document.content
+            if type(content) is Rule:
+                for problem in check(document, content, file):
+                    yield file.path, problem
+            elif type(content) is Value:
+                yield from ((file.path, problem) for problem in check_value(document, file))
 
 
 CHECKS: tuple[Check, ...] = (
     _unreadable,
     _dead_rules,
+    *definitions.CHECKS,
+    *filtered.CHECKS,
     *layout.CHECKS,
     *overlaps.CHECKS,
     *questions.CHECKS,

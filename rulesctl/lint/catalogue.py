@@ -108,7 +108,7 @@ def follow(spots: Spots, keys: tuple[Key, ...]) -> End:
         with_text = {spot.schema for spot in here if "string" in spot.shape.types and not spot.shape.values}
         if with_text - {spot.schema for spot in here if "object" in spot.shape.types}:
             return End(ANYWHERE, repeated)
-        spots = here if key is Wildcard.DEPTH else tuple(found for spot in here for found in _fields(spot, key))
+        spots = here if key is Wildcard.DEPTH else tuple(found for spot in here for found in fields_at(spot, key))
         if not spots:
             return End((), repeated, at, tuple({name: None for spot in here for name in spot.shape.fields}))
     return End(tuple(dict.fromkeys(spots)), repeated)
@@ -132,10 +132,10 @@ def entered(spots: Spots) -> Spots:
 @lru_cache(maxsize=1024)
 def below(spots: Spots) -> Spots:
     """These, and everything inside them."""
-    return _closure(spots, lambda spot: (*elements((spot,)), *_fields(spot, Wildcard.KEY)))
+    return _closure(spots, lambda spot: (*elements((spot,)), *fields_at(spot, Wildcard.KEY)))
 
 
-def _fields(spot: Spot, key: Key) -> list[Spot]:
+def fields_at(spot: Spot, key: Key) -> list[Spot]:
     shape = spot.shape
     inner = [shape.fields.get(key, shape.rest)] if isinstance(key, str) else [*shape.fields.values(), shape.rest]
     return [found for found in map(spot.at, inner) if found.shape.types] if "object" in shape.types else []
@@ -150,3 +150,8 @@ def _closure(spots: Spots, inside: Callable[[Spot], Iterable[Spot]]) -> Spots:
         found |= new
         waiting += new
     return tuple(found)
+
+
+def tool_names(tools: list[str]) -> str:
+    names = list(dict.fromkeys(f"`{name}`" for name in tools))
+    return " or ".join(names) if len(names) <= 3 else f"any of the {len(names)} tools"

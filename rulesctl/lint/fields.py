@@ -2,15 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from rulesctl.language.comparisons import OPPOSITE_OF
-from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlier, Leaf, Total
+from rulesctl.language.comparisons import OPERATORS, OPPOSITE_OF
+from rulesctl.language.expressions import (
+    AllOf,
+    AnyOf,
+    Computed,
+    Condition,
+    Count,
+    Earlier,
+    FieldValues,
+    Leaf,
+    Not,
+    Total,
+)
 from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, RESULT, parse_path, show_path
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import places
-from rulesctl.lint.catalogue import Catalogue, Spots, Tools, below, entered, types_of
+from rulesctl.lint.catalogue import Catalogue, Spots, Tools, below, entered, tool_names, types_of
 from rulesctl.lint.lookalikes import Slip, odd_character
 from rulesctl.lint.reads import Read, reads
 from rulesctl.lint.shapes import TYPE_WORDS
@@ -24,9 +35,11 @@ _PART_OF_A_NUMBER = re.compile(r"[-+.eE0-9]*").fullmatch
 
 
 def check_fields(document: Document, rule: Rule, catalogue: Catalogue) -> Iterator[Problem]:
-    if catalogue.in_scope(rule.scope) is None and document.kind == "Guardrail" and not rule.edits:
-        for node, _ in document.places:  # most guardrails are done with here
-            if isinstance(node, Leaf) and (_oddity(node.field) or not node.field.isascii()):
+    if catalogue.in_scope(rule.scope) is None and not rule.edits:
+        for node, _ in document.places:  # most rules are done with here
+            if type(node) not in (AllOf, AnyOf, Not) and (
+                type(node) is not Leaf or _oddity(node.field) or not node.field.isascii()
+            ):
                 break
         else:
             return
@@ -67,8 +80,7 @@ def _odd_key(field: str) -> Slip | None:
 
 
 def _names(tools: Tools) -> str:
-    names = list(dict.fromkeys(f"`{tool.name}`" for tool in tools))
-    return " or ".join(names) if len(names) <= 3 else f"any of the {len(names)} tools"
+    return tool_names([tool.name for tool in tools])
 
 
 def _unknown_field(document: Document, read: Read) -> Problem:
@@ -115,8 +127,10 @@ def _readable_types(read: Read, deep: bool) -> set[str]:
         return {"number"} if read.position is None else set()
     if isinstance(node, Edit):
         return set() if node.pattern is None else {"string", "number", "object"}
-    if not isinstance(node, Leaf) or not node.values:
-        return set()
+    if isinstance(node, FieldValues):
+        return {"string", "object"} if node.read_as else set()
+    if not isinstance(node, Leaf) or not node.values:  # with a value that each step works out, the operator may tell
+        return {"number"} if OPERATORS[node.operator].kinds == ("number",) else set()
     if node.kind != "word":
         return {node.kind}
     types = {"string"} if deep else {"string", "object"}
@@ -135,14 +149,30 @@ def _unknown_values(document: Document, read: Read) -> Iterator[Problem]:
     if node.kind != "word" or not shapes or any(each.values is None or "object" in each.types for each in shapes):
         return
     listed = [value for each in shapes for value in each.values or () if value is not None]
+    subject, texts = f"`{show_path(node.field)}` of {_names(read.tools)}", list(map(str, node.values))
+    for at, slip in never_listed(subject, texts, listed, is_shared=places.is_computed(document, node)):
+        yield document.problem(slip[0], *slip[2:], *places.value_place(document, node, at))
+
+
+def never_listed(
+    subject: str, texts: list[str], listed: Sequence[object], is_shared: bool
+) -> Iterator[tuple[int, Slip]]:
+    """The texts that are not in an `enum`, by position. A Value may serve other tools too, and so may list more."""
     choices = list(dict.fromkeys(value if isinstance(value, str) else json.dumps(value) for value in listed))
-    for at, value in enumerate(node.values):
-        if value not in choices:
-            close = nearest(str(value), choices)
-            message = f"`{show_path(node.field)}` of {_names(read.tools)} is never `{value}`"
-            message += did_you_mean(close)
-            fix = f"Write one of: {', '.join(choices[:20])}. {_OR_UPDATE}"
-            yield document.problem("unknown-value", message, fix, *places.value_place(document, node, at))
+    unmatched = [choice for choice in choices if choice not in texts]
+    strays = [
+        (at, text, nearest(text, unmatched if is_shared else choices))
+        for at, text in enumerate(texts)
+        if text not in choices
+    ]
+    if is_shared:
+        strays = [each for each in strays if each[2]] or (strays[:1] if len(strays) == len(texts) else [])
+    for at, text, close in strays:
+        yield at, _unknown_value(f"{subject} is never `{text}`{did_you_mean(close)}", choices)
+
+
+def _unknown_value(message: str, choices: list[str]) -> Slip:
+    return "unknown-value", "error", message, f"Write one of: {', '.join(choices[:20])}. {_OR_UPDATE}"
 
 
 def _idle_tools(document: Document, rule: Rule, catalogue: Catalogue) -> Iterator[Problem]:
@@ -161,6 +191,8 @@ def _idle_tools(document: Document, rule: Rule, catalogue: Catalogue) -> Iterato
 def _needs(condition: Condition, lacking: dict[int, str]) -> bool:
     if isinstance(condition, AllOf | AnyOf):
         return (any if isinstance(condition, AllOf) else all)(_needs(part, lacking) for part in condition.parts)
+    condition = condition.form if isinstance(condition, Computed) else condition
     if isinstance(condition, Count):
-        return id(condition) in lacking and condition.operator.startswith("greater") and min(condition.values) > 0
+        needs_some = condition.operator.startswith("greater") and min(condition.values, default=0) > 0
+        return needs_some and id(condition) in lacking
     return isinstance(condition, Leaf) and condition.operator != "isEmpty" and id(condition) in lacking

@@ -60,6 +60,8 @@ def locate(workspace: Workspace, problems: dict[str, list[Problem]]) -> list[Fin
         for problem in found:
             place = reading.place(problem.at)
             line, column = problem.position or (place.key if problem.on_key else place.value)
+            if problem.offset is not None:
+                line, column = reading.position_in(place, problem.offset)
             source = lines[line - 1][:1000] if line <= len(lines) else ""
             located.append(
                 Finding(problem.code, problem.severity, problem.message, problem.fix, shown, line, column, source)

@@ -39,7 +39,7 @@ def _unread_files(workspace: Workspace) -> Found:
 def _repeated_ids(workspace: Workspace) -> Found:
     holders: dict[str, list[Document]] = defaultdict(list)
     for document in workspace.documents:
-        if document.kind in ("Guardrail", "Rule") and (name := document.id):
+        if document.kind.lower() not in SETTING_IDS and (name := document.id):
             holders[name].append(document)
     for name, (first, *others) in holders.items():
         if name in SETTING_IDS:
@@ -48,7 +48,7 @@ def _repeated_ids(workspace: Workspace) -> Found:
         if others:
             [place] = locate(workspace, {first.path: [first.problem("", "", "", "id")]})
             message = f"The id `{name}` is already used at {place.file}:{place.line}."
-            fix = "Give this rule an id of its own. A lower scope can add rules, but can't replace one."
+            fix = "Rules, Values and Memories each need an id of their own. A lower scope can add, but can't replace."
             yield from ((other.path, other.problem("repeated-id", message, fix, "id")) for other in others)
 
 

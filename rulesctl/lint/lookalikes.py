@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Collection
 from typing import Literal
 
+from rulesctl.language.folding import undisguised
+
 Slip = tuple[str, Literal["error", "warning"], str, str]  # code, severity, cause and fix
 
 _PATH = r"""(?:input|output|payload|context|values|memory)(?:\.[A-Za-z_]\w*|\[(?:\*|\d+|"[^"]*"|'[^']*')\])+"""
@@ -41,6 +43,42 @@ _NUMBER_WITH_COMMAS = re.compile(r"\D?\d+(,\d+)+(\.\d+)?( \S+)?").fullmatch
 _SLASHED = re.compile(r"/((?:\\.|\[[^]]*\]|[^/\\\[])+)/(g?i?m?s?u?x?|ig|mg|mi|si)").fullmatch
 _NOT_IN_A_PATH = re.compile(r"^\^|^\(\?[ims]+\)|\$$|\\[bs]|[]dw)]\{\d|^[^(]*\|").search
 _RAW_STRING = re.compile(r"""r"([^"]+)"|r'([^']+)'""").fullmatch
+
+
+def lookalike(
+    text: str,
+    where: str,
+    *,
+    names: Collection[str] = (),
+    beside: Collection[object] = (),
+    is_pattern: bool = False,
+    is_folded: bool = False,
+    is_quoted: bool = True,
+) -> Slip | None:
+    """`where` is what holds the text, and `beside` are the values listed with it."""
+    if meant := meant_expression(text, names):
+        fixes = {
+            "short form": f"Write `{as_computed(meant[:200])}`",
+            "expression": f"Write `{meant[:200]}`, without quotes",
+            "guardrail": "Write a `kind: Rule`, whose values may be `{expr: …}`",
+        }
+        fix = fixes.get(where, f"A {where} is constant: name the field in a rule's condition")
+        message = f"`{text[:80]}` is plain text here, and is not looked up."
+        return "not-an-expression", "warning", message, f"{fix}. If the text is meant, write a pattern with `[.]`."
+    slip = odd_character(text, is_pattern=is_pattern, is_folded=is_folded)
+    if slip and undisguised(text) not in [each.casefold() for each in beside if isinstance(each, str) and each != text]:
+        return slip
+    if parts := meant_list(text, is_quoted):
+        fixes = {
+            "expression": f"Write a list: {str(parts)[:200]}",
+            "guardrail": "Write a guardrail for each, or a `kind: Rule`",
+            "mask": "Put `|` between them",
+        }
+        fix = fixes.get(where, f"Write a list: [{', '.join(parts)[:200]}]")
+        meant = "put it in quotes" if meant_list(text, True) is None else "write a pattern with `[,]`"
+        message = f"`{text[:80]}` is one text, commas and all."
+        return "comma-list", "warning", message, f"{fix}. If one text is meant, {meant}."
+    return None
 
 
 def meant_expression(text: str, names: Collection[str] = ()) -> str | None:

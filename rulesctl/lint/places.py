@@ -2,9 +2,22 @@
 
 from typing import Any
 
-from rulesctl.language.expressions import Condition, Count, Earlier, Leaf, Total
+from rulesctl.language.expressions import Condition, Count, Earlier, Expression, FieldValues, Leaf, Total, walk
+from rulesctl.lint.lookalikes import Slip
 from rulesctl.source.document import Document
-from rulesctl.source.problems import Pointer
+from rulesctl.source.problems import Pointer, Problem
+
+
+def problem_at(document: Document, node: Expression, slip: Slip) -> Problem:
+    """At the node, inside its expression's text. A node with no word of its own is where its first operand is."""
+    code, severity, message, fix = slip
+    if (at := document.place_of(node)) and not any(each.at == at for each in document.expressions):
+        return document.problem(code, message, fix, *at, severity=severity)
+    for part in walk(node):
+        for each in document.expressions:
+            if (offset := next((offset for other, offset in each.offsets if other is part), None)) is not None:
+                return document.problem(code, message, fix, *each.at, severity=severity)._replace(offset=offset)
+    return document.problem(code, message, fix, *(at or ("each",)), severity=severity)
 
 
 def written(document: Document, node: Condition) -> Any:
@@ -15,15 +28,20 @@ def written(document: Document, node: Condition) -> Any:
     return data
 
 
+def is_computed(document: Document, node: Leaf) -> bool:
+    """Whether its values were written as `{expr: …}`."""
+    return bool(document.expressions) and isinstance(written(document, node)[node.operator], dict)
+
+
 def value_place(document: Document, node: Leaf | Count | Total, index: int = 0) -> Pointer:
     """An index into what is not a list is harmless: a pointer stops at the last thing that exists."""
     return (*document.place_of(node), "value" if document.kind == "Guardrail" else node.operator, index)
 
 
-def field_place(document: Document, node: Leaf | Count) -> Pointer:
+def field_place(document: Document, node: Leaf | Count | FieldValues) -> Pointer:
     at = document.place_of(node)
-    if document.kind == "Rule":
-        return (*at, "field" if isinstance(node, Leaf) else "count")
+    if document.kind != "Guardrail":
+        return (*at, "count" if isinstance(node, Count) else "field")
     siblings = [id(each) for each, place in document.places if place == at]
     return (*at, "fieldSelector", "fields", siblings.index(id(node)), "path")
 

@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rulesctl.language.expressions import Condition, Count, Earlier, Leaf, Total, atoms
+from rulesctl.language.expressions import Condition, Count, Earlier, FieldValues, Leaf, Total, atoms, short_form
 from rulesctl.language.paths import ITEM, KNOWN, RESULT, Wildcard, parse_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import ANYWHERE, UNDECLARED, Catalogue, End, Spots, Tools, elements, types_of
-from rulesctl.model.rules import Edit, Phase, Rule
+from rulesctl.model.rules import Edit, Phase, Rule, Scope
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer
+
+_Reader = Leaf | Count | FieldValues | Earlier | Total | Edit
 
 
 class Read(NamedTuple):
     field: str
-    node: Leaf | Count | Earlier | Total | Edit
+    node: _Reader
     tools: Tools
     end: End
     position: int | None = None  # among the edits, or in `same`
 
     def place(self, document: Document) -> Pointer:
-        if isinstance(self.node, Leaf | Count):
+        if isinstance(self.node, Leaf | Count | FieldValues):
             return places.field_place(document, self.node)
         if isinstance(self.node, Edit):
             return places.edit_place(document, self.position or 0)
@@ -29,24 +31,24 @@ class Read(NamedTuple):
         )
 
 
-class _Setting(NamedTuple):
+class Setting(NamedTuple):
     """What the roots of a path stand for."""
 
     catalogue: Catalogue
     tools: Tools
     phases: tuple[Phase, ...]
-    item: Spots = ANYWHERE
+    item: Spots | None = None  # under the `where` of a count
 
-    def read(self, field: str, node: Leaf | Count | Earlier | Total | Edit, position: int | None = None) -> Read:
+    def read(self, field: str, node: _Reader, position: int | None = None) -> Read:
         path = parse_path(field)
-        root = self._root(path.root)
+        root = self.root(path.root)
         if path.rows:
             root += elements(self.catalogue.follow(root, (Wildcard.KEY,)).spots)
         return Read(field, node, self.tools, self.catalogue.follow(root, path.keys), position)
 
-    def _root(self, root: str) -> Spots:
+    def root(self, root: str) -> Spots:
         if root in (ITEM, "context"):
-            return self.item if root == ITEM else ANYWHERE
+            return self.item if root == ITEM and self.item else ANYWHERE
         sides = [root]
         if root == "payload":
             sides = ["input" if phase == "before" else "output" for phase in self.phases]
@@ -59,30 +61,42 @@ class _Setting(NamedTuple):
         return spots
 
 
-def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Iterator[Read]:
+def setting_of(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Setting:
     """A tool's name that matches nothing is reported by itself, so its paths lead anywhere."""
-    setting = _Setting(catalogue, tools or catalogue.covered_by(rule) or UNDECLARED, rule.phases)
-    yield from _reads(rule, rule.condition, setting)
-    yield from (setting.read(edit.field, edit, at) for at, edit in enumerate(rule.edits))
+    return Setting(catalogue, tools or catalogue.covered_by(rule) or UNDECLARED, rule.phases)
 
 
-def _reads(rule: Rule, condition: Condition, setting: _Setting) -> Iterator[Read]:
+def _of_earlier_calls(form: Earlier | Total, scope: Scope, catalogue: Catalogue) -> Setting:
+    return Setting(catalogue, catalogue.matching(scope, None, form.tools, ()) or UNDECLARED, ("after",))
+
+
+def parts(condition: Condition, scope: Scope, setting: Setting) -> Iterator[tuple[Condition, Setting]]:
+    """Each atom, those under a `where` too, with what its roots stand for."""
     for atom in atoms(condition):
-        if isinstance(atom, Leaf | Count):
-            yield (read := setting.read(atom.field, atom))
-            if isinstance(atom, Count) and atom.where:
-                item = elements(read.end.spots) or ANYWHERE
-                yield from _reads(rule, atom.where, setting._replace(item=item))
-        elif isinstance(atom, Earlier | Total):
-            tools = setting.catalogue.matching(rule.scope, None, atom.tools, ()) or UNDECLARED
-            then = setting._replace(tools=tools, phases=("after",))
-            for at, field in enumerate(atom.same):
-                here = setting.read(field, atom, at)
-                yield then.read(field, atom, at) if here.end.spots else here
-            if isinstance(atom, Total) and atom.of:
-                yield then.read(atom.of, atom)
-            elif isinstance(atom, Earlier) and atom.where:
-                yield from _reads(rule, atom.where, then)
+        yield atom, setting
+        form = short_form(atom)
+        if type(form) is Count and form.where:
+            item = elements(setting.read(form.field, form).end.spots) or ANYWHERE
+            yield from parts(form.where, scope, setting._replace(item=item))
+        elif type(form) is Earlier and form.where:
+            yield from parts(form.where, scope, _of_earlier_calls(form, scope, setting.catalogue))
+
+
+def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Iterator[Read]:
+    """Those of the short forms and the edits. `inference` follows an expression's fields."""
+    top = setting_of(rule, catalogue, tools)
+    for atom, setting in parts(rule.condition, rule.scope, top):
+        form = atom if type(atom) is Leaf or type(atom) is FieldValues else short_form(atom)
+        if isinstance(form, Leaf | Count | FieldValues):
+            yield setting.read(form.field, form)
+        elif form:
+            then = _of_earlier_calls(form, rule.scope, catalogue)
+            for at, field in enumerate(form.same):
+                here = setting.read(field, form, at)
+                yield then.read(field, form, at) if here.end.spots else here
+            if isinstance(form, Total) and form.of:
+                yield then.read(form.of, form)
+    yield from (top.read(edit.field, edit, at) for at, edit in enumerate(rule.edits))
 
 
 def selects_several(node: Leaf | Count, rule: Rule, catalogue: Catalogue) -> bool | None:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from rulesctl.language.reads import look_backs
+from rulesctl.language.expressions import Earlier, Total
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue
-from rulesctl.lint.lookalikes import odd_character
-from rulesctl.model.rules import Rule
+from rulesctl.lint.lookalikes import Slip, odd_character
+from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.tool_names import is_glob
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer, Problem
@@ -29,7 +29,8 @@ def check_selectors(document: Document, rule: Rule, catalogue: Catalogue) -> Ite
             yield document.problem("odd-character", *odd[2:], *places.tool_place(document, 0), severity="warning")
         return
     lists = [(rule.tools, ("tools",)), (rule.except_tools, ("exceptTools",))]
-    remembered = [(node.tools, places.memory_place(document, node, "tool")) for node in look_backs(rule.condition)]
+    look_backs = [node for node, _ in document.places if type(node) is Earlier or type(node) is Total]
+    remembered = [(node.tools, places.memory_place(document, node, "tool")) for node in look_backs]
     for names, place in (*lists, *remembered):
         known = [bool(catalogue.matching(rule.scope, None, (name,), ())) for name in names]
         for at, name in enumerate(names):
@@ -46,19 +47,25 @@ def check_selectors(document: Document, rule: Rule, catalogue: Catalogue) -> Ite
                 message = f"`{name}` is read as one name or glob, with its punctuation and spaces as they stand."
                 fix = "List each name by itself. In a glob, `*` is any text and `?` any one character."
                 yield document.problem("tool-pattern", message, fix, *place, at, severity="warning")
-    yield from _excepted(document, rule)
+    if rule.except_tools:
+        yield from _excepted(document, rule)
 
 
 def _unknown_tool(document: Document, name: str, place: Pointer, catalogue: Catalogue) -> Problem:
+    code, _, message, fix = unknown_tool(name, document.scope, catalogue)
+    return document.problem(code, message, fix, *place)
+
+
+def unknown_tool(name: str, scope: Scope, catalogue: Catalogue) -> Slip:
     if odd := odd_character(name):
-        return document.problem("odd-character", *odd[2:], *place)
-    names = list(dict.fromkeys(tool.name for tool in catalogue.in_scope(document.scope) or ()))
+        return "odd-character", "error", odd[2], odd[3]
+    names = list(dict.fromkeys(tool.name for tool in catalogue.in_scope(scope) or ()))
     close = nearest(name, names)
     message = f"No declared tool {'matches' if is_glob(name) else 'is named'} `{name}`"
     message += did_you_mean(close)
     listed = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
     fix = f"Write `{close}`" if close else f"Write one of {listed}"
-    return document.problem("unknown-tool", message, f"{fix}, or add the tool to a Tools document.", *place)
+    return "unknown-tool", "error", message, f"{fix}, or add the tool to a Tools document."
 
 
 def _excepted(document: Document, rule: Rule) -> Iterator[Problem]:

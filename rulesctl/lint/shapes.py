@@ -34,6 +34,8 @@ class Shape:
     rest: Any = None  # of the keys that are not in `fields`
     items: Any = None
     values: tuple[Any, ...] | None = None  # of an `enum` or `const`
+    required: frozenset[str] | None = None
+    has_default: bool = False
 
 
 ANYTHING = Shape(rest=True, items=True)
@@ -97,8 +99,10 @@ def _own(schema: dict[str, Any]) -> Shape:
     if leading := _typed(schema, "prefixItems", list) or _typed(schema, "items", list):
         items = {"anyOf": [*leading, schema.get("additionalItems") if isinstance(items, list) else items]}
     values = (schema["const"],) if "const" in schema else tuple(_typed(schema, "enum", list)) or None
-    required = {key: True for key in _typed(schema, "required", list) if isinstance(key, str) and rest is False}
-    return Shape(_types(schema, values), required | fields, rest, items, values)
+    named = [key for key in _typed(schema, "required", list) if isinstance(key, str)]
+    fields = dict.fromkeys(named if rest is False else (), True) | fields
+    required = frozenset(named) if "required" in schema else None
+    return Shape(_types(schema, values), fields, rest, items, values, required, "default" in schema)
 
 
 def _types(schema: dict[str, Any], values: tuple[Any, ...] | None) -> frozenset[str]:
@@ -128,7 +132,9 @@ def _both(one: Shape, other: Shape) -> Shape:
     fields = {key: _joined("allOf", one.fields.get(key), other.fields.get(key)) for key in one.fields | other.fields}
     rest = _joined("allOf" if None in (one.rest, other.rest) else "anyOf", one.rest, other.rest)
     values = other.values if one.values is None else one.values
-    return Shape(one.types & other.types, fields, rest, _joined("allOf", one.items, other.items), values)
+    required = other.required if one.required is None else one.required | (other.required or frozenset())
+    items, has_default = _joined("allOf", one.items, other.items), one.has_default or other.has_default
+    return Shape(one.types & other.types, fields, rest, items, values, required, has_default)
 
 
 def _either(one: Shape, other: Shape) -> Shape:
@@ -143,4 +149,5 @@ def _either(one: Shape, other: Shape) -> Shape:
     }
     rest, items = _joined("anyOf", first.rest, last.rest), _joined("anyOf", arrays[0].items, arrays[-1].items)
     values = None if one.values is None or other.values is None else one.values + other.values
-    return Shape(one.types | other.types, fields, rest, items, values)
+    required = None if first.required is None or last.required is None else first.required & last.required
+    return Shape(one.types | other.types, fields, rest, items, values, required)

@@ -3,20 +3,20 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from rulesctl.language.comparisons import OPPOSITE_OF
+from rulesctl.language.comparisons import OPPOSITE_OF, Operator
 from rulesctl.language.expressions import Count, Leaf
-from rulesctl.language.folding import undisguised
 from rulesctl.lint import places
 from rulesctl.lint.findings import spelling_at
-from rulesctl.lint.lookalikes import Slip, as_computed, meant_expression, meant_list, odd_character, wrapped_pattern
+from rulesctl.lint.lookalikes import Slip, lookalike, wrapped_pattern
 from rulesctl.lint.pattern_analysis import matches_everything, matches_nothing
 from rulesctl.model.rules import Rule
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Pointer, Problem
 
-_PLAIN = re.compile(r"\w+").fullmatch
+_PLAIN = re.compile(r"[\w @:-]+|[\w-]*@[\w.-]+", re.ASCII).fullmatch  # too plain for any of these slips
 _PLAIN_PATTERN = re.compile(r"\^?\w\w\w*(\.\*\w*)?").fullmatch
 _LOST_ESCAPE = re.compile(r"(?<![-\x00-\x1f])\x08(?![-\x00-\x1f])").search  # not one of a class of controls
 _DOUBLED_ESCAPE = re.compile(r"(?<!\\)\\\\[dsw][+*{]|^(\(\?i\))?\\\\b.*\\\\b$").search
@@ -26,20 +26,35 @@ _BACK_REFERENCE = re.compile(r"[\\$][1-9]|\$\{[\w.]+\}|\\g<").search
 _NEVER_IN = {"host": re.compile(r"[^a-zA-Z0-9_.:%-]"), "email": re.compile(r"[<>]|@.*[@*/]|^\*@")}
 
 
+class Comparing(NamedTuple):
+    """How a text is compared."""
+
+    operator: Operator
+    read_as: str | None = None
+    function: str = ""  # in an expression, the function or operator as it is written there
+
+    @property
+    def is_equality(self) -> bool:
+        return self.operator in ("equals", "doesNotEqual")
+
+    @property
+    def reader(self) -> str:
+        return f"`{self.read_as}{'s' * (self.read_as == 'email')}()`" if self.function else f"`as: {self.read_as}`"
+
+
 def check_values(document: Document, rule: Rule, file: SourceFile) -> Iterator[Problem]:
     for node, _ in document.places:
         if type(node) is Leaf and node.kind == "word":
             is_plain = _PLAIN_PATTERN if node.operator == "matchesRegex" else _PLAIN
             for at, value in enumerate(node.values):
                 if node.read_as or not is_plain(str(value)):
-                    place = places.value_place(document, node, at)
-                    is_quoted = ", " not in str(value) or spelling_at(file, document.at + place) is None
-                    slip = _lookalike(document, node.operator, str(value), node.values, is_quoted)
-                    if slip := slip or _slip(node, str(value)):
+                    slip = _lookalike(document, node, at, file)
+                    if slip := slip or text_slip(Comparing(node.operator, node.read_as), str(value)):
+                        place = places.value_place(document, node, at)
                         yield document.problem(slip[0], slip[2], slip[3], *place, severity=slip[1])
     yield from _decomposed(document, rule)
     for at, edit in enumerate(rule.edits):
-        if edit.pattern and (slip := _lookalike(document, "matchesRegex", edit.pattern) or _pattern_slip(edit.pattern)):
+        if edit.pattern and (slip := lookalike(edit.pattern, "mask", is_pattern=True) or _pattern_slip(edit.pattern)):
             place = places.edit_place(document, at, "pattern")
             yield document.problem(slip[0], slip[2], slip[3], *place, severity=slip[1])
         if found := _BACK_REFERENCE(edit.replacement):
@@ -62,33 +77,24 @@ def _decomposed(document: Document, rule: Rule) -> Iterator[Problem]:
             yield document.problem("escape", message, f"Write `{usual[:80]}`, or list both.", *at, severity="warning")
 
 
-def _lookalike(
-    document: Document, operator: str, text: str, beside: tuple[object, ...] = (), is_quoted: bool = True
-) -> Slip | None:
-    is_pattern, is_rule = operator == "matchesRegex", document.kind != "Guardrail"
-    if meant := meant_expression(text, document.data.get("let", ())):
-        message = f"`{text[:80]}` is plain text here, and is not looked up."
-        fix = (
-            f"Write `{as_computed(meant[:200])}`"
-            if is_rule
-            else "Write a `kind: Rule`, whose values may be `{expr: …}`"
-        )
-        return "not-an-expression", "warning", message, f"{fix}. If the text is meant, write a pattern with `[.]`."
-    slip = odd_character(text, is_pattern=is_pattern, is_folded=operator in ("contains", "doesNotContain"))
-    if slip and undisguised(text) not in [each.casefold() for each in beside if isinstance(each, str) and each != text]:
-        return slip
-    if parts := meant_list(text, is_quoted):
-        fix = (
-            f"Write a list: [{', '.join(parts)[:200]}]" if is_rule else "Write a guardrail for each, or a `kind: Rule`"
-        )
-        meant = "put it in quotes" if meant_list(text, True) is None else "write a pattern with `[,]`"
-        message = f"`{text[:80]}` is one text, commas and all."
-        return "comma-list", "warning", message, f"{fix}. If one text is meant, {meant}."
-    return wrapped_pattern(text) if is_pattern else None
+def _lookalike(document: Document, leaf: Leaf, at: int, file: SourceFile) -> Slip | None:
+    """The texts of an expression or a Value are looked at where they are written."""
+    if places.is_computed(document, leaf):
+        return None
+    text = str(leaf.values[at])
+    return lookalike(
+        text,
+        "guardrail" if document.kind == "Guardrail" else "short form",
+        names=document.data.get("let", ()),
+        beside=leaf.values,
+        is_pattern=leaf.operator == "matchesRegex",
+        is_folded=leaf.operator in ("contains", "doesNotContain"),
+        is_quoted=", " not in text or spelling_at(file, document.at + places.value_place(document, leaf, at)) is None,
+    )
 
 
-def _slip(leaf: Leaf, value: str) -> Slip | None:
-    operator = OPPOSITE_OF.get(leaf.operator, leaf.operator)
+def text_slip(how: Comparing, value: str) -> Slip | None:
+    operator = OPPOSITE_OF.get(how.operator, how.operator)
     if operator == "matchesRegex":
         if matches_everything(value):
             fix = "Look for a stray `|`, or for a `*` or `?` that makes all of it optional."
@@ -96,18 +102,25 @@ def _slip(leaf: Leaf, value: str) -> Slip | None:
         return _pattern_slip(value)
     if not value and operator != "equals":
         fix = "Write the text to look for. To test for an empty field, use `isEmpty`."
-        if leaf.operator in OPPOSITE_OF:
-            return "matches-nothing", "error", f'`{leaf.operator}: ""` holds for no text.', fix
+        if how.operator in OPPOSITE_OF:
+            return "matches-nothing", "error", f'`{how.operator}: ""` holds for no text.', fix
         return "matches-everything", "warning", f'`{operator}: ""` holds for every text.', fix
-    if leaf.read_as and (slip := _read_as_slip(leaf, operator, value)):
+    if how.read_as and (slip := _read_as_slip(how, operator, value)):
         return slip
     if _MEANT_AS_PATTERN(value) or (operator in _ALSO_A_PATTERN and re.search(_ALSO_A_PATTERN[operator], value)):
-        message = f"`{leaf.operator}` takes plain text, so `{value[:80]}` has no wildcards."
-        return "literal-text", "warning", message, "Remove the pattern's signs, or use `matchesRegex`."
+        message = f"`{how.function or how.operator}` takes plain text, so `{value[:80]}` has no wildcards."
+        return (
+            "literal-text",
+            "warning",
+            message,
+            f"Remove the pattern's signs, or use `matches{'Regex' * (not how.function)}`.",
+        )
     return _stray_character(value)
 
 
 def _pattern_slip(pattern: str) -> Slip | None:
+    if slip := wrapped_pattern(pattern):
+        return slip
     if matches_nothing(pattern):
         fix = "`^`, `$` and `\\b` match places, not characters. Move them, or write `\\$` and `\\^` for the signs."
         return "matches-nothing", "error", "No text can match this pattern.", fix
@@ -119,7 +132,7 @@ def _pattern_slip(pattern: str) -> Slip | None:
 
 def _stray_character(text: str) -> Slip | None:
     if _LOST_ESCAPE(text):
-        fix = "Use single quotes in YAML, `\\\\b` in JSON, and a raw string in Python."
+        fix = "Use single quotes in YAML, `\\\\b` in JSON, and a raw string, r'…', in an expression or Python."
         return "escape", "warning", "This holds a backspace, which is what `\\b` means in double quotes.", fix
     if text.endswith("\n") and text.strip():
         message = "This ends with a line break, which the step's text must then have too."
@@ -127,37 +140,37 @@ def _stray_character(text: str) -> Slip | None:
     return None
 
 
-def _read_as_slip(leaf: Leaf, operator: str, value: str) -> Slip | None:
-    if leaf.read_as == "path":
+def _read_as_slip(how: Comparing, operator: str, value: str) -> Slip | None:
+    if how.read_as == "path":
         from rulesctl.language.read_as import reread
 
         [resolved] = reread([value], "path")
         if isinstance(resolved, str) and operator == "equals" and resolved != value:
-            message = f"`as: path` resolves a path first, so it is never `{value}`."
+            message = f"{how.reader} resolves a path first, so it is never `{value}`."
             return "matches-nothing", "error", message, f"Write `{resolved}`."
         if operator == "startsWith" and re.match(r"\./|//|/.*/(\.\.?)?/", value):
-            message = f"`as: path` resolves a path first, so it never starts with `{value}`."
+            message = f"{how.reader} resolves a path first, so it never starts with `{value}`."
             return "matches-nothing", "error", message, "Write it without `.`, `..` or a doubled slash."
         return None
-    thing = "a bare host name" if leaf.read_as == "host" else "a bare address"
-    if value.isascii() and (found := _NEVER_IN[str(leaf.read_as)].search(value)):
+    thing = "a bare host name" if how.read_as == "host" else "a bare address"
+    if value.isascii() and (found := _NEVER_IN[str(how.read_as)].search(value)):
         fix = "Write no scheme, path, name or wildcard. For subdomains, use `endsWith` with a dot in front."
-        return "matches-nothing", "error", f"`as: {leaf.read_as}` gives {thing}, which never has `{found[0]}`.", fix
-    if leaf.read_as == "host" and (
+        return "matches-nothing", "error", f"{how.reader} gives {thing}, which never has `{found[0]}`.", fix
+    if how.read_as == "host" and (
         not value.isascii()
         or re.fullmatch(r"[^:]*:\d+", value)
         or (value.endswith(".") and operator in ("equals", "endsWith"))
     ):
-        message = f"`as: host` gives an ASCII name with no port and no last dot, which `{value}` never matches."
+        message = f"{how.reader} gives an ASCII name with no port and no last dot, which `{value}` never matches."
         return "matches-nothing", "error", message, "Write the bare name, an international one in its `xn--` form."
-    if operator != "contains" and value != value.lower():
-        message = f"`as: {leaf.read_as}` gives lower case, which `{value}` never matches."
+    if (operator != "contains" or how.function) and value != value.lower():
+        message = f"{how.reader} gives lower case, which `{value}` never matches."
         return "matches-nothing", "error", message, f"Write `{value.lower()}`."
-    if operator == "equals" and leaf.read_as == "email" and "@" not in value[1:]:
+    if operator == "equals" and how.read_as == "email" and "@" not in value[1:]:
         return "matches-nothing", "error", f"`{value}` is not a whole address.", "For a domain, use `endsWith`."
-    if leaf.operator == "doesNotEndWith" and re.fullmatch(r"\w[\w-]*(\.[\w-]+)+", value):
+    if how.operator == "doesNotEndWith" and re.fullmatch(r"\w[\w-]*(\.[\w-]+)+", value):
         fix = (
-            f"Write `@{value}`." if leaf.read_as == "email" else f"Write `.{value}`, and allow the bare name by itself."
+            f"Write `@{value}`." if how.read_as == "email" else f"Write `.{value}`, and allow the bare name by itself."
         )
         return "open-suffix", "warning", f"This also allows `not{value}`, which anyone can register.", fix
     return None

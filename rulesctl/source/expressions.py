@@ -13,7 +13,7 @@ from rulesctl.source.problems import Pointer, Problem
 from rulesctl.source.schemas import element_path
 
 _KINDS: dict[type, Kind] = {str: "word", int: "number", float: "number", bool: "boolean"}
-_UNREAD = tree.Constant("null")  # stands for an expression with a problem, and is neither true nor false
+UNREAD = tree.Constant("null")  # stands for an expression with a problem, and is neither true nor false
 Names = tuple[str, ...]
 
 
@@ -51,7 +51,7 @@ class ExpressionReader:
             document.problems.append(
                 Problem(error.code, error.message, error.fix, document.at + at, offset=error.offset)
             )
-            return _UNREAD
+            return UNREAD
         document.expressions.append(Written(at, text, expression, offsets))
         own = {id(node) for node, _ in offsets} | {id(expression)}
         for node in tree.walk(expression):

@@ -15,9 +15,10 @@ TOOLS = next(block for block in doc_blocks("docs/lint.md", "yaml") if block.star
 def test_every_code_has_an_entry():
     made = r'(?:[pP]roblem|\.report|_note|_refusal)\(\s*"([a-z-]+)",'
     made += r'|return (?:\(\n\s*)?"([a-z]+(?:-[a-z]+)*)",\s+[^"\s]*["*f]'
+    made += r'|"([a-z]+(?:-[a-z]+)*)",\s+"(?:error|warning)"[, ]'
     sources = [path.read_text() for part in ("lint", "source") for path in (ROOT / "rulesctl" / part).glob("*.py")]
-    codes = {one or other for source in sources for one, other in re.findall(made, source)}
-    assert codes | {"pattern"} == set(ENTRIES)
+    codes = {"".join(found) for source in sources for found in re.findall(made, source)}
+    assert codes - {"error", "warning"} | {"expression"} == set(ENTRIES)
 
 
 @pytest.mark.parametrize("verdict", ["Bad", "Good"])
