@@ -49,7 +49,7 @@ def _in_short_forms(document: Document, rule: Rule, filters: list[Rule]) -> Iter
 
 def _in_memories(document: Document, rule: Rule, filters: list[Rule], definitions: Definitions) -> Iterator[Problem]:
     said = set()
-    for read in reads_in(rule.condition):
+    for read in reads_in(rewrite(rule.condition, _handed_on)):
         for memory, field, is_whole in _sources(read, document.scope, definitions, ()):
             for other in _filters_on(memory.tools, document.scope, filters):
                 edit = next((edit for edit in other.edits if _spoils(edit, field, is_whole)), None)
@@ -74,13 +74,22 @@ def _sources(
         yield memory, memory.each.field, True
     item = Call("_[_]", (memory.each, _FIRST)) if memory.each else _NULL
     needed = [memory.key] if memory.key else []
-    if read.keys or not memory.key or read.use == "whole":
+    # A loop over a Memory, or `in`, sees only its keys.
+    if not memory.key or (read.keys[0] is not Each.ELEMENT if read.keys else read.use == "whole"):
         needed.append(_as_read(memory.value, read.keys[bool(memory.key) :], read.use))
     for expression in needed:
-        for inner in reads_in(rewrite(expression, lambda node: item if node == Name("item") else node)):
+        with_item = rewrite(expression, lambda node: item if node == Name("item") else node)
+        for inner in reads_in(rewrite(with_item, _handed_on)):
             yield from _sources(inner, memory.scope, definitions, (*through, id))
             if inner.root in AUTHOR_ROOTS:
                 yield from ((memory, field, inner.use in ("whole", "members")) for field in _paths(inner))
+
+
+def _handed_on(node: Expression) -> Expression:
+    """Joining or flattening lists needs nothing of their elements, so only what is read of the result counts."""
+    if isinstance(node, Call) and node.function in ("+", "flatten"):
+        return tree.IfElse(tree.Always(), node.arguments[0], node.arguments[-1])
+    return node
 
 
 def _as_read(value: Expression, keys: tuple[str | Each, ...], use: str) -> Expression:
