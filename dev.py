@@ -31,10 +31,12 @@ ENVIRONMENTS = {
 
 JOB = """
 import rulesctl
-bundle = rulesctl.load("../published", trust="trust.json")
-for amount in (100, 500):
-    decision = bundle.evaluate("send_certificate", {"amount": amount}, mission="airline")
-    print(amount, decision.outcome, decision.reason)
+with rulesctl.load("../published", trust="trust.json").start_job("airline", store="../jobs.db") as job:
+    job.guard(lambda: {"membership": "gold"}, name="get_user_details")()
+    job.guard(lambda: {"reservation_id": "R1", "passengers": ["A", "B"]}, name="get_reservation_details")()
+    for amount in (100, 125, 200):
+        decision = job.before("send_certificate", {"amount": amount})
+        print(amount, decision.outcome, decision.reason)
 """
 
 

@@ -35,7 +35,7 @@ RULESCTL = [sys.executable, "-m", "rulesctl"]
 GIT = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@corp.example", "-c", "commit.gpgSign=false"]
 CALLS = [
     ("get_user_details", {"user_id": "u1"}, {"membership": "gold", "dob": "1990-04-05", "address": {"city": "Oslo"}}),
-    ("get_reservation_details", {"reservation_id": "R1"}, {"reservation_id": "R1", "cabin": "business"}),
+    ("get_reservation_details", {"reservation_id": "R1"}, {"reservation_id": "R1", "cabin": "business", "flights": []}),
     ("search_direct_flight", {"origin": "JFK", "destination": "SEA"}, [{"flight": n, "price": 120} for n in range(8)]),
     ("cancel_reservation", {"reservation_id": "R1"}, {"status": "cancelled"}),
 ]

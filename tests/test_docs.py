@@ -92,7 +92,7 @@ def test_the_demo_runs():
     done = subprocess.run(
         [sys.executable, "-c", "import dev; dev.demo()"], cwd=ROOT, env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0 and "500 pause" in done.stdout and "Loosens" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "200 pause" in done.stdout and "Loosens" in done.stdout, done.stdout + done.stderr
 
 
 def anchors(page):

@@ -1,5 +1,6 @@
 import json
-from collections import Counter
+import subprocess
+import sys
 
 import pytest
 
@@ -26,18 +27,31 @@ def test_raising_the_certificate_limit_fails_a_case(repo):
     assert "(input.amount is above 500) is false" in cli("test", status=1).stdout
 
 
+# The rules for each clause that the recorded calls break.
+CLAUSES = {
+    "look-up-first": "look-up-before-booking look-up-before-changing look-up-before-cancelling",
+    "payment-mix": "one-certificate-a-booking cards-in-a-booking",
+    "bag-allowance": "bag-allowance",
+    "basic-economy-fixed": "basic-economy-is-fixed",
+    "same-route": "same-route",
+    "change-payment": "no-certificate-for-changes",
+    "cancel-eligible": "uninsured-cancellations",
+    "cancel-unflown": "flown-trips-stay",
+}
+
+
 def test_recorded_calls_show_the_breaches_and_keep_no_birth_date():
     calls = shared("data/airline-calls.jsonl")
-    lines = cli_lines("eval", calls, "--mission", "airline", *EXAMPLE, status=0)
-    assert Counter(name for line in lines for name in line["before"]["fired"]) == {
-        "one-certificate-a-booking": 6,
-        "no-certificate-for-changes": 4,
-        "large-certificates": 2,
-        "look-up-before-cancelling": 2,
-        "look-up-before-changing": 2,
-        "basic-economy-upgrades": 29,
-        "uninsured-cancellations": 17,
+    lines = cli_lines("eval", calls, "--mission", "airline", "--now", "2024-05-15T15:00:00Z", *EXAMPLE, status=0)
+    clause_of = {name: clause for clause, names in CLAUSES.items() for name in names.split()}
+    found = {
+        (clause_of.get(name, name), number)
+        for number, line in enumerate(lines, 1)
+        for name in line["before"]["fired"]
+        if name != "large-certificates"  # this workspace's own addition to the policy
     }
+    breaches = json.loads(subprocess.check_output([sys.executable, shared("cases/airline_breaches.py")]))
+    assert len(found) == 91 and found == {(clause, number) for clause in breaches for number in breaches[clause]}
     assert sum("dob" in json.loads(line)["output"] for line in calls.read_text().splitlines()) > 600
     assert {line["after"]["outcome"] for line in lines} == {"continue"}
     assert not any("dob" in json.dumps(line["after"]["output"]) for line in lines)

@@ -109,6 +109,10 @@ class _Tracer:
             return _inside(arguments[0], key if type(key) is str else Each.ENTRY, call)
         if call.function == "[_]":
             return [each._replace(lists=each.lists + 1) for origins in arguments for each in origins]
+        if call.function == "flatten" and len(arguments) == 1:  # its elements are the list's, or an inner list's
+            lists = arguments[0] + _inside(arguments[0], Each.ELEMENT, call)
+            self.use(lists, "keys")
+            return lists
         uses = FUNCTIONS[call.function].uses
         if call.function in ("==", "!=") and any(constant_of(each) is None for each in call.arguments):
             uses = ("presence", "presence")

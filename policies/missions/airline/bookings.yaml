@@ -36,3 +36,16 @@ check:
     - count: input.payment_methods
       where: {field: payment_id, startsWith: gift_card_}
       greaterThan: 3
+---
+kind: Rule
+id: payment-in-profile
+name: Every payment method is in the customer's profile
+tools: [book_reservation, update_reservation_flights, update_reservation_baggages]
+severity: mustPass
+onViolation: reject
+message: Use a payment method that is already in the customer's profile.
+let:
+  used: 'tool == "book_reservation" ? input.payment_methods.map(each, each.payment_id) : [input.payment_id]'
+check:
+  type: match
+  expr: has(memory.customer) && used.exists(id, !(id in memory.customer.payment_methods))

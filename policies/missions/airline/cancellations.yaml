@@ -1,32 +1,29 @@
 kind: Rule
-id: look-up-before-cancelling
-name: A reservation is looked up before it is cancelled
+id: uninsured-cancellations
+name: After 24 hours, a person checks an uninsured cancellation outside business class
+description: It is allowed only if the airline cancelled a flight, and no call shows that.
+tools: [cancel_reservation]
+severity: approvalRequired
+message: This reservation has no insurance and is over 24 hours old. It can be cancelled only if we cancelled a flight.
+let:
+  trip: memory.reservations[input.reservation_id]
+check:
+  type: match
+  expr: >-
+    input.reservation_id in memory.reservations && trip.cabin != "business" && trip.insurance != "yes"
+    && now - timestamp(trip.created_at) > duration("24h")
+---
+kind: Rule
+id: flown-trips-stay
+name: A trip that has begun is not cancelled
 tools: [cancel_reservation]
 severity: mustPass
 onViolation: reject
-message: Look this reservation up with get_reservation_details, and check that it may be cancelled.
+message: Part of this trip has been flown. Hand the case over to a person.
+let:
+  trip: memory.reservations[input.reservation_id]
 check:
   type: match
-  not:
-    earlier:
-      tool: get_reservation_details
-      same: [reservation_id]
-      where: {field: output.reservation_id, isNotEmpty: true} # a lookup that gave an error shows nothing
----
-kind: Rule
-id: uninsured-cancellations
-name: A person checks an uninsured cancellation outside business class
-description: It is allowed only within a day of booking or when the airline cancelled a flight, and no call shows either.
-tools: [cancel_reservation]
-severity: approvalRequired
-message: This reservation has no insurance. Check that it was booked in the last 24 hours, or that we cancelled a flight.
-check:
-  type: match
-  earlier:
-    tool: get_reservation_details
-    same: [reservation_id]
-    latest: true
-    where:
-      all:
-        - {field: output.cabin, equals: [basic_economy, economy]}
-        - {field: output.insurance, doesNotEqual: "yes"}
+  expr: >-
+    input.reservation_id in memory.reservations
+    && trip.flights.exists(leg, now >= timestamp(leg.date) + duration("24h"))

@@ -18,17 +18,29 @@ tools: [send_certificate]
 severity: mustPass
 onViolation: reject
 message: A regular member gets a certificate only for a reservation that is insured or in business class.
+let:
+  trips: memory.reservations.map(id, memory.reservations[id])
 check:
   type: match
-  all:
-    - earlier:
-        tool: get_user_details
-        same: [user_id]
-        where: {field: output.membership, equals: regular}
-    - not:
-        earlier:
-          tool: get_reservation_details
-          where:
-            any:
-              - {field: output.insurance, equals: "yes"}
-              - {field: output.cabin, equals: business}
+  expr: >-
+    has(memory.customer) && memory.customer.membership == "regular"
+    && !trips.exists(trip, trip.insurance == "yes" || trip.cabin == "business")
+---
+kind: Value
+id: compensation
+description: Dollars for each passenger.
+value: {delayed: 50, cancelled: 100}
+---
+kind: Rule
+id: compensation-amount
+name: A certificate is for the set amount for each passenger
+tools: [send_certificate]
+severity: mustPass
+onViolation: reject
+message: A certificate is the rate for a delayed or a cancelled flight, times the passengers of that reservation.
+let:
+  parties: memory.reservations.map(id, size(memory.reservations[id].passengers))
+  rates: "[values.compensation.delayed, values.compensation.cancelled]"
+check:
+  type: match
+  expr: has(memory.customer) && !parties.exists(party, input.amount / party in rates)
