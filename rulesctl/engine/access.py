@@ -108,7 +108,8 @@ def has(node: tree.Has, compile: Compile) -> Evaluate:
 
     def has_field(step: Step, item: Any) -> bool:
         assert key is not None
-        if (value := _field(step, container(step, item), key, node)) is UNREADABLE:
+        found = container(step, item)
+        if (value := found.get(key) if type(found) is dict else _field(step, found, key, node)) is UNREADABLE:
             raise _no_value(value, node)
         return value is not ABSENT and value is not None
 

@@ -37,7 +37,7 @@ def compile_condition(condition: Condition) -> Test:
     if isinstance(condition, AllOf | AnyOf | Not):
         return _logic(condition, compile_condition)
     test = _test(condition)
-    if isinstance(condition, tree.Always | Leaf | Earlier | Total):
+    if isinstance(condition, tree.Always | Leaf | Earlier | Total) or _spends_nothing(condition):
         return test
 
     def with_budget(step: Step, item: Any) -> Truth:
@@ -45,6 +45,10 @@ def compile_condition(condition: Condition) -> Test:
         return test(step, item)
 
     return with_budget
+
+
+def _spends_nothing(node: Expression) -> bool:
+    return all(isinstance(each, tree.Name | tree.Select | tree.Has) for each in tree.walk(node))
 
 
 def _logic(node: AllOf | AnyOf | Not, compile: Callable[[Condition], Test]) -> Test:
@@ -187,21 +191,20 @@ def _call(node: tree.Call) -> Evaluate:
 
     if gathers or len(arguments) != 2:
         return call
-    first, second = arguments
+    (first, second), constant = arguments, constant_of(node.arguments[1])
 
     def binary(step: Step, item: Any) -> Any:
         """Most calls are of operators, and this takes half the time."""
-        one, other = first(step, item), second(step, item)
+        one, other = first(step, item), second(step, item) if constant is ABSENT else constant
         try:
             return (overloads.get(classes := (type(one), type(other))) or resolve(classes))(step, one, other)
         except Unknown as unknown:
             unknown.where = unknown.where or node
             raise
 
-    listed = constant_of(node.arguments[1]) if node.function == "in" else None
-    if type(listed) is not list or not {*map(type, listed)} <= {str}:
+    if node.function != "in" or type(constant) is not list or not {*map(type, constant)} <= {str}:
         return binary
-    texts = frozenset(listed)  # so that a long list costs what a short one does
+    texts = frozenset(constant)  # so that a long list costs what a short one does
 
     def is_listed(step: Step, item: Any) -> Any:
         return text in texts if type(text := first(step, item)) is str and "[" not in text else binary(step, item)

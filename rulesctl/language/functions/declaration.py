@@ -36,6 +36,13 @@ def overload(signature: str, meaning: Callable[..., Any]) -> Overload:
                 meter.spend(len(each) // 100 if type(each) is str else len(each))
         return meaning(*arguments)
 
+    def of_two_texts(meter: Meter, one: str, other: str) -> Any:
+        if (size := len(one) + len(other)) > 100:
+            meter.spend(size // 100)
+        return meaning(one, other)
+
+    if signature.startswith("text, text ->"):  # the commonest, and twice as quick so
+        return metered(signature, of_two_texts)
     is_sized = "text" in (parameters := signature.partition("->")[0]) or "list" in parameters
     return metered(signature, sized if is_sized else lambda meter, *arguments: meaning(*arguments))
 
