@@ -2,6 +2,7 @@
 
 import io
 import sys
+from datetime import datetime
 
 import click
 
@@ -20,6 +21,7 @@ from rulesctl.source.repository import Repository
 @click.option("--replay", type=options.calls_file, metavar="CALLS", help="Count the recorded calls that it touches.")
 @click.option("--mission", metavar="NAME", help="Replay in this mission. Default: each call's own, or the rule's.")
 @click.option("--job", metavar="NAME", help="Replay in this job of the mission.")
+@options.now_option
 @click.option("--show-values", is_flag=True, help="Show the payloads of the replay's examples, as filtered.")
 def diff(
     base: str,
@@ -30,17 +32,19 @@ def diff(
     replay: io.BufferedReader | None,
     mission: str | None,
     job: str | None,
+    now: datetime | None,
     show_values: bool,
 ) -> None:
     """Say what HEAD, or else the working tree, has changed since its merge base with BASE.
 
     Each change gets a direction (tightens, loosens, both, equivalent or unknown) and a call that shows it.
     """
-    if replay is None and (mission or job or show_values):
-        raise click.UsageError("--mission, --job and --show-values are for a replay. Add --replay CALLS.")
+    if replay is None and (mission or job or now or show_values):
+        raise click.UsageError("--mission, --job, --now and --show-values are for a replay. Add --replay CALLS.")
     review = compare(Repository(options.policies_folder(policies)), base, head)
     if replay is not None:
-        review = with_replay(review, options.calls_in(replay, "Replaying calls"), mission, job, show_values=show_values)
+        calls = options.calls_in(replay, "Replaying calls", now=now)
+        review = with_replay(review, calls, mission, job, show_values=show_values)
     directions = r"(?m)^(loosens|both|unknown|tightens)(?=: )"
     say(render(review, format_), colour=directions if format_ == "text" else None)
     sys.exit(1 if check and review.unexplained else 0)

@@ -1,6 +1,7 @@
 """rulesctl log, show and list"""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -10,9 +11,11 @@ from rulesctl.cli.output import one_line, say, say_json, say_table, working
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import read_clean
 from rulesctl.lint.findings import shown_path
+from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rulebook import scope_name
-from rulesctl.model.wording import describe_rule
+from rulesctl.model.rules import Rule
+from rulesctl.model.wording import describe_definition, describe_rule
 from rulesctl.source.document import Document
 from rulesctl.source.history import Entry, read_history
 from rulesctl.source.repository import GitError, Repository
@@ -43,7 +46,7 @@ def _record(entry: Entry) -> dict[str, Any]:
 
 def _unknown(name: str, known: set[str]) -> NotFound:
     close = nearest(name, known)
-    return NotFound(f"No rule has had the id `{name}`" + did_you_mean(close))
+    return NotFound(f"No rule, Value or Memory has had the id `{name}`" + did_you_mean(close))
 
 
 @click.command(epilog=options.example("rulesctl log large-certificates"))
@@ -51,7 +54,10 @@ def _unknown(name: str, known: set[str]) -> NotFound:
 @options.policies_option
 @options.format_option()
 def log(name: str | None, policies: str | None, format_: str) -> None:
-    """List the revisions of one rule or of all, newest first. The settings' ids are policy, controller and access."""
+    """List the revisions of one rule, Value or Memory, or of all, newest first.
+
+    The settings' ids are policy, controller and access.
+    """
     history = _history(policies)
     entries = [entry for entry in reversed(history) if name in (None, entry.id)]
     if name is not None and not entries and name not in read_folder(options.policies_folder(policies)).by_id:
@@ -81,7 +87,7 @@ def log(name: str | None, policies: str | None, format_: str) -> None:
 @options.policies_option
 @options.format_option()
 def show(name: str, policies: str | None, format_: str) -> None:
-    """Show a rule as it is, or as it was in revision N."""
+    """Show a rule, Value or Memory as it is, or as it was in revision N."""
     history, present = _history(policies), read_folder(options.policies_folder(policies)).by_id
     known = {entry.id for entry in history} | present.keys()
     base, _, number = name.rpartition("@")
@@ -97,8 +103,12 @@ def show(name: str, policies: str | None, format_: str) -> None:
     _say_document(name, document, entry if committed else None, format_)
 
 
+def _summary(content: Rule | Definition) -> str:
+    return describe_rule(content) if isinstance(content, Rule) else describe_definition(content)
+
+
 def _say_document(name: str, document: Document, entry: Entry | None, format_: str) -> None:
-    words = describe_rule(document.rule) if document.rule else None
+    words = _summary(document.content) if isinstance(document.content, Rule | Definition) else None
     if format_ == "json":
         about = _record(entry) if entry else {"id": name, "revision": None}
         say_json({**about, "file": document.path, "scope": document.scope, "summary": words, "document": document.data})
@@ -114,38 +124,7 @@ def _say_document(name: str, document: Document, entry: Entry | None, format_: s
     say(as_yaml(document.data).rstrip())
 
 
-@click.command("list", epilog=options.example("rulesctl list --mission airline"))
-@options.scope_options
-@options.policies_option
-@options.format_option()
-def list_(mission: str | None, job: str | None, policies: str | None, format_: str) -> None:
-    """List the rules that apply in a scope. Inherited ones are marked, with the file to edit."""
-    workspace = read_clean(options.policies_folder(policies))
-    scope = workspace.rulebook.scope(mission, job)
-    try:
-        latest = {entry.id: entry for entry in _history(policies)}
-    except GitError as error:
-        latest = {}
-        say(f"Revisions are not shown. {error}", err=True)
-    records = [
-        {
-            "id": rule.id,
-            "name": rule.name,
-            "status": rule.status,
-            "revision": last.revision.number
-            if (last := latest.get(rule.id)) and last.document.content == rule
-            else None,
-            "scope": rule.scope,
-            "inherited": rule.scope != scope,
-            "file": shown_path(workspace, workspace.by_id[rule.id].path),
-            "summary": describe_rule(rule),
-        }
-        for rule in sorted(workspace.rulebook.rules, key=lambda rule: len(rule.scope))
-        if rule.applies_in(scope)
-    ]
-    if format_ == "json":
-        say_json({"rules": records})
-        return
+def _say_listed(heading: str, records: list[dict[str, Any]]) -> None:
     rows = [
         (
             each["id"],
@@ -156,6 +135,51 @@ def list_(mission: str | None, job: str | None, policies: str | None, format_: s
         )
         for each in records
     ]
-    say_table(("RULE", "REVISION", "STATUS", "NAME", "FILE"), rows)
+    say_table((heading, "REVISION", "STATUS", "NAME", "FILE"), rows)
+
+
+@click.command("list", epilog=options.example("rulesctl list --mission airline"))
+@options.scope_options
+@options.policies_option
+@options.format_option()
+def list_(mission: str | None, job: str | None, policies: str | None, format_: str) -> None:
+    """List the rules, Values and Memories of a scope. Inherited ones are marked, with the file to edit."""
+    workspace = read_clean(options.policies_folder(policies))
+    scope = workspace.rulebook.scope(mission, job)
+    try:
+        latest = {entry.id: entry for entry in _history(policies)}
+    except GitError as error:
+        latest = {}
+        say(f"Revisions are not shown. {error}", err=True)
+
+    def record(content: Rule | Definition) -> dict[str, Any]:
+        last = latest.get(content.id)
+        return {
+            "id": content.id,
+            "name": content.name,
+            "status": content.status if isinstance(content, Rule) else "active",
+            "revision": last.revision.number
+            if last and not last.deleted and last.document.content == content
+            else None,
+            "scope": content.scope,
+            "inherited": content.scope != scope,
+            "file": shown_path(workspace, workspace.by_id[content.id].path),
+            "summary": _summary(content),
+        }
+
+    def records(contents: Sequence[Rule | Definition]) -> list[dict[str, Any]]:
+        visible = [each for each in contents if scope[: len(each.scope)] == each.scope]
+        return [record(each) for each in sorted(visible, key=lambda each: len(each.scope))]
+
+    book = workspace.rulebook
+    rules, values, memories = records(book.rules), records(book.values), records(book.memories)
+    if format_ == "json":
+        say_json({"rules": rules, "values": values, "memories": memories})
+        return
+    _say_listed("RULE", rules)
+    for heading, listed in (("VALUE", values), ("MEMORY", memories)):
+        if listed:
+            say("")
+            _say_listed(heading, listed)
     if not scope and (missions := [each[0] for each in workspace.scopes if len(each) == 1]):
         say(f"\nAdd --mission for the rules of: {', '.join(missions)}", err=not sys.stdout.isatty())

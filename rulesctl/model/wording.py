@@ -1,8 +1,11 @@
-"""Rules in plain words, for reviewers, approvers and auditors."""
+"""Rules, Values and Memories in plain words, for reviewers, approvers and auditors."""
 
-from rulesctl.language.expressions import Always
+import json
+
+from rulesctl.language.expressions import AllOf, Always
 from rulesctl.language.paths import show_path
 from rulesctl.language.wording import describe_condition, describe_lets
+from rulesctl.model.definitions import Definition, Value
 from rulesctl.model.rules import Edit, Judged, Rating, Rule, YesNo
 
 
@@ -41,6 +44,17 @@ def describe_effect(rule: Rule) -> str:
 def describe_tools(rule: Rule) -> str:
     named = rule.tool or ", ".join(rule.tools) or "every step"
     return f"{named} except {', '.join(rule.except_tools)}" if rule.except_tools else named
+
+
+def describe_definition(definition: Definition) -> str:
+    """For example: "After get_trip: keeps the latest output by input.trip_id"."""
+    if isinstance(definition, Value):
+        return f"Holds {json.dumps(json.loads(definition.json), ensure_ascii=False)}"
+    words = f"After {', '.join(definition.tools)}: keeps the {definition.keep} {describe_condition(definition.value)}"
+    for lead, part in (("by", definition.key), ("for each item of", definition.each), ("if", definition.only_if)):
+        words += f" {lead} {describe_condition(part)}" if part and not isinstance(part, Always) else ""
+    lets = describe_lets(AllOf(tuple(definition.expressions)))
+    return words + (f"; here {', and '.join(lets)}" if lets else "")
 
 
 def describe_rule(rule: Rule) -> str:

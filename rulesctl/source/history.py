@@ -14,7 +14,7 @@ from rulesctl.source.repository import Repository, Version
 
 
 class Entry(NamedTuple):
-    """One revision of a rule or setting."""
+    """One revision of a rule, Value, Memory or setting."""
 
     id: str
     revision: Revision

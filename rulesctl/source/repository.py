@@ -19,6 +19,10 @@ class GitError(Error):
     """Git is missing, or refused."""
 
 
+class NoMatch(GitError):
+    """Exit status 1, which is how git says no. Its own failures have another."""
+
+
 class Entry(NamedTuple):
     path: str
     mode: str
@@ -49,7 +53,8 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
             strip_newline_in_stdout=False,
         )
     if status:
-        raise GitError(f"git said: {complaint.strip().removeprefix('fatal: ') or f'exit status {status}'}")
+        kind = NoMatch if status == 1 else GitError
+        raise kind(f"git said: {complaint.strip().removeprefix('fatal: ') or f'exit status {status}'}")
     return bytes(output)
 
 

@@ -2,8 +2,10 @@
 
 import copy
 import json
+from pathlib import Path
 
 from rulesctl.source.files import read_file
+from rulesctl.source.workspace import Workspace
 
 TEXTS = ["a", "ab", "b", "A", "abc", "", "5", "ß", "ss", "a\u200b", "\u200b", "a@c.d", "@c.d", "c.d", "/a"]
 PATTERNS = [
@@ -147,6 +149,76 @@ def edited_rule(rng):
                 case _:
                     edit_condition(rng, check)
         new = model(check, *parts)
+        if old and new and old != new:
+            return old, new
+
+
+EXPRESSIONS = [
+    "input.x > 1", "input.x > 2", "input.x == 'a'", "has(input.x)", "!has(input.y)", "payload.x == 1", "big", "!big",
+    "big && input.y == 'a'", "big || has(input.y)", "input.x in values.listed", "input.x > values.limit",
+    "input.x.exists(each, each == 'a')", "has(memory.seen)", "memory.seen.x == input.x", "memory.seen.y == 'a'",
+]  # fmt: skip
+LETS = ["input.x > 1", "input.x >= 1", "size(input.x) > values.limit"]
+
+
+def new_atom(rng):
+    return rng.choice(
+        [
+            {"expr": rng.choice(EXPRESSIONS)},
+            {"expr": rng.choice(EXPRESSIONS)},
+            condition(rng, 0) | {"ifAbsent": "fire"},
+            {"field": path(rng), rng.choice(WORD_OPERATORS): {"expr": "values.listed"}},
+            {"field": path(rng), rng.choice(WORD_OPERATORS): {"expr": "values.listed"}, "ifAbsent": "fire"},
+            {"field": path(rng), rng.choice(COMPARISONS): {"expr": rng.choice(["values.limit", "input.y"])}},
+        ]
+    )
+
+
+def definitions(rng):
+    memory = {
+        "tools": some(rng, GLOBS),
+        "keep": rng.choice(["first", "latest"]),
+        "value": rng.choice(["input", "output"]),
+    }
+    return [
+        {"kind": "Value", "id": "listed", "value": rng.sample(TEXTS[:5], rng.randint(0, 3))},
+        {"kind": "Value", "id": "limit", "value": rng.choice(NUMBERS)},
+        {"kind": "Memory", "id": "seen", **memory},
+    ]
+
+
+def linked(check, how, let, defined):
+    document = {"kind": "Rule", "id": "r", "name": "R", "let": {"big": let}, "check": {"type": "match", **check}}
+    file = read_file("r.json", json.dumps([document | how, *defined]).encode())
+    book = Workspace(Path(), [file], []).rulebook
+    return book.linker().link(book.rules[0]) if file.sound else None
+
+
+def edited_rule_with_expressions(rng):
+    """Two linked versions, after an edit to an `expr`, `let`, `ifAbsent`, Value or Memory, or around one."""
+    while True:
+        atom = new_atom(rng)
+        check = rng.choice([atom, {"not": atom}, {rng.choice(["all", "any"]): [atom, leaf(rng)]}])
+        how, let, defined = effect(rng), rng.choice(LETS), definitions(rng)
+        old = linked(check, how, let, defined)
+        match rng.randrange(9):
+            case 0:
+                let = rng.choice(LETS)
+            case 1:
+                how = effect(rng)
+            case 2:
+                check = {rng.choice(["all", "any"]): [check, new_atom(rng)]}
+            case 3:
+                atom |= {"expr": rng.choice(EXPRESSIONS)}
+            case 4:
+                atom["ifAbsent"] = "pass" if "ifAbsent" in atom else "fire"
+            case 5:
+                edit_condition(rng, check := copy.deepcopy(check))
+            case 6:
+                check = {"not": {rng.choice(["all", "any"]): [{"not": check}, {"not": rng.choice([check, atom])}]}}
+            case _:
+                defined = definitions(rng)
+        new = linked(check, how, let, defined)
         if old and new and old != new:
             return old, new
 

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from itertools import count, product
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -57,8 +58,8 @@ def is_stricter(one, other):
                for place, value in other_passed.items())  # fmt: skip
 
 
-def check_edit(rng, jobs):
-    old, new = generated.edited_rule(rng)
+def check_edit(rng, jobs, edited=generated.edited_rule):
+    old, new = edited(rng)
     direction, witnesses, _ = classify(old, new)
     for witness in witnesses:
         calls = [(each.tool, each.input, each.output, each.context) for each in (*witness.earlier, witness.call)]
@@ -79,6 +80,13 @@ def check_edit(rng, jobs):
 def test_no_generated_call_contradicts_a_direction(seed):
     rng = random.Random(seed)
     check_edit(rng, [generated.job(rng) for _ in range(15)])
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 2**32))
+def test_no_generated_call_contradicts_a_direction_with_expressions(seed):
+    rng = random.Random(seed)
+    check_edit(rng, [generated.job(rng) for _ in range(15)], generated.edited_rule_with_expressions)
 
 
 PIECES = ["a", "A", "b", "k", ".", "[ab]", "[^a]", r"\w", r"\W", r"\.", "(a|b)", "(?:b|a|k)", "^", "$", r"\b", "|"]
@@ -104,9 +112,10 @@ def test_no_text_meets_claims_that_are_called_contradictory(seed):
     assert all(map(wide, filter(narrow, TEXTS))), (held, denied)
 
 
-def test_the_generated_edits_reach_every_direction():
+@pytest.mark.parametrize("edited", [generated.edited_rule, generated.edited_rule_with_expressions])
+def test_the_generated_edits_reach_every_direction(edited):
     rng = random.Random(1)
-    found = Counter(check_edit(rng, []) for _ in range(80))
+    found = Counter(check_edit(rng, [], edited) for _ in range(80))
     assert min(found[each] for each in ("tightens", "loosens", "both", "equivalent")) >= 2, found
 
 

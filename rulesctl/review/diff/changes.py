@@ -11,7 +11,8 @@ from rulesctl.model.rules import Phase
 
 Direction = Literal["loosens", "both", "unknown", "tightens", "equivalent"]
 DIRECTIONS: tuple[Direction, ...] = ("loosens", "both", "unknown", "tightens", "equivalent")  # as reviewers read them
-Subject = Literal["rule", "policy", "controller", "access", "trust", "scope"]
+MAY_LOOSEN = DIRECTIONS[:3]
+Subject = Literal["rule", "value", "memory", "policy", "controller", "access", "trust", "scope"]
 
 
 def combined(directions: set[Direction]) -> Direction:
@@ -31,6 +32,15 @@ class Witness(msgspec.Struct, frozen=True):
     evals: bool  # in a job started with evals=True
     was: str
     now: str
+
+
+class Use(msgspec.Struct, frozen=True):
+    """What a change to a Value or Memory does to one rule that uses it."""
+
+    rule: str
+    direction: Direction
+    witnesses: tuple[Witness, ...]
+    reason: str
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -69,13 +79,15 @@ class Change(msgspec.Struct, frozen=True):
     witnesses: tuple[Witness, ...] = ()
     note: str = ""  # only one that came with this change
     file: str | None = None  # from the repository's root
-    old: Any = None
+    old: Any = None  # as written, and not linked
     new: Any = None
     replay: Impact | None = None
+    uses: tuple[Use, ...] = ()  # of a Value or Memory, loosening first
+    readers: tuple[str, ...] = ()  # of a filter: the rules that read a Memory from which it may hide something
 
     @property
     def may_loosen(self) -> bool:
-        return self.direction in ("loosens", "both", "unknown")
+        return self.direction in MAY_LOOSEN
 
     @property
     def advice(self) -> str:
@@ -88,6 +100,8 @@ class Change(msgspec.Struct, frozen=True):
             return "Add a new `changeNote` that says why."
         if self.subject == "rule":
             return "Keep it with `status: inactive` and a `changeNote`. An inactive rule may be deleted later."
+        if self.uses:
+            return "Keep it until no rule uses it."
         return "Keep the file, and make the change in it with a `changeNote`."
 
 

@@ -1,4 +1,4 @@
-"""What changed in a rule, in plain words."""
+"""What changed in a rule, Value or Memory, in plain words."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,31 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Count, Leaf, Total
+from rulesctl.language.expressions import (
+    AllOf,
+    Always,
+    AnyOf,
+    Condition,
+    Count,
+    Expression,
+    Leaf,
+    Named,
+    Required,
+    Total,
+    find,
+)
 from rulesctl.language.wording import comparison, describe_condition
+from rulesctl.model.definitions import Definition, Memory, Value
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Rule
-from rulesctl.model.wording import describe_edit, describe_effect, describe_question, describe_rule, describe_tools
+from rulesctl.model.wording import (
+    describe_definition,
+    describe_edit,
+    describe_effect,
+    describe_question,
+    describe_rule,
+    describe_tools,
+)
 
 _LABELS = {"name": "name", "message": "message", "log_level": "log level", "escalation": "escalation"}
 
@@ -40,6 +60,7 @@ def _differences(old: Rule, new: Rule) -> Iterator[str]:
         yield f"now {describe_effect(new)} (was: {describe_effect(old)})"
     if describe_condition(old.condition) != describe_condition(new.condition):
         yield from _condition(old.condition, new.condition, "is judged" if new.judged else describe_effect(new))
+    yield from _let_differences([old.condition], [new.condition])
     if old.judged != new.judged:
         yield from _question(old, new)
     if describe_tools(old) != describe_tools(new):
@@ -50,11 +71,78 @@ def _differences(old: Rule, new: Rule) -> Iterator[str]:
         yield f"now applies to {scope_name(new.scope)} (was {scope_name(old.scope)})"
     if old.for_evals != new.for_evals:
         yield "now applies in evals too" if new.for_evals else "no longer applies in evals"
+    yield from _label_differences(old, new)
+
+
+def _label_differences(old: Rule | Definition, new: Rule | Definition) -> Iterator[str]:
     for key, label in _LABELS.items():
-        if getattr(old, key) != getattr(new, key):
+        if getattr(old, key, None) != getattr(new, key, None):
             yield f"its {label} is now {quoted(getattr(new, key))} (was {quoted(getattr(old, key))})"
     if old.description != new.description:
         yield "its description changed"
+
+
+def _let_differences(old: Sequence[Expression], new: Sequence[Expression]) -> Iterator[str]:
+    was, now = (
+        {let.name: describe_condition(let.body) for each in side for let in reversed(find(each, Named))}
+        for side in (old, new)
+    )
+    for name, words in now.items():
+        if name not in was:
+            yield f"a new let, {name}, is {words}"
+        elif was[name] != words:
+            yield f"its let {name} is now {words} (was: {was[name]})"
+    yield from (f"no longer uses the let {name}" for name in was if name not in now)
+
+
+def describe_definition_change(old: Definition | None, new: Definition | None) -> tuple[str, ...]:
+    if old and new:
+        return tuple(_definition_differences(old, new)) or ("only its spelling changed",)
+    definition = old or new
+    assert definition is not None
+    where = f" {'to' if new else 'from'} {scope_name(definition.scope)}" if definition.scope else ""
+    return (f"{'added' if new else 'removed'}{where}", describe_definition(definition))
+
+
+def _definition_differences(old: Definition, new: Definition) -> Iterator[str]:
+    if isinstance(old, Value) and isinstance(new, Value):
+        yield from _value_differences(json.loads(old.json), json.loads(new.json), "")
+    elif isinstance(old, Memory) and isinstance(new, Memory):
+        was, now = _memory_parts(old), _memory_parts(new)
+        yield from (f"its {key} is now {now[key]} (was: {was[key]})" for key in now if was[key] != now[key])
+        yield from _let_differences(old.expressions, new.expressions)
+    if old.scope != new.scope:
+        yield f"now visible in {scope_name(new.scope)} (was {scope_name(old.scope)})"
+    yield from _label_differences(old, new)
+
+
+def _memory_parts(memory: Memory) -> dict[str, str]:
+    parts = {"onlyIf": memory.only_if, "each": memory.each, "key": memory.key, "value": memory.value}
+    words = {key: describe_condition(part) if part else "not given" for key, part in parts.items()}
+    return {"list of tools": ", ".join(memory.tools), **words, "keep": memory.keep}
+
+
+def _value_differences(old: Any, new: Any, place: str) -> Iterator[str]:
+    """Compares JSON text, in which 1 is not true."""
+    if quoted(old) == quoted(new):
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            inner = f"{place}.{key}" if place else key
+            if key in old and key in new:
+                yield from _value_differences(old[key], new[key], inner)
+            else:
+                yield f"adds {inner}: {quoted(new[key])}" if key in new else f"drops {inner} (was {quoted(old[key])})"
+        return
+    words = f"is now {quoted(new)} (was {quoted(old)})"
+    if isinstance(old, list) and isinstance(new, list):
+        was, now = (list(map(quoted, each)) for each in (old, new))
+        edits = {"adds": _lacking(now, was), "drops": _lacking(was, now)}
+        said = " and ".join(f"{verb} {', '.join(values)}" for verb, values in edits.items() if values)
+        # An expression can read a list by position, so a new order is never left unsaid.
+        in_order = _lacking(now, edits["adds"]) == _lacking(was, edits["drops"])
+        words = said if said and in_order else words
+    yield f"{place} {words}".lstrip()
 
 
 def _lacking(these: Sequence[Any], those: Sequence[Any]) -> list[Any]:
@@ -87,6 +175,10 @@ def _replaced(old: Condition, new: Condition, lead: str, effect: str) -> str:
     was, now = f"was: {describe_condition(old)}", describe_condition(new)
     if isinstance(new, Always):
         return f"now always {effect} ({was})"
+    if new == Required(old):
+        return f"now has ifAbsent: fire, so an absent field fires it: {lead} {now}"
+    if old == Required(new):
+        return f"no longer has ifAbsent: fire, so an absent field has no values: {lead} {now}"
     if isinstance(old, Leaf | Count | Total) and isinstance(new, Leaf | Count | Total):
         if describe_condition(replace(old, operator=new.operator, values=new.values)) != now:
             return f"{lead} {now} ({was})"

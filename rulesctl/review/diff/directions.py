@@ -10,6 +10,7 @@ from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
 from rulesctl.review.diff.changes import Direction, Witness, combined
 from rulesctl.review.diff.demands import Demand
+from rulesctl.review.diff.hiding import hidden_from
 from rulesctl.review.diff.logic import at_checkpoint, entails, ways
 from rulesctl.review.diff.reach import edit_within, tools_within
 from rulesctl.review.diff.treatment import REFUSES, level_of, treatment
@@ -23,7 +24,7 @@ class Classified(NamedTuple):
 
 
 def classify(old: Rule | None, new: Rule | None, policies: tuple[Policy, Policy] = (Policy(), Policy())) -> Classified:
-    """`policies` are the old one and the new, which name the witnesses' outcomes."""
+    """Of linked rules. `policies` are the old one and the new, which name the witnesses' outcomes."""
     was, now = (rule if rule and rule.status == "active" else None for rule in (old, new))
     if not was and not now:
         return Classified("equivalent", (), "Draft, inactive and shadow rules enforce nothing.")
@@ -52,6 +53,10 @@ def classify(old: Rule | None, new: Rule | None, policies: tuple[Policy, Policy]
 
 def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
     """A proof that `other` treats every step at least as strictly."""
+    # Opaque atoms agree with themselves only if both versions leave the same in the Memories that they read.
+    versions = [rule, other] if other else []
+    if hidden_from(versions, versions) and len({(each.condition, each.edits, *_reach(each)) for each in versions}) > 1:
+        return False
     for phase in rule.phases:
         condition = at_checkpoint(rule.condition, phase)
         if next(ways([Demand(condition, True, False)]), None) is None:
@@ -73,6 +78,10 @@ def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
         if not holds:
             return False
     return True
+
+
+def _reach(rule: Rule) -> tuple[object, ...]:
+    return rule.tool, rule.tools, rule.except_tools, rule.phases
 
 
 def _hides_its_facts(rule: Rule) -> bool:

@@ -1,7 +1,8 @@
 """Reasoning over three-valued conditions: the ways in which a set of demands might be met.
 
 A way is dropped only when no step can take it. So if none is left, that is a proof; those that are left tell the
-search for a witness what to build.
+search for a witness what to build. An atom that is no plain short form is opaque: it may be true, false or unknown,
+and all that is known of it is that it agrees with itself.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Leaf, Not
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Leaf, Not, Required, Total, short_form
 from rulesctl.language.paths import KNOWN, parse_path
 from rulesctl.model.rules import Phase
 from rulesctl.review.diff.demands import Demand, impossible
@@ -24,6 +25,8 @@ def at_checkpoint(condition: Condition, phase: Phase) -> Condition:
             return type(condition)(tuple(at_checkpoint(part, phase) for part in parts))
         case Not(part):
             return Not(at_checkpoint(part, phase))
+        case Required(form):
+            return Required(at_checkpoint(form, phase))
         case Leaf(field, quantifier="any") if field == KNOWN and phase == "after":
             return AnyOf((replace(condition, field="input"), replace(condition, field="output")))
         case Leaf(field) | Count(field):
@@ -53,6 +56,9 @@ def ways(demands: Sequence[Demand]) -> Iterator[list[Demand]]:
         effort += len(known) + 20
         added = [each for demand in more for each in _implied(demand) if each not in known]
         known = known | dict.fromkeys(added)
+        if any(isinstance(each.condition, Required) for each in added):
+            added += _where_present(known)
+            known = dict.fromkeys([*_where_present(known), *known])  # first, since a call is built from them
         closed = any(_is_opposed(each, known) for each in added) or impossible(_on_atoms(known), entails)
         return None if closed else known
 
@@ -73,6 +79,19 @@ def ways(demands: Sequence[Demand]) -> Iterator[list[Demand]]:
             stack.append(take(known, forced))
         else:
             stack += [take(known, [part]) for part in reversed(narrowed[0])]
+
+
+def _where_present(known: dict[Demand, None]) -> list[Demand]:
+    """If a form with `ifAbsent: fire` is known, its fields are there, and so all such forms on them are plain ones."""
+    required = {each: _presence(each.condition) for each in known if isinstance(each.condition, Required)}
+    present = {fields for each, fields in required.items() if each.strict}
+    return [each._replace(condition=each.condition.form) for each, fields in required.items() if fields in present]
+
+
+def _presence(node: Required) -> Condition:
+    """Equal for two forms that are absent on the same steps."""
+    form = short_form(node) or node
+    return replace(form, values=()) if isinstance(form, Leaf | Count | Total) else form
 
 
 def _open_choices(known: dict[Demand, None]) -> list[list[Demand]]:

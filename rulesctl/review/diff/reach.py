@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rulesctl.language.paths import RESULT, Key, Path, Wildcard, parse_path
 from rulesctl.model.rules import Edit, Rule
-from rulesctl.model.tool_names import covers, is_glob, mcp_form, model_form
+from rulesctl.model.tool_names import covers, is_glob, matches_any, mcp_form, model_form
 
 
 def globs_within(narrow: tuple[str, ...], wide: tuple[str, ...]) -> bool:
@@ -35,6 +35,26 @@ def tools_within(narrow: Rule, wide: Rule) -> bool:
     return all(
         globs_within((each,), globs) if is_glob(each) else covers(including, each) for each in narrow.tools or ("*",)
     )
+
+
+def may_cover(rule: Rule, globs: tuple[str, ...]) -> bool:
+    """False only if the rule covers none of these tools."""
+    names = [name for name in (rule.tool, *rule.tools) if name]
+    return (
+        not names
+        or any(covers(rule, glob) or (is_glob(glob) and any(map(is_glob, names))) for glob in globs)
+        or any(matches_any(each, globs) for name in names for each in (name, model_form(name)) if each)
+        or any(each.startswith("mcp__") for each in (*names, *globs))
+    )
+
+
+def may_overlap(one: str, other: str) -> bool:
+    """False only if no place is at or under both paths."""
+    paths = parse_path(one), parse_path(other)
+    if {path.side for path in paths} in ({"input", "output"}, {"input", "context"}, {"output", "context"}):
+        return False
+    firsts = {path.keys[0] if path.keys and path.root != RESULT else None for path in paths}
+    return len(firsts) == 1 or not all(type(key) is str for key in firsts)
 
 
 def _is_respelt(name: str) -> bool:

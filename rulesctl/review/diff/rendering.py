@@ -13,7 +13,7 @@ import msgspec
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call
 from rulesctl.model.logs import without_commands
-from rulesctl.review.diff.changes import Change, Review, Witness
+from rulesctl.review.diff.changes import Change, Review, Use, Witness
 from rulesctl.review.diff.sentences import LABELS, Style, evidence, overview, summary, tally
 
 COMMENT_BYTES = 60_000  # GitHub takes 65,536 characters, and the rest is for whoever posts the comment
@@ -75,7 +75,7 @@ def _markdown(review: Review) -> str:
     from jinja2 import Environment, StrictUndefined
 
     style = Style(_markdown_text, _markdown_code)
-    helpers = {"summary": partial(summary, style=style, most=_MOST_DETAILS), "evidence": partial(evidence, style=style)}
+    helpers = {each.__name__: partial(each, style=style, most=_MOST_DETAILS) for each in (summary, evidence)}
     source = Path(__file__).with_name("comment.md.j2").read_text(encoding="utf-8")
     environment = Environment(trim_blocks=True, undefined=StrictUndefined)
     macros: Any = environment.from_string(source, {"labels": LABELS, **style._asdict(), **helpers}).module
@@ -108,7 +108,13 @@ def _change_record(change: Change) -> dict[str, Any]:
     return {key: getattr(change, key) for key in keys} | {
         "summary": summary(change, Style(str, str)),
         "witnesses": [_witness_record(witness) for witness in change.witnesses],
+        "rules": [_use_record(use) for use in change.uses],
     }
+
+
+def _use_record(use: Use) -> dict[str, Any]:
+    witnesses = [_witness_record(witness) for witness in use.witnesses]
+    return {"id": use.rule, "direction": use.direction, "reason": use.reason, "witnesses": witnesses}
 
 
 def _call_record(call: Call) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Recorded calls put through both versions. No tool runs and no controller is asked."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,11 +14,12 @@ from rulesctl.model.decisions import Decision, RuleResult
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.wording import count_of
-from rulesctl.review.diff.changes import Change, Example, Impact, Replay, Review
+from rulesctl.review.diff.changes import Change, Direction, Example, Impact, Replay, Review
 from rulesctl.review.diff.witnesses import edits_at
 
 _MOST_EXAMPLES = 3
 _WORDS = {None: "withheld", "warning": "warned of", "approvalRequired": "held for approval", "mustPass": "refused"}
+_LISTS = {"rule": "rules", "value": "values", "memory": "memories"}  # by subject, where a rulebook holds it
 _Checkpoint = tuple[Step, Decision]
 
 
@@ -29,7 +31,7 @@ def with_replay(
     *,
     show_values: bool = False,
 ) -> Review:
-    """The review with `replay` set, on it and on each change to a rule or the policy.
+    """The review with `replay` set, on it and on each change to a rule, Value, Memory or the policy.
 
     `calls` are read once, in order, as `rulesctl.source.calls.read_calls` gives them. Each runs in the given mission
     and job, or else in its own. One that has none is tried in the scope of every changed rule, so that a mission's
@@ -38,31 +40,30 @@ def with_replay(
     """
     from rulesctl.review.evaluation import Evaluator
 
-    changes = {change.id: change for change in review.changes if change.subject in ("rule", "policy")}
+    changes = {at: each for at, each in enumerate(review.changes) if each.subject in (*_LISTS, "policy")}
     books = _rulebooks(review.rulebook(), changes)
+    causes = _Causes(changes, *books)
     own = [(Evaluator(books[0], mission, job), Evaluator(books[1], mission, job))]
     guessed = [
         (Evaluator(books[0], *names), Evaluator(books[1], *names))
-        for names in ((*scope, None, None)[:2] for scope in _scopes(*books, changes))
+        for names in ((*scope, None, None)[:2] for scope in _scopes(*books, causes))
     ]
-    impacts = {name: Impact() for name in changes}
+    impacts = {at: Impact() for at in changes}
     total = changed = unplaced = 0
     for call in calls:
-        found: dict[str, tuple[bool, Example]] = {}
+        found: dict[int, tuple[bool, Example]] = {}
         for old, new in own if mission or call.mission else guessed or own:
             for was, now in zip(old.evaluate(call).checkpoints, new.evaluate(call).checkpoints, strict=True):
-                for name, decisive, words in _differences(was, now, changes):
-                    if name not in found or decisive > found[name][0]:
+                for at, decisive, words in _differences(was, now, causes):
+                    if at not in found or decisive > found[at][0]:
                         values = _values(was[0], now[0]) if show_values else None
-                        found[name] = decisive, Example(call.line, call.tool, now[0].phase, *words, values)
+                        found[at] = decisive, Example(call.line, call.tool, now[0].phase, *words, values)
         total += 1
         unplaced += not (mission or call.mission)
         changed += any(decisive for decisive, _ in found.values())
-        for name, (decisive, example) in found.items():
-            _count(impacts[name], decisive, example)
-    replayed = (
-        replace(each, replay=impacts[each.id]) if changes.get(each.id) is each else each for each in review.changes
-    )
+        for at, (decisive, example) in found.items():
+            _count(impacts[at], decisive, example)
+    replayed = (replace(each, replay=impacts.get(at)) for at, each in enumerate(review.changes))
     notices = review.notices
     if unplaced and guessed and any(book.needs_mission for book in books):
         notices += (
@@ -72,21 +73,47 @@ def with_replay(
     return replace(review, changes=tuple(replayed), notices=notices, replay=Replay(total, changed))
 
 
-def _rulebooks(new: Rulebook, changes: dict[str, Change]) -> tuple[Rulebook, Rulebook]:
+class _Causes:
+    """The changes that can make a rule's result differ, each as its position in the review."""
+
+    def __init__(self, changes: dict[int, Change], old: Rulebook, new: Rulebook) -> None:
+        self.rules = [{rule.id: rule for rule in book.rules} for book in (old, new)]
+        self.policy = next((at for at, change in changes.items() if change.subject == "policy"), None)
+        self.filters: list[int] = []  # what they leave is what other rules remember, and check again
+        found: dict[str, dict[int, Direction]] = defaultdict(dict)
+        for at, change in changes.items():
+            touched = {use.rule: use.direction for use in change.uses}
+            touched |= {change.id: change.direction} if change.subject == "rule" else {}
+            if change.direction != "equivalent" and any(rule.edits for rule in self.versions(touched)):
+                self.filters.append(at)
+            for name, direction in (dict.fromkeys(change.readers, change.direction) | touched).items():
+                found[name][at] = direction
+        self.by_rule = {
+            name: [at for at in some if some[at] != "equivalent"] or list(some) for name, some in found.items()
+        }
+
+    def versions(self, names: Iterable[str]) -> list[Rule]:
+        return [side[name] for name in names for side in self.rules if name in side]
+
+
+def _rulebooks(new: Rulebook, changes: dict[int, Change]) -> tuple[Rulebook, Rulebook]:
     """The old one is the new with the changes undone. Both know every scope that either does."""
-    undone = [change.old for change in changes.values() if change.subject == "rule" and change.old]
-    rules = sorted([*undone, *(rule for rule in new.rules if rule.id not in changes)], key=lambda rule: rule.id)
-    scopes = {rule.scope[:length] for rule in undone for length in (1, 2) if rule.scope}
+    undone: dict[str, Any] = {each.subject: each.old for each in changes.values() if each.subject == "policy"}
+    for subject, key in _LISTS.items():
+        by_id = {each.id: each for each in getattr(new, key)}
+        by_id |= {change.id: change.old for change in changes.values() if change.subject == subject}
+        undone[key] = tuple(by_id[name] for name in sorted(by_id) if by_id[name])
+    scopes = {rule.scope[:length] for rule in undone["rules"] for length in (1, 2) if rule.scope}
     new = replace(new, scopes=tuple(sorted(scopes.union(new.scopes))))
-    return replace(new, rules=tuple(rules), policy=changes["policy"].old if "policy" in changes else new.policy), new
+    return replace(new, **undone), new
 
 
-def _scopes(old: Rulebook, new: Rulebook, changes: dict[str, Change]) -> list[Scope]:
+def _scopes(old: Rulebook, new: Rulebook, causes: _Causes) -> list[Scope]:
     """Where to try a call that names no mission."""
-    if "policy" in changes:
+    if causes.policy is not None:
         scopes = {(), *new.scopes}
     else:
-        scopes = {rule.scope for change in changes.values() for rule in (change.old, change.new) if rule}
+        scopes = {rule.scope for rule in causes.versions(causes.by_rule)}
     if () in scopes and (old.needs_mission or new.needs_mission) and new.scopes:
         scopes |= {scope for scope in new.scopes if len(scope) == 1}
         if old.needs_mission and new.needs_mission:
@@ -94,33 +121,35 @@ def _scopes(old: Rulebook, new: Rulebook, changes: dict[str, Change]) -> list[Sc
     return sorted(scopes)
 
 
-def _differences(
-    was: _Checkpoint, now: _Checkpoint, changes: dict[str, Change]
-) -> Iterator[tuple[str, bool, tuple[str, str]]]:
+def _differences(was: _Checkpoint, now: _Checkpoint, causes: _Causes) -> Iterator[tuple[int, bool, tuple[str, str]]]:
     """The changes that show at this checkpoint: whether each moves its outcome, and from what to what."""
     outcomes = was[1].outcome, now[1].outcome
     moved = outcomes[0] != outcomes[1]
     old, new = ({each.rule: each for each in side[1].results if not each.shadow} for side in (was, now))
     explained = False
-    for name in (old.keys() | new.keys()) & changes.keys():
+    for name in sorted(old.keys() | new.keys()):
+        blamed = causes.by_rule.get(name) or (causes.filters if moved else [])
+        if not blamed:
+            continue
         results = old.get(name), new.get(name)
-        rules = changes[name].old, changes[name].new
-        before, after = (_effect(result, rule, now[0]) for result, rule in zip(results, rules, strict=True))
+        before, after = (_effect(result, rules, now[0]) for result, rules in zip(results, causes.rules, strict=True))
         if before == after:
             continue
         if moved and any(each and each.holds_up for each in results):
             explained = True
-            yield name, True, outcomes
+            yield from ((at, True, outcomes) for at in blamed)
         else:
-            yield name, False, (before[0], f"{after[0]} differently" if before[0] == after[0] else after[0])
-    if moved and not explained and "policy" in changes:
-        yield "policy", True, outcomes
+            words = before[0], f"{after[0]} differently" if before[0] == after[0] else after[0]
+            yield from ((at, False, words) for at in blamed)
+    if moved and not explained and causes.policy is not None:
+        yield causes.policy, True, outcomes
 
 
-def _effect(result: RuleResult | None, rule: Rule, step: Step) -> tuple[str, Any]:
+def _effect(result: RuleResult | None, rules: dict[str, Rule], step: Step) -> tuple[str, Any]:
     """What one version of a rule does to the step by itself: in a word, and in full."""
     if result is None or result.verdict == "pass":
         return "untouched", None
+    rule = rules[result.rule]
     if result.verdict == "skipped":
         return "judged", (rule.judged, rule.severity, rule.rejects)
     if result.verdict != "filtered":

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
-from rulesctl.review.diff.changes import DIRECTIONS, Change, Impact, Review, Witness
+from rulesctl.review.diff.changes import DIRECTIONS, Change, Impact, Review, Use, Witness
 
 LABELS = {
     "loosens": "Loosens",
@@ -35,7 +35,7 @@ class Style(NamedTuple):
     code: Callable[[str], str]
 
 
-def tally(changes: tuple[Change, ...]) -> str:
+def tally(changes: Sequence[Change | Use]) -> str:
     counts = Counter(change.direction for change in changes)
     return ", ".join(f"{counts[each]:,} {_COUNTED[each]}" for each in DIRECTIONS if counts[each])
 
@@ -56,21 +56,31 @@ def summary(change: Change, style: Style, most: int | None = None) -> str:
     details = [style.text(each) for each in change.details[:most]]
     if len(details) < len(change.details):
         details.append(f"and {len(change.details) - len(details):,} more")
-    return (". " if change.subject == "rule" and change.change != "modified" else "; ").join(details) + "."
+    return (". " if change.subject in ("rule", "value", "memory") and change.change != "modified" else "; ").join(
+        details
+    ) + "."
 
 
-def evidence(change: Change, style: Style) -> Iterator[str]:
+def evidence(change: Change, style: Style, most: int | None = None) -> Iterator[str]:
     """The lines under a change. None starts with what a user wrote."""
-    for witness in change.witnesses:
-        yield f"{'Looser' if witness.direction == 'loosens' else 'Stricter'}: {_witness(witness, style)}"
-    if change.reason:
-        yield style.text(change.reason)
+    yield from _grounds(change, style)
+    for use in change.uses[:most]:
+        yield " ".join([f"Rule {style.code(use.rule)}: {LABELS[use.direction]}.", *_grounds(use, style)])
+    if rest := change.uses[len(change.uses[:most]) :]:
+        yield f"And {count_of(len(rest), 'more rule')}: {tally(rest)}."
     if change.replay:
         yield from _impact(change.replay, style)
     if change.note:
         yield f"Note: {style.text(' '.join(change.note.split()))}"
     elif change.advice:
         yield f"Needs a note. {change.advice}"
+
+
+def _grounds(change: Change | Use, style: Style) -> Iterator[str]:
+    for witness in change.witnesses:
+        yield f"{'Looser' if witness.direction == 'loosens' else 'Stricter'}: {_witness(witness, style)}"
+    if change.reason:
+        yield style.text(change.reason)
 
 
 def _json(value: Any) -> str:

@@ -2,14 +2,19 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import Error, Refused
 from rulesctl.model.rulebook import Rulebook
+from rulesctl.model.rules import Rule
+from rulesctl.review.diff.related import related_files
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile, is_hidden, is_read
-from rulesctl.source.repository import GitError, Repository, answer
+from rulesctl.source.repository import GitError, NoMatch, Repository, answer
 from rulesctl.source.workspace import Workspace, read_commit, read_folder, read_path
 
 
@@ -67,6 +72,9 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
     else:
         new = [read_path(path, repository.policies / path) for path in present if is_read(path)]
     shared = _blobs(repository, _unchanged(repository, base, set(rows), old, new))
+    read = {file.path for file in shared}
+    related = related_files(old, new, partial(_matching, repository, base, set(rows)))
+    shared += [file for file in related if file.path not in read]
     shared += _mission_rule(repository, base, {*rows, *(file.path for file in shared)}, old, new, shared)
     if _rulebook(repository, new + shared).needs_mission:
         # A rule that enforces nothing still declares its mission, which matters if nothing else does.
@@ -141,14 +149,25 @@ def _unchanged(
     was, now = ([each for file in files for each in file.documents] for files in (old, new))
     paths = {f"{prefix}policy.yaml"}
     paths |= {prefix + _mission_folder(each) for each in was + now if each.kind == "Scope" and each.scope}
-    if gone := {each.id for each in was if each.rule} - {each.id for each in now}:
-        search = ("grep", "-l", "-z", "-F", "--no-color", "-f", "-", base, "--", prefix or ".")
-        try:
-            found = _split(repository.run(*search, stdin="\n".join(map(str, gone)).encode(errors="replace")))
-        except GitError:  # how git says that nothing matched
-            found = []
-        paths |= {each.removeprefix(f"{base}:") for each in found} - {prefix + path for path in changed}
+    if gone := {each.id for each in was if isinstance(each.content, Rule | Definition)} - {each.id for each in now}:
+        paths |= _grep(repository, base, map(str, gone), "-F") - {prefix + path for path in changed}
     return _listed(repository, base, paths, changed)
+
+
+def _grep(repository: Repository, base: str, patterns: Iterable[str], *options: str) -> set[str]:
+    """The base's files that match, by path from the repository's root."""
+    search = ("grep", "-l", "-z", *options, "--no-color", "-f", "-", base, "--", repository.prefix or ".")
+    try:
+        found = _split(repository.run(*search, stdin="\n".join(patterns).encode(errors="replace")))
+    except NoMatch:
+        found = []
+    return {each.removeprefix(f"{base}:") for each in found}
+
+
+def _matching(repository: Repository, base: str, changed: set[str], patterns: list[str]) -> list[SourceFile]:
+    paths = _grep(repository, base, patterns, "-E", "--all-match")
+    listed = _listed(repository, base, paths, changed) if paths else {}
+    return _blobs(repository, {path: blob for path, blob in listed.items() if repository.prefix + path in paths})
 
 
 def _rulebook(repository: Repository, files: list[SourceFile]) -> Rulebook:
