@@ -202,7 +202,9 @@ def _call(node: tree.Call) -> Evaluate:
             unknown.where = unknown.where or node
             raise
 
-    if node.function != "in" or type(constant) is not list or not {*map(type, constant)} <= {str}:
+    if node.function != "in" or type(constant) is not list:
+        return binary
+    if not all(type(each) is str and "[" not in each for each in constant):
         return binary
     texts = frozenset(constant)  # so that a long list costs what a short one does
 

@@ -6,12 +6,11 @@ from typing import Any, Protocol
 
 import msgspec
 
-from rulesctl import limits
 from rulesctl.engine.json_text import Held, json_in
 from rulesctl.engine.payloads import PLAIN, convert, visible
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.paths import Key
-from rulesctl.language.values import Unknown
+from rulesctl.language.values import OUT_OF_STEPS, Unknown
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Phase, Rule
 
@@ -59,7 +58,7 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
     def spend(self, steps: int, /) -> None:
         self.budget -= steps
         if self.budget < 0:
-            raise Unknown(f"it takes more than {limits.EXPRESSION_STEPS:,} steps")
+            raise Unknown(OUT_OF_STEPS)
 
     def awaits(self, key: str) -> bool:
         return self.pending is not None and key in self.pending

@@ -57,6 +57,8 @@ def _fold(node: Expression, meter: SmallBudget) -> Any:
             return _fold(body, meter)
         case Select(operand, field):
             container = _fold(operand, meter)
+            if type(container) is list or (type(container) is dict and field not in container):
+                raise Unknown("there is no such key", missing=True)
             return container if container is ABSENT else FUNCTIONS["_[_]"].call(meter, container, field)
         case Call(name, operands):
             arguments = []

@@ -1,78 +1,120 @@
 """When two values are equal, and finding a key in a map. Across types the answer is unknown, but beside null."""
 
+from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from rulesctl.language import numbers
 from rulesctl.language.markers import ABSENT
-from rulesctl.language.values import TYPE_WORDS, Map, Meter, Unknown, all_members, known, truth_of_any, type_of
+from rulesctl.language.values import TYPE_WORDS, Map, Meter, Unknown, all_members, known, members, truth_of_any, type_of
+
+_HOLDS_THE_OTHER = "one text is a JSON list that holds the other"
+_Pairs = list[tuple[Any, Any]]
 
 
 def equal(meter: Meter, one: Any, other: Any) -> bool:
     if type(one) is type(other) and type(one) in (str, int, bool):
-        if type(one) is str and (len(one) > 1000 or "[" in one or "[" in other):
-            meter.spend(len(one) // 1000)
-            if _lists(meter, one, other) or _lists(meter, other, one):
-                raise Unknown("one text is a JSON list that holds the other")
+        if type(one) is str and (len(one) + len(other) > 1000 or "[" in one or "[" in other):
+            meter.spend((len(one) + len(other)) // 1000)
+            if other in _held(meter, one) or one in _held(meter, other):
+                raise Unknown(_HOLDS_THE_OTHER)
         return one == other  # type: ignore[no-any-return]
-    if known(one) is None or known(other) is None:
+    types = type_of(type(known(one))), type_of(type(known(other)))
+    if "null" in types:
         return one is other
-    types = type_of(type(one)), type_of(type(other))
     match types:
         case ("number" | "text", "number" | "text"):
-            one, other = numbers.comparable(
-                *(numbers.from_text(each) if type(each) is str else each for each in (one, other))
-            )
-        case ("list", "list"):
-            meter.spend(len(one))
-            pairs = (partial(equal, meter, *pair) for pair in zip(one, other, strict=True))
-            return len(one) == len(other) and truth_of_any(pairs, decisive=False)
-        case ("map", "map"):
-            keys = all_members(one)
-            meter.spend(len(keys))
-            entries = (partial(_same_entry, meter, one, other, key) for key in keys)
-            return len(keys) == len(all_members(other)) and truth_of_any(entries, decisive=False)
+            one, other = comparable(meter, one, other)
+        case ("list", "list") | ("map", "map"):
+            return truth_of_any(_comparisons(meter, [(one, other)]), decisive=False)
         case _ if types[0] != types[1] or types[0] == "any":
             raise Unknown(f"it compares {TYPE_WORDS[types[0]]} with {TYPE_WORDS[types[1]]}")
     return one == other  # type: ignore[no-any-return]
 
 
-def _lists(meter: Meter, text: str, wanted: str) -> bool:
+def comparable(meter: Meter, one: Any, other: Any) -> tuple[Any, Any]:
+    """Two numbers, or texts that spell them, in forms that Python compares exactly."""
+    if type(one) in (str, Fraction) or type(other) in (str, Fraction):
+        return numbers.paid(meter, one), numbers.paid(meter, other)
+    return numbers.comparable(one, other)
+
+
+def _held(meter: Meter, text: str) -> list[Any]:
     """A tool may take `["admin"]` for the list that it spells."""
-    if "[" not in text[:100] or type(held := meter.open(text)) is not list:
-        return False
+    if "[" not in text or type(held := meter.open(text)) is not list:
+        return []
     meter.spend(len(held) // 10)
-    return wanted in held
+    return held
 
 
-def _same_entry(meter: Meter, one: Any, other: Any, key: Any) -> bool:
-    theirs = lookup(meter, other, key)
-    return theirs is not ABSENT and equal(meter, lookup(meter, one, key), theirs)
+def _comparisons(meter: Meter, waiting: _Pairs) -> Iterator[Callable[[], bool]]:
+    """All that must hold for the pairs to be equal. It does not recurse, since data may be nested very deep."""
+
+    def same_size(one: Any, other: Any) -> bool:
+        ours, theirs = all_members(one), all_members(other)
+        meter.spend(1 + len(ours) + len(theirs))
+        if len(ours) == len(theirs) and ours is one:
+            waiting.extend(zip(one, other, strict=True))
+        return len(ours) == len(theirs)
+
+    def has_key(one: Any, other: Any, key: Any) -> bool:
+        if (theirs := lookup(meter, other, key)) is not ABSENT:
+            waiting.append((lookup(meter, one, key), theirs))
+        return theirs is not ABSENT
+
+    for one, other in waiting:
+        kind = type_of(type(one))
+        if kind not in ("list", "map") or kind != type_of(type(other)):
+            yield partial(equal, meter, one, other)
+            continue
+        yield partial(same_size, one, other)
+        if kind == "map":
+            yield from (partial(has_key, one, other, key) for key in members(one)[0])
 
 
 def is_among(meter: Meter, value: Any, elements: Any) -> bool:
-    plain = type(value) is str and "[" not in value and {*map(type, elements)} <= {str}
-    meter.spend(len(elements) // 10 if plain else len(elements))
-    return value in elements if plain else truth_of_any(partial(equal, meter, value, each) for each in elements)
+    meter.spend(len(elements) // 10)
+    if type(value) is str and "[" not in value and {*map(type, elements)} <= {str}:
+        meter.spend(sum(map(len, elements)) // 1000)
+        if (found := value in elements) or "[" not in "".join(elements):
+            return found
+    meter.spend(len(elements))
+    return truth_of_any(partial(equal, meter, value, each) for each in elements)
+
+
+def is_key(meter: Meter, key: Any, container: Any) -> bool:
+    if lookup(meter, container, key) is not ABSENT:
+        return True
+    held = _held(meter, key) if type(key) is str else []
+    meter.spend(len(held))
+    if any(type(each) is str and lookup(meter, container, each) is not ABSENT for each in held):
+        raise Unknown(_HOLDS_THE_OTHER)
+    return False
 
 
 def lookup(meter: Meter, container: Any, key: Any) -> Any:
     """The value under a key, or ABSENT. JSON's keys are text, so a number finds the key that spells it."""
     kind = type_of(type(known(key)))
-    if kind not in ("text", "number"):
+    if kind not in ("text", "number") and (kind != "bool" or type(container) is not dict):
         raise Unknown(f"a key is text or a number, not {TYPE_WORDS[kind]}")
-    key = numbers.exact(key)
+    if kind == "number":
+        key = numbers.paid(meter, key)
+    elif kind == "text" and len(key) > 1000:
+        meter.spend(len(key) // 1000)
     if isinstance(container, Map):
         return container.lookup(key)
-    if key in container:
+    # Only a map that is written out has keys that are not text, and those come first. To Python, true is 1.
+    first = type(next(iter(container), ""))
+    if key in container and (kind == "bool") == (first is bool and key in (0, 1)):
         return container[key]
     if type(container) is not dict and kind == "text":  # a model's fields, which have aliases
         return container.lookup(key)
     if kind == "number" and (spelt := numbers.as_text(key)) in container:
         return container[spelt]
-    # What is left is a key of the other type, or another spelling. Those of a payload are all text.
-    if kind == "text" and type(next(iter(container), "")) is str and type(next(reversed(container), "")) is str:
+    if kind == "text" and first is str:
         return ABSENT
+    # What is left is a key of another type, or another spelling.
     meter.spend(len(container))
     found: list[Any] = []
 

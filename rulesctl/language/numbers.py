@@ -2,12 +2,12 @@
 
 import math
 import re
-from decimal import Decimal, localcontext
+from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
 
 from rulesctl import limits
-from rulesctl.language.values import Unknown
+from rulesctl.language.values import Meter, Unknown
 
 Exact = int | Fraction
 SAFE_FLOAT = 2.0**53  # below this, a float compares with an integer or a float as its decimal does
@@ -28,6 +28,15 @@ def bounded(number: Exact) -> Exact:
     if number.numerator.bit_length() > _MOST_BITS or number.denominator.bit_length() > _MOST_BITS:
         raise Unknown(f"the number has over {limits.NUMBER_DIGITS:,} digits")
     return number.numerator if number.denominator == 1 else number
+
+
+def paid(meter: Meter, number: Any) -> Exact:
+    """The number made exact, at a cost that grows with its digits, as the work on it does."""
+    if type(number) is int and -SAFE_FLOAT < number < SAFE_FLOAT:
+        return number
+    found = bounded(from_text(number) if type(number) is str else exact(number))
+    meter.spend(2 + (found.numerator.bit_length() + found.denominator.bit_length()) // 30)
+    return found
 
 
 def from_text(text: str) -> Exact:
@@ -63,9 +72,9 @@ def comparable(one: Any, other: Any) -> tuple[Any, Any]:
 
 def as_text(number: Any) -> str:
     """Every digit of a decimal, and the first 17 of a fraction such as 1/3."""
-    number = exact(number)
+    number = bounded(exact(number))
     if number.denominator == 1:
         return str(number.numerator)
     ends = pow(10, number.denominator.bit_length(), number.denominator) == 0
-    with localcontext(prec=4 * limits.NUMBER_DIGITS if ends else 17):
-        return f"{Decimal(number.numerator) / number.denominator:f}"
+    digits = number.numerator.bit_length() + number.denominator.bit_length() if ends else 17
+    return f"{Context(prec=digits).divide(number.numerator, number.denominator):f}"

@@ -24,7 +24,7 @@ def precedence(node: Expression) -> int:
 
 
 def spell_field(field: str) -> str:
-    return f".{field}" if re.fullmatch(r"[A-Za-z_]\w*", field, re.ASCII) else f".`{field}`"
+    return f".{field}" if re.fullmatch(r"(?!in$)[A-Za-z_]\w*", field, re.ASCII) else f".`{field}`"
 
 
 def spell(node: Expression, least: int = 0) -> str:
@@ -40,9 +40,9 @@ def _spell(node: Expression) -> str:
         case tree.Name(name) | tree.Local(name) | tree.Named(name):
             return name
         case tree.ValueOf(id):
-            return f"values.{id}"
+            return f"values{spell_field(id)}"
         case tree.Recall(id):
-            return f"memory.{id}"
+            return f"memory{spell_field(id)}"
         case tree.Select(operand, field):
             return spell(operand, MEMBER) + spell_field(field)
         case tree.Has(operand, field):

@@ -18,6 +18,7 @@ from rulesctl.language.values import write_constant
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2})|[xX]([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))", re.DOTALL)
 _ESCAPED = dict(zip("abfnrtv\\?\"'`", "\a\b\f\n\r\t\v\\?\"'`", strict=True))
 _CALLABLE = sorted([*(name for name in FUNCTIONS if name[0].isalpha() and name != "in"), *MACROS, "has"])
+_LONGEST_NUMBER = 400  # in characters, written out; every float fits
 _Node = TypeVar("_Node", bound=Expression)
 
 
@@ -96,7 +97,7 @@ class _Builder:
                 return self._at(token, _has(token, inner(*arguments.children)))
             case "function", [token, arguments]:
                 return self._call(token, str(token), inner(*arguments.children), is_method=False)
-            case "method", [receiver, token, arguments] if _plain_name(receiver, variables) in ("math", "lists"):
+            case "method", [receiver, token, arguments] if _is_namespace(receiver, token, variables):
                 return self._call(token, f"{receiver.children[0]}.{token}", inner(*arguments.children), is_method=False)
             case "method", [receiver, token, arguments] if token in MACROS:
                 return self._loop(token, inner(receiver)[0], arguments.children, variables, depth)
@@ -183,6 +184,11 @@ def _plain_name(branch: Any, variables: tuple[str, ...]) -> str | None:
     return str(branch.children[0]) if branch.data == "name" and branch.children[0] not in variables else None
 
 
+def _is_namespace(receiver: Any, method: str, variables: tuple[str, ...]) -> bool:
+    """As in CEL, a variable named `math` does not hide `math.abs`."""
+    return f"{_plain_name(receiver, ())}.{method}" in FUNCTIONS or _plain_name(receiver, variables) in ("math", "lists")
+
+
 def _precedence(token: str) -> int:
     return LOGIC[token][0] if token in LOGIC else FUNCTIONS[token].precedence
 
@@ -209,10 +215,11 @@ def _has(token: Any, arguments: tuple[Expression, ...]) -> Expression:
 def _number(token: Any) -> str:
     """One spelling for each number, so that 100.0 and 1e2 give one revision."""
     text = token.lower().removesuffix("u")
-    if len(text) > 400 or (not text.startswith("0x") and len(text.partition("e")[2]) > 3):
-        raise _error("This number is too long.", "Write it with fewer digits.", token, "limit")
-    plain = f"{Decimal(int(text, 16) if text.startswith('0x') else text):f}"
-    return plain.rstrip("0").rstrip(".") if "." in plain else plain
+    if len(text) <= _LONGEST_NUMBER and (text.startswith("0x") or len(text.partition("e")[2].lstrip("-+0")) <= 3):
+        plain = f"{Decimal(int(text, 16) if text.startswith('0x') else text):f}"
+        if len(plain := plain.rstrip("0").rstrip(".") if "." in plain else plain) <= _LONGEST_NUMBER:
+            return plain
+    raise _error("This number is too long.", "Write it with fewer digits.", token, "limit")
 
 
 def _text(token: Any) -> str:
@@ -220,7 +227,7 @@ def _text(token: Any) -> str:
         raise _error("Bytes are not supported.", "Remove the `b`, and compare text.", token)
     quoted = token.lstrip("rR")
     width = 3 if quoted[:3] in ('"""', "'''") and len(quoted) >= 6 else 1
-    inside = str(quoted[width:-width])
+    inside = re.sub(r"\r\n?", "\n", quoted[width:-width])
 
     def unescape(found: re.Match[str]) -> str:
         code = int(found[1], 8) if found[1] else int(found[2] or found[3] or found[4] or "0", 16)

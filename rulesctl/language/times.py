@@ -9,9 +9,11 @@ from rulesctl.language.values import Unknown
 
 MICROSECOND, _EPOCH = timedelta(microseconds=1), datetime(1970, 1, 1, tzinfo=UTC)
 _TIME = re.compile(
-    r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d(\.\d{1,12})?)?([Zz]|[-+]\d\d(:?\d\d)?)?)?", re.ASCII
+    r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d(\.\d{1,12})?)?([Zz]|[-+]\d\d(:?[0-5]\d)?)?)?", re.ASCII
 ).fullmatch
-_OFFSET = re.compile(r"([-+]?)([01]\d|2[0-3]):([0-5]\d)", re.ASCII).fullmatch
+_OFFSET = re.compile(r"([-+]?)([01]?\d|2[0-3]):([0-5]\d)", re.ASCII).fullmatch
+# The zone database also has files such as `localtime`, which differ from one machine to the next.
+_ZONE = re.compile(r"[A-Z][\w+-]{0,30}(/[A-Z][\w+-]{0,30}){0,2}", re.ASCII).fullmatch
 _UNITS: dict[str, int | Fraction] = {
     "ns": Fraction(1, 1000),
     "us": 1,
@@ -30,6 +32,8 @@ def read_time(text: str, zone: str = "UTC") -> datetime:
     try:
         if not _TIME(text):
             raise ValueError
+        if text[16:19] == ":60":  # a leap second
+            return read_time(f"{text[:17]}59{text[19:]}", zone).replace(microsecond=0) + timedelta(seconds=1)
         moment = datetime.fromisoformat(text.upper())
         if moment.tzinfo is None:
             moment = moment.replace(tzinfo=place)
@@ -51,7 +55,7 @@ def unix_seconds(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(seconds=1)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def read_zone(name: str) -> tzinfo:
     if name == "UTC":
         return UTC
@@ -60,6 +64,8 @@ def read_zone(name: str) -> tzinfo:
     from zoneinfo import ZoneInfo
 
     try:
+        if not _ZONE(name):
+            raise ValueError
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
         raise Unknown("it is no time zone like Europe/Paris or -05:00") from None

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any, Final, Literal, Protocol
 
+from rulesctl import limits
 from rulesctl.language.markers import UNREADABLE
 
 Type = Literal["bool", "number", "text", "list", "map", "null", "time", "duration", "any"]
@@ -18,6 +19,7 @@ TYPE_WORDS: dict[Type, str] = {
 
 
 UNREADABLE_CAUSE = "it could not be read, or a filter removed it"
+OUT_OF_STEPS = f"it takes more than {limits.EXPRESSION_STEPS:,} steps"
 
 
 class Unknown(Exception):
@@ -108,6 +110,8 @@ def truth_of_any(truths: Iterable[Callable[[], bool]], decisive: bool = True) ->
             if truth() == decisive:
                 return decisive
         except Unknown as unknown:
+            if unknown.cause == OUT_OF_STEPS:
+                raise
             doubt = doubt or (unknown.cause, unknown.where, unknown.missing)
     if doubt:
         raise Unknown(*doubt)

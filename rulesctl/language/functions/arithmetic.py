@@ -13,7 +13,7 @@ from rulesctl.language.functions.lists import as_numbers
 from rulesctl.language.values import Meter, Unknown, known
 
 _INTEGER = r"[-+]?[0-9]+"
-_DECIMAL = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,9})?"
+_DECIMAL = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,9})?"
 
 
 def _extreme(name: str, words: str, pick: Callable[[list[Any]], Any]) -> Function:
@@ -33,11 +33,12 @@ def _round(number: Any) -> int:
     return int(exact + Fraction(-1 if exact < 0 else 1, 2))
 
 
-def _parser(spelling: str) -> Callable[[str], numbers.Exact]:
-    def parse(text: str) -> numbers.Exact:
+def _parser(spelling: str) -> Callable[[Meter, str], numbers.Exact]:
+    def parse(meter: Meter, text: str) -> numbers.Exact:
+        meter.spend(5 + min(len(text), limits.NUMBER_DIGITS) // 10)
         if len(text) > limits.NUMBER_DIGITS or not re.fullmatch(rf"\s*{spelling}\s*", text, re.ASCII):
             raise Unknown("the text spells no such number")
-        return numbers.from_decimal(Decimal(text))
+        return numbers.paid(meter, numbers.from_decimal(Decimal(text)))
 
     return parse
 
@@ -53,13 +54,13 @@ ARITHMETIC = (
     Function(
         "int", "function", "{0} as a whole number",
         overload("number -> number", lambda number: int(numbers.exact(number))),
-        overload("text -> number", _parser(_INTEGER)),
+        metered("text -> number", _parser(_INTEGER)),
         overload("bool -> number", int),
         overload("time -> number", times.unix_seconds),
     ),
     Function(
         "double", "function", "{0} as a number",
-        overload("number -> number", numbers.exact), overload("text -> number", _parser(_DECIMAL)),
+        overload("number -> number", numbers.exact), metered("text -> number", _parser(_DECIMAL)),
     ),
     Function(
         "string", "function", "{0} as text",

@@ -1,6 +1,7 @@
 """How an operator or function is declared, and how a call finds the overload that fits its arguments."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple, get_args
 
 from rulesctl.language import numbers
@@ -27,24 +28,34 @@ def metered(signature: str, meaning: Apply) -> Overload:
     return Overload(types[:-1], types[-1], meaning)
 
 
-def overload(signature: str, meaning: Callable[..., Any]) -> Overload:
-    """For a meaning whose work is in step with the length of its texts and lists."""
+def overload(signature: str, meaning: Callable[..., Any], steps: int = 0) -> Overload:
+    """For a meaning whose work is those `steps`, and more in step with the length of its arguments."""
 
     def sized(meter: Meter, *arguments: Any) -> Any:
+        cost = steps
         for each in arguments:
-            if (type(each) is str and len(each) > 100) or type(each) in (list, tuple):
-                meter.spend(len(each) // 100 if type(each) is str else len(each))
+            if type(each) is str:
+                cost += len(each) // 100
+            elif type(each) in (list, tuple):
+                cost += len(each)
+            elif type(each) in (int, float, Fraction):
+                numbers.paid(meter, each)
+        if cost:
+            meter.spend(cost)
         return meaning(*arguments)
 
     def of_two_texts(meter: Meter, one: str, other: str) -> Any:
-        if (size := len(one) + len(other)) > 100:
-            meter.spend(size // 100)
+        if cost := steps + (len(one) + len(other)) // 100:
+            meter.spend(cost)
         return meaning(one, other)
 
-    if signature.startswith("text, text ->"):  # the commonest, and twice as quick so
-        return metered(signature, of_two_texts)
-    is_sized = "text" in (parameters := signature.partition("->")[0]) or "list" in parameters
-    return metered(signature, sized if is_sized else lambda meter, *arguments: meaning(*arguments))
+    # Two texts are the commonest, and twice as quick so.
+    return metered(signature, of_two_texts if signature.startswith("text, text ->") else sized)
+
+
+def pay_for_text(meter: Meter, length: int) -> None:
+    """Making a longer text costs more than reading one, so that the budget bounds memory too."""
+    meter.spend(length // 10)
 
 
 class Function:
@@ -108,5 +119,5 @@ def _is(given: Type, wanted: Type) -> bool:
 
 def _converted(meter: Meter, wanted: Type, text: str) -> Any:
     if wanted == "number":
-        return numbers.from_text(text)
+        return numbers.paid(meter, text)
     return known(meter.open(text)) if wanted in ("list", "map") else text

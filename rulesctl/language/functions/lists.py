@@ -16,19 +16,26 @@ def _whole(number: Any) -> int:
 
 
 def _flatten(meter: Meter, elements: Any, depth: Any = 1) -> list[Any]:
-    meter.spend(len(elements))
-    if (levels := _whole(depth)) == 0:
-        return list(elements)
-    flat = []
-    for each in elements:
-        flat += _flatten(meter, each, levels - 1) if isinstance(known(each), list | tuple) else [each]
+    flat = list(elements)
+    meter.spend(len(flat))
+    for _ in range(_whole(depth)):
+        lists = [each for each in flat if isinstance(known(each), list | tuple)]
+        if not lists:
+            break
+        meter.spend(len(flat) + sum(map(len, lists)))
+        flat = [part for each in flat for part in (each if isinstance(each, list | tuple) else [each])]
     return flat
 
 
+def _pay_to_compare(meter: Meter, elements: Any) -> None:
+    meter.spend(len(elements) + sum(len(each) for each in elements if type(each) is str) // 100)
+
+
 def _distinct(meter: Meter, elements: Any) -> list[Any]:
-    meter.spend(len(elements))
-    if {*map(type, elements)} in ({str}, {int}):
-        return list(dict.fromkeys(elements))
+    _pay_to_compare(meter, elements)
+    types = {type_of(type(each)) for each in elements}
+    if types in ({"text"}, {"number"}):
+        return list(dict.fromkeys(elements if "text" in types else as_numbers(meter, elements)))
     kept: list[Any] = []
     for each in elements:
         meter.spend(len(kept))
@@ -41,11 +48,11 @@ def as_numbers(meter: Meter, elements: Any) -> list[numbers.Exact]:
     meter.spend(len(elements) * 2)
     if any(type_of(type(known(each))) not in ("number", "text") for each in elements):
         raise Unknown("the list holds more than numbers")
-    return [numbers.from_text(each) if type(each) is str else numbers.exact(each) for each in elements]
+    return [numbers.paid(meter, each) for each in elements]
 
 
 def _sort(meter: Meter, elements: Any) -> list[Any]:
-    meter.spend(len(elements) * 2)
+    _pay_to_compare(meter, elements)
     types = {type_of(type(known(each))) for each in elements}
     if "number" in types:
         return sorted(as_numbers(meter, elements))
@@ -57,7 +64,7 @@ def _sort(meter: Meter, elements: Any) -> list[Any]:
 def _sum(meter: Meter, elements: Any) -> numbers.Exact:
     total: numbers.Exact = 0
     for each in as_numbers(meter, elements):
-        total = numbers.bounded(total + each)
+        total = numbers.paid(meter, total + each)
     return total
 
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import Any
 
 from rulesctl.language import numbers
-from rulesctl.language.equality import equal, is_among, lookup
-from rulesctl.language.functions.declaration import Function, Overload, metered, overload
+from rulesctl.language.equality import comparable, equal, is_among, is_key, lookup
+from rulesctl.language.functions.declaration import Function, Overload, metered, overload, pay_for_text
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.values import Meter, Unknown, known, type_of
 
@@ -16,7 +16,7 @@ _COMPARES, _ADDS, _MULTIPLIES = 3, 4, 5  # below these come `&&` and `||`
 
 def _ordering(name: str, words: str, holds: Callable[[Any, Any], bool]) -> Function:
     def of_numbers(meter: Meter, one: Any, other: Any) -> bool:
-        return holds(one, other) if type(one) is type(other) is int else holds(*numbers.comparable(one, other))
+        return holds(one, other) if type(one) is type(other) is int else holds(*comparable(meter, one, other))
 
     others = (overload(f"{each}, {each} -> bool", holds) for each in ("text", "bool", "time", "duration"))
     return Function(name, "infix", words, metered("number, number -> bool", of_numbers), *others, precedence=_COMPARES)
@@ -25,12 +25,9 @@ def _ordering(name: str, words: str, holds: Callable[[Any, Any], bool]) -> Funct
 def _arithmetic(work: Callable[[Any, Any], Any]) -> Overload:
     def apply(meter: Meter, one: Any, other: Any) -> Any:
         try:
-            result = numbers.bounded(work(numbers.exact(one), numbers.exact(other)))
+            return numbers.paid(meter, work(numbers.paid(meter, one), numbers.paid(meter, other)))
         except ZeroDivisionError:
             raise Unknown("it divides by zero") from None
-        if type(result) is not int:
-            meter.spend(5 + result.denominator.bit_length() // 50)
-        return result
 
     return metered("number, number -> number", apply)
 
@@ -38,6 +35,11 @@ def _arithmetic(work: Callable[[Any, Any], Any]) -> Overload:
 def _remainder(one: Any, other: Any) -> Any:
     """It has the sign of the first number."""
     return abs(one) % abs(other) * (-1 if one < 0 else 1)
+
+
+def _concatenated(meter: Meter, one: str, other: str) -> str:
+    pay_for_text(meter, len(one) + len(other))
+    return one + other
 
 
 def _in_time(signature: str, work: Callable[[Any, Any], Any]) -> Overload:
@@ -64,12 +66,13 @@ def _entry(meter: Meter, container: Any, key: Any) -> Any:
 
 
 def _map(meter: Meter, flat: list[Any]) -> dict[Any, Any]:
-    keys: list[Any] = [numbers.exact(key) for key in flat[::2]]
-    if not {type_of(type(key)) for key in keys} <= {"text", "number"}:
-        raise Unknown("a key is text or a number")
+    types = {type_of(type(key)) for key in flat[::2]}
+    if not types <= {"text", "number", "bool"} or {"number", "bool"} <= types:
+        raise Unknown("its keys can't be of these types")
+    keys = [numbers.paid(meter, key) if type(key) is float else key for key in flat[::2]]
     if len(set(keys)) < len(keys):
         raise Unknown("a key is repeated")
-    # Numbers go first, which is where a lookup expects to see that there are any.
+    # Texts go last: a lookup tells from the first key whether there are others.
     return dict(sorted(zip(keys, flat[1::2], strict=True), key=lambda entry: type(entry[0]) is str))
 
 
@@ -87,13 +90,13 @@ OPERATORS = (
     Function(
         "in", "infix", "{0} is in {1}",
         metered("any, list -> bool", is_among),
-        metered("any, map -> bool", lambda meter, key, container: lookup(meter, container, key) is not ABSENT),
+        metered("any, map -> bool", is_key),
         precedence=_COMPARES, uses=("whole", "members"),
     ),
     Function(
         "+", "infix", "{0} + {1}",
         _arithmetic(operator.add),
-        overload("text, text -> text", operator.add),
+        metered("text, text -> text", _concatenated),
         overload("list, list -> list", lambda one, other: [*one, *other]),
         _in_time("time, duration -> time", operator.add),
         _in_time("duration, time -> time", operator.add),

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from rulesctl import limits
 from rulesctl.language import numbers
-from rulesctl.language.functions.declaration import Function, metered, overload
-from rulesctl.language.patterns import check_pattern, searcher
+from rulesctl.language.functions.declaration import Function, metered, overload, pay_for_text
+from rulesctl.language.patterns import check_pattern, compile_pattern, searcher
 from rulesctl.language.values import Meter, Unknown, known
 
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -16,16 +17,20 @@ _SPACES = string.whitespace + "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "
 
 
 @lru_cache(maxsize=4096)
-def _searcher(pattern: str) -> Callable[[str], bool | None]:
+def _searcher(pattern: str) -> tuple[Callable[[str], bool | None], int]:
+    """With the size of the compiled pattern."""
     check_pattern(pattern)
-    return searcher((pattern,))
+    return searcher((pattern,)), compile_pattern(pattern).programsize
 
 
-def _matches(text: str, pattern: str) -> bool:
+def _matches(meter: Meter, text: str, pattern: str) -> bool:
     try:
-        found = _searcher(pattern)(text)
+        search, size = _searcher(pattern)
     except ValueError:
+        meter.spend(limits.EXPRESSION_STEPS // 10)  # finding that a pattern is too large takes long
         raise Unknown("its pattern is not valid") from None
+    meter.spend(5 + (len(pattern) + size) // 10 + len(text) // 100 * (1 + size // 200))
+    found = search(text)
     if found is None:
         raise Unknown("the text is disguised, and reads otherwise without that")
     return found
@@ -38,9 +43,14 @@ def _times(limit: Any) -> int:
     return max(-1, min(whole, 2**31))
 
 
+def _found(text: str, part: str, most: int) -> int:
+    return text.count(part) if most < 0 else min(most, text.count(part))
+
+
 def _split(meter: Meter, text: str, separator: str, limit: Any = -1) -> list[str]:
     most = _times(limit)
-    meter.spend(len(text) // 100 + text.count(separator))
+    meter.spend(len(text) // 100)
+    meter.spend(_found(text, separator, most))
     if most == 0:
         return []
     if separator:
@@ -53,12 +63,14 @@ def _join(meter: Meter, parts: Any, separator: str = "") -> str:
     meter.spend(len(parts))
     if any(type(known(part)) is not str for part in parts):
         raise Unknown("the list holds more than text")
-    meter.spend((sum(map(len, parts)) + len(parts) * len(separator)) // 100)
+    pay_for_text(meter, sum(map(len, parts)) + len(parts) * len(separator))
     return separator.join(parts)
 
 
 def _replace(meter: Meter, text: str, old: str, new: str, limit: Any = -1) -> str:
-    meter.spend((len(text) + text.count(old) * len(new)) // 100)
+    meter.spend(len(text) // 100)
+    if (growth := _found(text, old, _times(limit)) * (len(new) - len(old))) > 0:
+        pay_for_text(meter, len(text) + growth)
     return text.replace(old, new, _times(limit))
 
 
@@ -66,7 +78,7 @@ def _read_as(reading: str) -> Callable[[Meter, str], list[str]]:
     def read(meter: Meter, text: str) -> list[str]:
         from rulesctl.language.read_as import reread
 
-        meter.spend(20 + len(text) // (1 if reading == "email" else 100))
+        meter.spend(100 * (1 + text.count(",")) + 5 * len(text) if reading == "email" else 20 + len(text) // 10)
         return [known(each) for each in reread([text], reading)]
 
     return read
@@ -81,7 +93,7 @@ TEXT = (
     Function("contains", "method", "{0} contains exactly {1}", overload("text, text -> bool", str.__contains__)),
     Function("startsWith", "method", "{0} starts with {1}", overload("text, text -> bool", str.startswith)),
     Function("endsWith", "method", "{0} ends with {1}", overload("text, text -> bool", str.endswith)),
-    Function("matches", "either", "{0} matches {1}", overload("text, text -> bool", _matches)),
+    Function("matches", "either", "{0} matches {1}", metered("text, text -> bool", _matches)),
     Function("lowerAscii", "method", "{0} in lower case", overload("text -> text", lambda t: t.translate(_LOWER))),
     Function("upperAscii", "method", "{0} in upper case", overload("text -> text", lambda t: t.translate(_UPPER))),
     Function("trim", "method", "{0} trimmed", overload("text -> text", lambda text: text.strip(_SPACES))),

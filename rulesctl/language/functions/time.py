@@ -4,8 +4,10 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from rulesctl.language import numbers, times
-from rulesctl.language.functions.declaration import Function, overload
-from rulesctl.language.values import Unknown
+from rulesctl.language.functions.declaration import Function, metered, overload
+from rulesctl.language.values import Meter, Unknown
+
+_READING = 20  # the steps that it costs to read a time or find a zone
 
 
 def _getter(
@@ -17,7 +19,7 @@ def _getter(
         except OverflowError:
             raise Unknown("it leaves the years 1 to 9999") from None
 
-    overloads = [overload("time -> number", of_time), overload("time, text -> number", in_zone)]
+    overloads = [overload("time -> number", of_time), overload("time, text -> number", in_zone, _READING)]
     overloads += [overload("duration -> number", of_duration)] if of_duration else []
     return Function(name, "method", (f"{words} of {{0}}", f"{words} of {{0}} in {{1}}"), *overloads)
 
@@ -26,19 +28,24 @@ def _whole(unit: timedelta, within: timedelta = timedelta.max) -> Callable[[time
     return lambda duration: abs(duration) % within // unit * (-1 if duration < timedelta() else 1)
 
 
+def _duration(meter: Meter, text: str) -> timedelta:
+    meter.spend(_READING + 3 * min(len(text), 200))
+    return times.read_duration(text)
+
+
 _SECOND = timedelta(seconds=1)
 
 TIME = (
     Function(
         "timestamp", "function", ("the time {0}", "the time {0} in {1}"),
-        overload("text -> time", times.read_time),
-        overload("text, text -> time", times.read_time),
+        overload("text -> time", times.read_time, _READING),
+        overload("text, text -> time", times.read_time, _READING),
         overload("number -> time", lambda seconds: times.from_unix_seconds(numbers.exact(seconds))),
         overload("time -> time", lambda moment: moment),
     ),
     Function(
         "duration", "function", "the duration {0}",
-        overload("text -> duration", times.read_duration), overload("duration -> duration", lambda each: each),
+        metered("text -> duration", _duration), overload("duration -> duration", lambda each: each),
     ),
     _getter("getFullYear", "the year", lambda moment: moment.year),
     _getter("getMonth", "the month from 0", lambda moment: moment.month - 1),
