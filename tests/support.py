@@ -16,6 +16,8 @@ from click.testing import CliRunner
 import rulesctl
 from rulesctl.cli import main
 from rulesctl.engine.checker import Checker
+from rulesctl.model.definitions import Memory, Value
+from rulesctl.model.linking import Linker
 from rulesctl.source.files import read_file
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -130,10 +132,12 @@ def guardrail(id="g", rules=None, action=None, tool="pay", **keys):
 
 
 def model_rules(*documents):
-    """The documents as model rules, without touching the disk."""
+    """The documents as linked model rules, without touching the disk."""
     file = read_file("rules.json", json.dumps(documents).encode())
     assert file.sound, (file.problems, [each.problems or each.valid for each in file.documents])
-    return [document.rule for document in file.documents]
+    contents = [document.content for document in file.documents]
+    linker = Linker(*([each for each in contents if isinstance(each, kind)] for kind in (Value, Memory)))
+    return [linker.link(document.rule) for document in file.documents if document.rule]
 
 
 def checker(*documents):

@@ -15,7 +15,7 @@ from rulesctl.engine.access import Evaluate
 from rulesctl.engine.memory.earlier import earlier_test
 from rulesctl.engine.memory.totals import total_test
 from rulesctl.engine.readers import reader
-from rulesctl.engine.short_forms import absent_field, count_test, leaf_test
+from rulesctl.engine.short_forms import count_test, leaf_test, require_fields
 from rulesctl.engine.step import Step, Test, Truth
 from rulesctl.engine.two_ways import each_way
 from rulesctl.language import expressions as tree
@@ -24,7 +24,6 @@ from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlie
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.macros import MACROS
 from rulesctl.language.markers import ABSENT
-from rulesctl.language.paths import show_path
 from rulesctl.language.values import Unknown, known, members, read_constant, type_of
 
 _CACHED = 65536
@@ -249,7 +248,7 @@ def _loop(node: tree.Loop) -> Evaluate:
     return loop
 
 
-def _computed(node: tree.Computed) -> Evaluate:
+def _computed(node: tree.Computed, is_required: bool = False) -> Evaluate:
     operand = compile_value(node.operand)
 
     def compare(step: Step, item: Any) -> bool:
@@ -259,6 +258,8 @@ def _computed(node: tree.Computed) -> Evaluate:
         except Unknown as unknown:
             raise Unknown(unknown.cause, node.operand) from None
         step.spend(len(form.values))
+        if is_required:  # only now is it known as what type the field is read
+            require_fields(form, step, item)
         if (truth := _comparison(form)(step, item)) is None:
             raise Unknown("", replace(form, values=()))
         return truth
@@ -267,11 +268,13 @@ def _computed(node: tree.Computed) -> Evaluate:
 
 
 def _required(node: tree.Required) -> Evaluate:
+    if isinstance(node.form, tree.Computed):
+        return _computed(node.form, is_required=True)
     form, truth = tree.short_form(node), _truth(node.form)
 
     def required(step: Step, item: Any) -> Any:
-        if form and (field := absent_field(form, step, item)):
-            raise Unknown(f"{show_path(field)} is absent")
+        if form:
+            require_fields(form, step, item)
         return truth(step, item)
 
     return required

@@ -10,8 +10,9 @@ from rulesctl.engine.two_ways import value_test
 from rulesctl.language.comparisons import holds_between, predicate
 from rulesctl.language.expressions import Count, Earlier, Leaf, Total
 from rulesctl.language.markers import ABSENT, UNREADABLE
-from rulesctl.language.paths import parse_path
+from rulesctl.language.paths import parse_path, show_path
 from rulesctl.language.reads import own_fields
+from rulesctl.language.values import Unknown
 from rulesctl.model.tool_names import matches_any
 
 
@@ -58,14 +59,14 @@ def count_test(count: Count, where: Test | None) -> Test:
     )
 
 
-def absent_field(form: Leaf | Count | Earlier | Total, step: Step, item: Any) -> str | None:
-    """A field that the short form names and the step lacks, in any one element on the way."""
+def require_fields(form: Leaf | Count | Earlier | Total, step: Step, item: Any) -> None:
+    """Raises Unknown if the step lacks a field that the short form names, in any one element on the way."""
     for field in own_fields(form):
         if isinstance(form, Total) and field not in form.same and not _has_amount(form, step):
             continue
-        if any(node is ABSENT or node is None for node in select(parse_path(field), step, item)):
-            return field
-    return form.field if isinstance(form, Leaf) and not reader_for(form)(step, item) else None
+        is_absent = any(node is ABSENT or node is None for node in select(parse_path(field), step, item))
+        if is_absent or (isinstance(form, Leaf) and not reader_for(form)(step, item)):
+            raise Unknown(f"{show_path(field)} is absent")
 
 
 def _has_amount(total: Total, step: Step) -> bool:

@@ -56,6 +56,8 @@ def _parsed(text: str) -> list[str]:
 def _host(text: str) -> list[str]:
     text = text.strip(" ")
     url = urlsplit(text)
+    if not url.scheme:  # `//a.example/../etc` is a file's path too
+        raise ValueError
     # Browsers read a backslash as a slash, and clients differ on white space and on a second `@`.
     if not text.isprintable() or re.search(r"[\\ ]|@.*@", url.netloc) or not url.netloc.isascii():
         raise ValueError

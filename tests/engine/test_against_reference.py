@@ -1,160 +1,172 @@
-"""The engine, its index included, agrees with the plain evaluator. Few keys and values make collisions common."""
+"""The engine, its index included, agrees with the plain evaluator."""
 
 import copy
 import json
 import os
 import random
+from collections import Counter
+from contextlib import suppress
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
 
 from rulesctl.engine.checker import decision_for
+from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.language.markers import ABSENT
+from rulesctl.lint.findings import LintFailed
+from rulesctl.model.calls import Call as Recorded
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.settings import Controls
-from tests.engine import reference
-from tests.support import checker, field_rule, guardrail, rule
+from rulesctl.testing import load_unsigned
+from tests.engine import generated
+from tests.engine.reference import conditions, filters, values
+from tests.engine.reference.past import Call
+from tests.support import checker, rule
 
-EXAMPLES = int(os.environ.get("REFERENCE_EXAMPLES", "120"))
-WORDS = [
-    "",
-    "a",
-    "ab",
-    "AB",
-    "b",
-    "a\nb",
-    "a\u200bb",
-    "\uff41b",
-    "e\u0301",
-    "e",
-    "\u00df",
-    "ss",
-    "5",
-    "2.5",
-    "true",
-    "False",
-    "\u200b",
-    "tr\u00adue",
-    "a\ufe0fb",
-]
-ODD_TEXTS = ["{a", "[a", "{a!}", "{'a': 1}", "Got {'a': 1}", 'Got {"a": 5, "b', "[1] a"]
-WRAPPINGS = ["{0}", "{1}", "```json\n{0}\n```", "Result: {0}", "Result: {1}"]
-NUMBERS = [0, 1, 2, 5, -1, 2.5, 2**53 + 1, 2**53]
-PATTERNS = ["^a", "b$", "^$", "a.b", r"\Ab", r"a\z", r"\bb", "[ab]*5", "(?i)ab", "a|^5$", r"[^a]{0,3}?e"]
-PATTERNS += ["true", "(?i)^FALSE", "Fal?se", "tru.|alse$", r"2\.5", "trues*", "(tru)e", "true{0}", "x{0}Fals"]
-PATHS = ["a", "b", "a", "b", "a.b", "a[*].a", "*", "*.b", "**.a", "b.**.a"]
-TEXT_OPERATORS = ["contains", "equals", "startsWith", "endsWith", *reference.NEGATIONS]
-NUMBER_OPERATORS = ["equals", "doesNotEqual", "greaterThan", "greaterThanOrEqual", "lessThan", "lessThanOrEqual"]
-
-# Hypothesis picks the seed, and plain code builds dozens of rules and calls from it, which is far quicker.
-generators = st.integers(0, 2**32).map(random.Random)
+EXAMPLES = int(os.environ.get("REFERENCE_EXAMPLES", "60"))
 
 
-def value(rng, depth=0, text=True):
-    roll = rng.random()
-    if depth > 3 or roll < 0.2 + 0.2 * depth:
-        return rng.choice([*WORDS, *NUMBERS, True, False, None, *([float("nan"), *ODD_TEXTS] if text else [])])
-    if roll > 0.85 and text:
-        if rng.random() < 0.4:
-            return json.dumps(value(rng, depth + 1))
-        lines = [json.dumps({rng.choice("ab"): value(rng, depth + 1)}) for _ in range(2)]
-        return rng.choice([*WRAPPINGS, "{0}\n{2}"]).format(lines[0], json.dumps(lines[0]), lines[1])
-    if rng.random() < 0.3:
-        return [value(rng, depth + 1, text) for _ in range(rng.randint(0, 3))]
-    return {key: value(rng, depth + 1, text) for key in rng.sample("abc", rng.randint(0, 3))}
+def seeded(share=1.0):
+    return map(random.Random, range(int(EXAMPLES * share)))
 
 
-def comparison(rng):
-    return rng.choice(
-        [(rng.choice(TEXT_OPERATORS), WORDS)] * 3
-        + [(rng.choice(NUMBER_OPERATORS), NUMBERS)] * 2
-        + [("matchesRegex", PATTERNS), ("equals", [True, False]), (rng.choice(["isEmpty", "isNotEmpty"]), None)]
-    )
+def with_opposites(documents):
+    """A rule fires when it is true or unknown, and its opposite tells which."""
+    rules = [each for each in documents if "check" in each]
+    checks = [{key: value for key, value in each["check"].items() if key != "type"} for each in rules]
+    return documents + [
+        each | {"id": each["id"] + "-not", "severity": "warning", "check": {"type": "match", "not": check}}
+        for each, check in zip(rules, checks, strict=True)
+    ]
 
 
-def quantifier(rng):
-    return {"quantifier": "every"} if rng.random() < 0.2 else {}
+def assert_agrees(fired, documents, call, phase, calls=()):
+    expected = {each["id"] for each in documents if conditions.fires(each, call, phase, calls)}
+    differing = [(each["id"] in fired, each) for each in documents if each["id"] in expected ^ {*fired}]
+    assert not differing, "\n".join(map(str, [differing[0], phase, call, "after", *calls]))
 
 
-def condition(rng, roots, depth=0):
-    def path():
-        return (
-            (rng.choice(roots) + rng.choice(["", *(f".{each}" for each in PATHS)]))
-            if roots
-            else rng.choice([".", *PATHS])
-        )
-
-    roll = rng.random() + 0.2 * depth
-    if roll < 0.45:
-        return {rng.choice(["all", "any"]): [condition(rng, roots, depth + 1) for _ in range(rng.randint(1, 3))]}
-    if roll < 0.55:
-        return {"not": condition(rng, roots, depth + 1)}
-    if rng.random() < 0.15:
-        where = {"where": condition(rng, None, depth + 2)} if depth < 3 and rng.random() < 0.6 else {}
-        return {"count": path(), rng.choice(NUMBER_OPERATORS): rng.choice([0, 1, 2, 1.5]), **where, **quantifier(rng)}
-    name, choices = comparison(rng)
-    return {"field": path(), name: rng.sample(choices, rng.randint(1, 2)) if choices else True, **quantifier(rng)}
+def test_the_same_rules_fire():
+    for rng in seeded():
+        documents = with_opposites([generated.document(rng, f"r{number}") for number in range(rng.choice([3, 30]))])
+        engine = checker(*documents)
+        for _ in range(12):
+            call = Call("pay", generated.value(rng), generated.fields(rng), generated.value(rng))
+            for phase, output in (("before", ABSENT), ("after", call.output)):
+                step = engine.check("pay", call.input, output, call.context)
+                assert_agrees(decision_for(step, Controls()).fired, documents, call, phase)
 
 
-def document(rng, name):
-    if rng.random() < 0.5:
-        when = rng.choice(["before", "after", "both"])
-        roots = ["input", "payload", *(["output"] if when == "after" else [])]
-        return rule(name, rng.choice(["warning", "approvalRequired", "mustPass"]), condition(rng, roots), when=when)
-    sides = rng.choice([["input"], ["input", "output"]])
-    rules = [{"$ruleType": "always", "applyTo": rng.choice([sides[-1], "inputAndOutput"])}] * (rng.random() < 0.2)
-    for operator, choices in [comparison(rng) for _ in range(rng.randint(1, 3))]:
-        made = field_rule(rng.choice([None, *PATHS]), operator, rng.choice(choices or [""]), rng.choice(sides))
-        rules.append(made | quantifier(rng))
-    return guardrail(name, rules)
+def new_call(rng, number):
+    input = generated.arguments(rng) | {"call": number}  # by which the job tells its calls apart
+    return Call(rng.choice(generated.TOOLS), input, generated.arguments(rng), started=number)
 
 
-@settings(max_examples=EXAMPLES)
-@given(generators)
-def test_the_same_rules_fire(rng):
-    documents = [document(rng, f"r{number:02}") for number in range(rng.choice([3, 40]))]
-    engine = checker(*documents)
-    for _ in range(15):
-        input, output = value(rng), value(rng)
-        for phase, given_output in (("before", ABSENT), ("after", output)):
-            expected = [each["id"] for each in documents if reference.fires(each, phase, input, output)]
-            fired = decision_for(engine.check("pay", input, given_output), Controls()).fired
-            assert fired == expected, (
-                phase,
-                input,
-                output,
-                [each for each in documents if each["id"] in {*fired} ^ {*expected}],
-            )
+def test_the_same_rules_fire_in_a_replay():
+    for rng in seeded():
+        documents = with_opposites([generated.match_rule(rng, f"r{n}", "warning", in_job=True) for n in range(8)])
+        engine, facts, calls = checker(*documents), KeptFacts(), []
+        for number in range(10):
+            call = new_call(rng, number)
+            call.output = generated.arguments(rng)
+            recorded = Recorded(tool=call.tool, input=call.input, output=call.output, context=call.context)
+            for step in engine.check_recorded(recorded, facts):
+                assert_agrees(decision_for(step, Controls()).fired, documents, call, step.phase, calls)
+            call.ended = number
+            calls.append(call)
 
 
-@settings(max_examples=EXAMPLES)
-@given(generators)
-def test_filters_remove_the_same_fields_and_leave_the_original(rng):
-    paths = rng.sample(PATHS, rng.randint(1, 3))
-    engine = checker(*(rule(f"f{number}", remove=[f"output.{path}"]) for number, path in enumerate(paths)))
-    for _ in range(10):
-        output = expected = value(rng, text=False)
-        original = copy.deepcopy(output)
-        for path in paths:
-            expected = reference.without(expected, reference.keys_of(path))
-        filtered = engine.check("pay", {}, output).filtered_output
-        assert filtered == expected and output == original and (filtered is output) == (expected == output)
-        if isinstance(output, dict | list):
-            assert json.loads(engine.check("pay", {}, json.dumps(output)).filtered_output) == expected
-        if isinstance(output, dict) and output:
-            wrapped = rng.choice(WRAPPINGS).format(json.dumps(output), json.dumps(json.dumps(output)))
-            filtered = engine.check("pay", {}, wrapped).filtered_output
-            assert reference.enter(filtered) == expected or not expected
-            assert reference.pieces(filtered)[1] == reference.pieces(wrapped)[1] or not expected
+def new_job(rng, repo):
+    """Lint refuses a rule that can never fire, so some draws are not taken."""
+    gate = rule("gate", check={"field": "input.n", "equals": 5}, when="before", onViolation="reject")
+    for _ in range(20):
+        documents = with_opposites([generated.match_rule(rng, f"r{n}", "warning", in_job=True) for n in range(10)])
+        repo.write("rules.yaml", *documents, gate)
+        with suppress(LintFailed):
+            return [*documents, gate], load_unsigned(repo.policies).start_job()
+    pytest.fail("lint refuses every generated set of rules")
 
 
-@settings(max_examples=40)
-@given(generators)
-def test_order_is_irrelevant_and_adding_a_rule_never_loosens(rng):
-    documents = [document(rng, f"r{number}") for number in range(6)]
-    engines = checker(*documents), checker(*rng.sample(documents, 6)), checker(*documents[1:])
-    for _ in range(10):
-        input = value(rng)
-        whole, shuffled, fewer = (decision_for(engine.check("pay", input), Controls()) for engine in engines)
-        assert (whole.outcome, whole.fired) == (shuffled.outcome, shuffled.fired)
-        assert OUTCOMES.index(whole.outcome) >= OUTCOMES.index(fewer.outcome)
+def test_the_same_rules_fire_in_a_job_whose_calls_overlap_fail_and_are_rejected(repo):
+    seen = Counter()
+    for rng in seeded(0.25):
+        (documents, job), calls = new_job(rng, repo), []
+        for number in range(20):
+            running = [call for call in calls if call.ended is None]
+            if rng.random() < len(running) / (len(running) + 0.6):
+                call = rng.choice(running)
+                call.output, failed = generated.arguments(rng), rng.random() < 0.15
+                decision = job.after(call.tool, call.input, call.output, context=call.context, failed=failed)
+                assert_agrees(decision.fired, documents, call, "after", calls)
+                call.ended, call.failed = number, failed
+                seen.update(failed=failed, overlapping=len(running) > 1)
+            else:
+                call = new_call(rng, number)
+                decision = job.before(call.tool, call.input, context=call.context)
+                assert_agrees(decision.fired, documents, call, "before", calls)
+                calls += [call] * (decision.outcome == "continue")
+                seen.update(rejected=decision.outcome == "reject")
+        job.finish()
+    assert min(seen.values()) > 0
+
+
+@pytest.mark.parametrize("reading", generated.READINGS)
+def test_each_reading_gives_the_same_texts(reading):
+    for rng in seeded(5):
+        text = generated.READINGS[reading][0](rng)
+        expected = conditions.read_as([text], reading)
+        wanted = [each for each in expected if each is not values.BROKEN] or ["nothing"]
+        check = {"field": "input.a", "as": reading, "equals": wanted, "quantifier": "every"}
+        documents = with_opposites([rule(check=check, when="before")])
+        fired = decision_for(checker(*documents).check("pay", {"a": text}), Controls()).fired
+        assert_agrees(fired, documents, Call("pay", {"a": text}), "before")
+
+
+def test_a_memory_keeps_the_same_texts_of_a_field():
+    for rng in seeded():
+        each = generated.FORMS["FieldValues"](rng, generated.Place(("output",)))
+        call = Call("get", {}, output=generated.fields(rng, text=False))
+        texts = conditions.FORMS["FieldValues"](each, conditions.step_of(call, "after"))
+        documents = with_opposites([rule(check={"expr": "input.a in memory.seen"}, tools=["pay"])])
+        engine = checker(*documents, {"kind": "Memory", "id": "seen", "tools": ["get"], "each": each})
+        engine.check_recorded(Recorded(tool="get", input={}, output=call.output), facts := KeptFacts())
+        for text in [*(text for text in texts if text is not values.BROKEN), "another"]:
+            fired = decision_for(engine.check("pay", {"a": text}, facts=facts), Controls()).fired
+            expected = ["r"] if text in texts else ["r", "r-not"] if values.BROKEN in texts else ["r-not"]
+            assert fired == expected, (each, call.output, text)
+
+
+def test_filters_make_the_same_changes_and_leave_the_original():
+    for rng in seeded(2):
+        side = rng.choice(["input", "output", "context"])
+        removes = [f"{side}.{path}" for path in rng.sample(generated.PATHS, rng.randint(0, 2))]
+        masks = [generated.mask(rng, side) for _ in range(rng.randint(not removes, 3))]
+        edits = [*({"remove": [path]} for path in removes), *({"mask": mask} for mask in masks)]
+        engine = checker(*(rule(f"f{number}", **edit) for number, edit in enumerate(edits)))
+
+        def run(payload, engine=engine, side=side):
+            return getattr(engine.check("pay", **{"input": {}, side: payload}), f"filtered_{side}")
+
+        for _ in range(10):
+            payload = generated.fields(rng, text=False) if side == "context" else generated.value(rng, text=False)
+            original, expected = copy.deepcopy(payload), filters.filtered(payload, removes, masks, [side])
+            filtered = run(payload)
+            assert filtered == expected, (payload, edits)
+            assert payload == original and (filtered is payload) == (expected == payload)
+            if side == "context" or not (isinstance(payload, dict | list) and payload):
+                continue
+            assert json.loads(run(json.dumps(payload))) == expected, (payload, edits)
+            if isinstance(payload, dict) and expected and not masks:
+                wrapped = rng.choice(generated.WRAPPINGS).format(json.dumps(payload), json.dumps(json.dumps(payload)))
+                assert values.enter(run(wrapped)) == expected
+                assert values.pieces(run(wrapped))[1] == values.pieces(wrapped)[1]
+
+
+def test_order_is_irrelevant_and_adding_a_rule_never_loosens():
+    for rng in seeded(0.4):
+        documents = [generated.document(rng, f"r{number}") for number in range(6)]
+        engines = checker(*documents), checker(*rng.sample(documents, 6)), checker(*documents[1:])
+        for _ in range(10):
+            input = generated.value(rng)
+            whole, shuffled, fewer = (decision_for(engine.check("pay", input), Controls()) for engine in engines)
+            assert (whole.outcome, whole.fired) == (shuffled.outcome, shuffled.fired)
+            assert OUTCOMES.index(whole.outcome) >= OUTCOMES.index(fewer.outcome)

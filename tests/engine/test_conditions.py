@@ -166,6 +166,7 @@ REFUSED = {
             "https://docs.corp\n.example/",
             "https://a@other.test@docs.corp.example/",
             "file:///etc/passwd",
+            "//docs.corp.example/../etc/passwd",
             "https://docs.corp.example:x/",
         ),
     ],
@@ -305,3 +306,9 @@ def test_the_index_loses_none_of_the_real_secret_patterns():
 def test_more_rules_than_one_index_holds():
     documents = [rule(f"r{n:04}", check={"field": "input.n", "equals": n}) for n in range(2100)]
     assert decide(documents, {"n": [0, 1024, 2099]}).fired == ["r0000", "r1024", "r2099"]
+
+
+@pytest.mark.parametrize(("input", "fires"), [({"n": 5}, False), ({"n": 6}, True), ({"n": "five"}, True)])
+def test_if_absent_looks_for_values_of_the_type_that_an_expression_gives(input, fires):
+    check = {"field": "input", "doesNotEqual": {"expr": "context.allowed"}, "ifAbsent": "fire"}
+    assert bool(checker(rule(check=check)).check("pay", input, context={"allowed": 5}).results) is fires

@@ -12,26 +12,24 @@ from rulesctl.engine.index.keys import Field, Key, key_of, unnamed
 from rulesctl.engine.index.lookups import Bits, probes_for
 from rulesctl.engine.step import Step
 from rulesctl.language.comparisons import Operator
-from rulesctl.language.expressions import AllOf, AnyOf, Condition, Expression, Has, Select
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, Has
 from rulesctl.language.markers import UNREADABLE
 
 _CAPACITY = 1024  # conditions to one index, which keeps its integers short and its memory linear
 _MOST_BRANCHES = 32
 
 
-def _branches(condition: Condition, guarded: tuple[Expression, ...] = ()) -> list[list[Key]]:
+def _branches(condition: Condition, guards: tuple[Has, ...] = ()) -> list[list[Key]]:
     """The comparisons to index. The rule can fire only if some branch has none that is false."""
     condition = unnamed(condition)
     if isinstance(condition, AnyOf):
-        return [branch for part in condition.parts for branch in _branches(part, guarded)]
+        return [branch for part in condition.parts for branch in _branches(part, guards)]
     if not isinstance(condition, AllOf):
-        return [[key] if (key := key_of(condition, guarded)) else []]
-    guarded += tuple(
-        Select(part.operand, part.field) for part in condition.parts if isinstance(part, Has) and part.field
-    )
+        return [[key] if (key := key_of(condition, guards)) else []]
+    guards += tuple(part for part in map(unnamed, condition.parts) if isinstance(part, Has))
     branches: list[list[Key]] = [[]]
     for part in condition.parts:
-        options = _branches(part, guarded)
+        options = _branches(part, guards)
         if len(options) == 1 or len(branches) * len(options) <= _MOST_BRANCHES:
             branches = [branch + option for branch in branches for option in options]
     return branches

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from rulesctl import limits
 from rulesctl.engine.evaluate import compile_value
 from rulesctl.engine.index.lookups import can_look_up
+from rulesctl.engine.json_text import json_in
 from rulesctl.engine.readers import AS_IS, Reader, is_plain, reader_for
 from rulesctl.engine.step import Step
 from rulesctl.language import expressions as tree
@@ -23,9 +25,11 @@ _OPERATORS: dict[str, Operator] = {
     "<=": "lessThanOrEqual", "startsWith": "startsWith", "endsWith": "endsWith", "matches": "matchesRegex",
     "contains": "contains",  # the short form finds more than CEL's, and never less
 }  # fmt: skip
-_MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_MIRRORED = {"==": "==", "in": "in", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _KINDS: dict[type, Kind] = {str: "word", int: "number", float: "number", bool: "boolean"}
 _CANNOT_TELL = (UNREADABLE,)
+# An expression that runs out of steps is unknown, so the index judges only those that stay far from that.
+_STEPS, _MOST_IN_A_LOOP = limits.EXPRESSION_STEPS // 100, 50
 
 
 class Field(NamedTuple):
@@ -44,8 +48,15 @@ class Key(NamedTuple):
     values: tuple[Any, ...]
 
 
-def key_of(node: Expression, guarded: Collection[Expression]) -> Key | None:
-    """`guarded` are the fields that a `has` beside this comparison asks for."""
+class _Compared(NamedTuple):
+    subject: Expression
+    operator: Operator
+    values: tuple[Any, ...]
+    in_list: bool = False  # the subject gives a list, and its elements are compared
+
+
+def key_of(node: Expression, guards: Collection[tree.Has]) -> Key | None:
+    """`guards` stand beside this comparison, so where one of them is false its result does not matter."""
     if isinstance(node, Leaf):
         return (
             Key(_leaf_field(reader_for(node), node.field, node.kind, node.read_as), node.operator, node.values)
@@ -54,42 +65,60 @@ def key_of(node: Expression, guarded: Collection[Expression]) -> Key | None:
         )
     if (compared := _compared(node)) is None:
         return None
-    subject, operator, values = compared
+    subject, operator, values, in_list = compared
     kinds = {_KINDS.get(type(value)) for value in values}
-    if len(kinds) != 1 or (kind := kinds.pop()) is None or not _is_path(subject):
+    if len(kinds) != 1 or (kind := kinds.pop()) is None or not all(_can_compare(operator, each) for each in values):
         return None
-    if operator != "equals" and kind != ("number" if "Than" in operator else "word"):
-        return None
-    if any(type(value) is float and abs(value) >= SAFE_FLOAT for value in values):
-        return None
-    if operator == "matchesRegex":
-        try:
-            check_pattern(values[0])
-        except ValueError:
-            return None
     if not can_look_up(Leaf("input", kind, operator, values)):
         return None
-    return Key(_path_field(subject, kind, subject in guarded), operator, values)
+    asked = {_subject(tree.Select(guard.operand, guard.field)) for guard in guards if guard.field}
+    guarded = tuple(each for each in tree.find(subject, tree.Select) if each in asked)
+    return Key(_subject_field(subject, kind, in_list, guarded[::-1]), operator, values)
 
 
-def _compared(node: Expression) -> tuple[Expression, Operator, tuple[Any, ...]] | None:
-    match node:
-        case tree.Select():
-            return node, "equals", (True,)
-        case tree.Not(tree.Select() as flag):
-            return flag, "equals", (False,)
-        case tree.Call(name, (subject, other)) if name in _OPERATORS:
-            if name in _MIRRORED and constant_of(other) is ABSENT:
-                name, subject, other = _MIRRORED[name], other, subject
-            given, subject = constant_of(other), unnamed(subject)
-            if (
-                name == "contains"
-                and isinstance(subject, tree.Call)
-                and subject.function in ("lowerAscii", "upperAscii")
-            ):
-                subject = unnamed(subject.arguments[0])
-            if name != "in" or isinstance(given, list | dict):
-                return subject, _OPERATORS[name], tuple(given) if name == "in" else (given,)
+def _can_compare(operator: Operator, value: Any) -> bool:
+    """Whether a lookup compares with this constant as the expression does."""
+    if type(value) is not str:
+        is_exact = type(value) is not float or abs(value) < SAFE_FLOAT
+        return is_exact and (operator == "equals" or ("Than" in operator and type(value) is not bool))
+    if operator == "matchesRegex":
+        try:
+            check_pattern(value)
+        except ValueError:
+            return False
+    # A JSON list is not plainly unequal to the texts that it holds.
+    return (
+        not ("[" in value and (held := json_in(value)) and held.parts)
+        if operator == "equals"
+        else "Than" not in operator
+    )
+
+
+def _compared(node: Expression, variable: str | None = None) -> _Compared | None:
+    match node := unnamed(node):
+        case tree.Loop("exists", over, name, (body,)) if variable is None:
+            elements, each = _subject(over), _compared(body, name)
+            if elements and each and not each.in_list and len(each.values) <= _MOST_IN_A_LOOP:
+                return _Compared(tree.Loop("map", elements, name, (each.subject,)), each.operator, each.values, True)
+        case tree.Call(name, (one, other)) if name in _OPERATORS:
+            return _compared_with_constant(name, one, other, variable)
+        case tree.Not(flag) if subject := _subject(flag, variable):
+            return _Compared(subject, "equals", (False,))
+        case _ if subject := _subject(node, variable):
+            return _Compared(subject, "equals", (True,))
+    return None
+
+
+def _compared_with_constant(name: str, one: Expression, other: Expression, variable: str | None) -> _Compared | None:
+    if subject := _subject(one, variable):
+        given = constant_of(other)
+        if name == "in":
+            return _Compared(subject, "equals", tuple(given)) if isinstance(given, list | dict) else None
+        if name == "contains" and isinstance(subject, tree.Call) and subject.function in ("lowerAscii", "upperAscii"):
+            subject = subject.arguments[0]
+        return _Compared(subject, _OPERATORS[name], (given,))
+    if name in _MIRRORED and (subject := _subject(other, variable)):
+        return _Compared(subject, _OPERATORS[_MIRRORED[name]], (constant_of(one),), name == "in")
     return None
 
 
@@ -99,10 +128,20 @@ def unnamed(node: Expression) -> Expression:
     return node
 
 
-def _is_path(node: Expression) -> bool:
-    while isinstance(node := unnamed(node), tree.Select):
-        node = node.operand
-    return isinstance(node, tree.Name) and node.name in AUTHOR_ROOTS
+def _subject(node: Expression, variable: str | None = None) -> Expression | None:
+    """A field of the step or of a loop's variable, or a function of that alone, with no `let` left in it."""
+    match node := unnamed(node):
+        case tree.Name(name) if name in AUTHOR_ROOTS:
+            return node
+        case tree.Local(name) if name == variable:
+            return node
+        case tree.Select(operand, field):
+            return (inner := _subject(operand, variable)) and tree.Select(inner, field)
+        case tree.Call(name, (operand,)):
+            return (inner := _subject(operand, variable)) and tree.Call(name, (inner,))
+        case tree.Call("_[_]", (operand, key)) if constant_of(key) is not ABSENT:
+            return (inner := _subject(operand, variable)) and tree.Call("_[_]", (inner, key))
+    return None
 
 
 @lru_cache(maxsize=65536)
@@ -113,22 +152,33 @@ def _leaf_field(read: Reader, field: str, kind: Kind, read_as: str | None) -> Fi
 
 
 @lru_cache(maxsize=65536)
-def _path_field(path: Expression, kind: Kind, is_guarded: bool) -> Field:
+def _subject_field(subject: Expression, kind: Kind, in_list: bool, guarded: tuple[tree.Select, ...]) -> Field:
     """In CEL, a missing field or a value of another type is unknown, unless a `has` makes the condition false."""
-    value_of, as_is = compile_value(path), AS_IS[kind]
-    has = compile_value(tree.Has(path.operand, path.field)) if is_guarded and isinstance(path, tree.Select) else None
+    value_of, as_is = compile_value(subject), AS_IS[kind]
+    guards = [compile_value(tree.Has(each.operand, each.field)) for each in guarded]
+
+    def fits(value: Any) -> bool:
+        if type(value) is float:
+            return as_is is int and abs(value) < SAFE_FLOAT
+        return not (type(value) is str and "[" in value) and type(value) is as_is
 
     def read(step: Step, item: Any) -> Sequence[Any]:
+        step.budget = _STEPS
         try:
-            if has and not has(step, item):
-                return ()
+            for has in guards:
+                if not has(step, item):
+                    return ()
             value = value_of(step, item)
+            if not in_list:
+                return (value,) if fits(value) else _CANNOT_TELL
+            if type(value) is not list or len(value) > _STEPS or not all(map(fits, value)):
+                return _CANNOT_TELL
+            step.spend(sum(map(len, value)) // 100 if as_is is str else 0)
         except Unknown:
             return _CANNOT_TELL
-        fits = type(value) is as_is or (as_is is int and type(value) is float and abs(value) < SAFE_FLOAT)
-        return (value,) if fits and not (type(value) is str and "[" in value) else _CANNOT_TELL
+        return value
 
-    match path:
-        case tree.Select(tree.Name("input" | "output" as side), key):
+    match subject:
+        case tree.Select(tree.Name("input" | "output" as side), key) if not in_list:
             return Field(read, False, side == "input", key, as_is)
     return Field(read, False, True, None, as_is)
