@@ -1,5 +1,6 @@
 """What each format version stored still opens, and means the same. The fixtures are never made again."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -10,7 +11,7 @@ import rulesctl
 from rulesctl.bundle.contents import encode_bundle
 from rulesctl.lint import read_clean
 from rulesctl.runtime.store import open_store, schema
-from tests.runtime.helpers import decide
+from tests.runtime.helpers import decide, sql
 from tests.support import ROOT, cli
 
 V1 = ROOT / "tests" / "fixtures" / "v1"
@@ -78,3 +79,14 @@ def test_the_store_and_the_seal(old_store):
     assert [job.before("refund", refund(amount)).fired for amount in (100, 1)] == [[], ["cap"]]
     assert rulesctl.resume_job("two", trust=V1 / "trust.json").before("read", {}).outcome == "stop"
     cli(*sealed, status=0)
+
+
+def test_a_running_job_keeps_its_totals_and_facts_whatever_its_ids(old_store):
+    """facts.json is what version 1 stored of one paid order, and 450 in refunds, for each of these ids."""
+    for key, value in json.loads((V1 / "facts.json").read_text()).items():
+        sql("INSERT INTO facts VALUES ('one', ?, ?)", key, value)
+    job = rulesctl.resume_job("one", trust=V1 / "trust.json")
+    for id in (7, "008", "9.0", 2.5, 1e-7, "Ann", '{"id": 1}'):
+        refunds = [{"order": id, "customer": id, "amount": amount} for amount in (51, 50, 1)]
+        assert [job.before("refund", each).fired for each in refunds] == [["cap"], [], ["cap"]], id
+    assert job.before("refund", {"order": "007", "customer": "007", "amount": 1}).fired == ["cap", "look-up"]

@@ -147,3 +147,42 @@ def test_same_can_name_the_context(start, path):
     job = start(on_change({"earlier": {"tool": "get_*", "same": [path]}}))
     job.after("get_booking", {}, "found", context={"user": "a"})
     assert [job.before("change", {}, context={"user": each}).outcome for each in "ab"] == ["reject", "continue"]
+
+
+def test_spellings_of_one_number_share_a_total(start):
+    job = start(CAP)
+    assert [passes(job, "pay", user=each, amount=200) for each in (7, "7.0", "007", "70")] == [True, True, False, True]
+    assert passes(job, "pay", user="007", amount=100) and not passes(job, "pay", user=7, amount=1)
+
+
+@pytest.mark.parametrize("looked_up", [7, "7.0", "007"])
+@pytest.mark.parametrize("latest", [False, True])
+def test_spellings_of_one_number_are_unknown_to_each_other(start, looked_up, latest):
+    seen = {"earlier": LOOKUP | {"latest": latest}}
+    job = start(on_change({"not": seen}), rule("seen", check=seen, tools=["add"], onViolation="reject"))
+    job.after("get_booking", {"id": looked_up}, "found")
+    for id in (7, "7.0", "007"):
+        assert (passes(job, "change", id=id), passes(job, "add", id=id)) == (id == looked_up, False)
+    assert passes(job, "add", id=8)
+
+
+@pytest.mark.parametrize(("cabin", "passes_in_the_end"), [("economy", True), ("basic", False)])
+@pytest.mark.parametrize("goes_first", [False, True])
+def test_latest_is_unknown_if_calls_return_out_of_order_and_disagree(start, cabin, passes_in_the_end, goes_first):
+    job = start(on_change({"earlier": {**BASIC, "latest": True}}))
+    cabins = {"first": cabin, "second": "economy"} if goes_first else {"first": "economy", "second": cabin}
+    for step in cabins:
+        job.before("get_booking", {"id": 1}, step_id=step)
+    for step in ("second", "first"):
+        job.after("get_booking", {"id": 1}, {"cabin": cabins[step]}, step_id=step)
+    assert passes(job, "change", id=1) is passes_in_the_end
+
+
+@pytest.mark.parametrize("field", ["amount", "user"])
+def test_a_stored_claim_that_lost_a_field_to_a_filter_makes_the_total_unknown(start, field):
+    held = rule("held", "approvalRequired", {"field": "input.hold", "equals": True})
+    job = start(CAP, held, rule("private", check={"field": "input.hold", "equals": True}, remove=[f"input.{field}"]))
+    decide(pause := job.before("pay", {"user": "a", "amount": 400, "hold": True}))
+    assert job.wait(replace(pause, pending=None)).outcome == "continue"
+    refused = job.before("pay", {"user": "a", "amount": 400})
+    assert refused.outcome == "reject" and "could not be read" in refused.reason

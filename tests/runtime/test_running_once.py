@@ -241,3 +241,35 @@ def test_a_wait_says_how_to_decide_and_outlasts_a_restart_of_postgresql(repo, po
     open_store().close()
     told = [each for each in caplog.records if f"rulesctl approvals approve {pause.checkpoint_id}" in each.getMessage()]
     assert [each.levelno for each in told] == [logging.WARNING] * 2  # one line for each of the two waits
+
+
+BIG_OUTPUT = rule("big", "approvalRequired", {"field": "output.paid", "greaterThan": 100})
+
+
+def test_identical_calls_whose_outputs_both_pause_each_get_their_own_pause(start):
+    job = start(BIG_OUTPUT)
+    assert outcome(job, "pay") == outcome(job, "pay") == "continue"
+    first, second = (job.after("pay", {}, {"paid": 200}) for _ in range(2))
+    assert first.outcome == second.outcome == "pause" and first.checkpoint_id != second.checkpoint_id
+    decide(second)
+    assert job.wait(first, 0).outcome == "pause" and job.wait(second, 0).output == {"paid": 200}
+    decide(first)
+    assert job.wait(first, 0).output == {"paid": 200}
+
+
+@pytest.mark.parametrize("fate", ["withdrawn", "made up"])
+def test_a_permit_whose_fate_is_unknown_does_not_hide_a_call(start, fate):
+    job, permit = start(once()), "0" * 32
+    if fate == "withdrawn":
+        job.withdraw(decision := job.before("refund", {"order": "A"}))
+        permit = decision.permit
+    job.check(Request("refund", {"order": "A"}, "done", permit=permit))
+    assert outcome(job, order="A") == "reject"
+
+
+def test_the_end_of_a_run_deletes_the_rows_of_outputs_that_were_handed_over(start):
+    job = start(BIG_OUTPUT)
+    decide(pause := job.after("pay", {}, {"paid": 200}))
+    assert job.wait(pause).outcome == "continue" and len(sql("SELECT * FROM calls")) == 1
+    job.finish()
+    assert not sql("SELECT * FROM calls")

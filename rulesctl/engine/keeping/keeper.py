@@ -89,7 +89,8 @@ class Keeper:
         kept, known = self.of_tool(step.tool), _without_output(step) if failed else step
         if step.phase == "after":
             # All is worked out before any is written, so that the order of Memories never matters.
-            writes = [(each, each.unfinished(known) if failed else each.finished(known)) for each in kept.memories]
+            raised = failed and step.output is not UNREADABLE  # what could not be read may have held any key
+            writes = [(each, each.unfinished(known) if raised else each.finished(known)) for each in kept.memories]
             for node in kept.earlier:
                 earlier.remember_call(node, _if_unfinished(node, known) if failed else _fits(node, known), step, facts)
             for writer, written in writes:

@@ -1,6 +1,7 @@
 """What one call writes to one Memory."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,6 +32,7 @@ class Writer:
         self.memory, self.layout, self._names = memory, Layout(memory.id, memory.keep), names
         self.is_a_set = memory.key == memory.value == Name("item")
         self._keyed_by_output = _reads_output(memory.each, memory.key)
+        self._valued_by_output = _reads_output(memory.value)
         needs: Sequence[Need] = list(
             dict.fromkeys((read.keys, read.use) for read in reads if read.root == f"memory.{memory.id}")
         )
@@ -56,10 +58,9 @@ class Writer:
         if (fits := self._fits(step)) is False:
             return []
         left = self._left(step)
-        is_broken = _reads_output(self.memory.value) and step.open(step.output) is UNREADABLE
-        return [
-            (key, self._value(left, item) if fits and not is_broken else ABSENT) for key, item in self._keys(step, left)
-        ]
+        is_broken = step.output is UNREADABLE or (self._valued_by_output and step.open(step.output) is UNREADABLE)
+        keys = self._keys(step, left)
+        return [(key, self._value(step, left, item) if fits and not is_broken else ABSENT) for key, item in keys]
 
     def _fits(self, step: Step) -> bool | None:
         truths = {compile_condition(self.memory.only_if)(each, None) for each in (step, step.as_run) if each}
@@ -112,11 +113,14 @@ class Writer:
             return True
         return False
 
-    def _value(self, left: Step, item: Any) -> Any:
-        try:
+    def _value(self, step: Step, left: Step, item: Any) -> Any:
+        """UNREADABLE if there is one that can't be kept, and ABSENT if the call gives none."""
+        with suppress(Unknown):
             return needed(left, _worked_out(self.memory.value, left, item), self._needs)
-        except Unknown:
+        with suppress(Unknown):
+            _worked_out(self.memory.value, step, item)
             return UNREADABLE
+        return ABSENT
 
 
 def _worked_out(expression: Expression, step: Step, item: Any) -> Any:

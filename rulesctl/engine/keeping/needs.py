@@ -6,6 +6,7 @@ from typing import Any
 from rulesctl import limits
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
+from rulesctl.language import numbers
 from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.reads import Each
 from rulesctl.language.values import NOT_KEPT, Map, Partial, Unknown
@@ -52,17 +53,30 @@ def needed(step: Step, value: Any, needs: Sequence[Need], depth: int = 0) -> Any
     if not goes_on and uses <= {"presence"}:
         return NOT_KEPT
     if type(value) is str and not uses & {"whole", "size"}:
-        value = step.open(value)
+        value = _opened(step, value, _named(needs))
     if isinstance(value, list | tuple):
-        inner = below(needs, Each.ELEMENT, Each.ENTRY) + [_WHOLE] * ("members" in uses)
+        positions = (key for key in _named(needs) if numbers.loosely_spelt(key) is not None)
+        inner = below(needs, Each.ELEMENT, Each.ENTRY, *positions) + [_WHOLE] * ("members" in uses)
         return [needed(step, each, inner, depth + 1) for each in value]
     if isinstance(value, dict | Map):
         return _needed_entries(step, value, needs, bool(uses - {"presence"}), depth)
     return value if value is UNREADABLE or uses & {"whole", "size"} else NOT_KEPT
 
 
+def _named(needs: Iterable[Need]) -> set[str]:
+    return {key for path, _ in needs if path and type(key := path[0]) is str}
+
+
+def _opened(step: Step, text: str, keys: set[str]) -> Any:
+    """What the text holds. A key that may lead into a part that does not parse stays unknown."""
+    value, hidden = step.open(text), {key for key in keys if step.open(text, (key,)) is UNREADABLE}
+    if value is UNREADABLE or not hidden:
+        return value
+    return Partial({key: item for key, item in value.items() if key not in hidden} if type(value) is dict else {})
+
+
 def _needed_entries(step: Step, value: Any, needs: Sequence[Need], needs_keys: bool, depth: int) -> Any:
-    named = {path[0] for path, _ in needs if path and type(path[0]) is str}
+    named = _named(needs)
     every_key = needs_keys or any(path[:1] == (Each.ENTRY,) for path, _ in needs)
     keys, complete = value.members() if isinstance(value, Map) else (value, True)
     hidden = value.layout.hidden if type(value) is Record else ()
@@ -72,8 +86,8 @@ def _needed_entries(step: Step, value: Any, needs: Sequence[Need], needs_keys: b
     ):
         try:
             item = value.get(key, ABSENT) if type(value) is dict else value.lookup(key)
-        except Unknown:
-            item = UNREADABLE
+        except Unknown:  # it may not be there at all, so it is none of the keys
+            item, complete = ABSENT if every_key else UNREADABLE, False
         if item is not ABSENT:
             kept[key] = needed(step, item, below(needs, key, Each.ENTRY), depth + 1)
     return kept if complete or not every_key else Partial(kept)

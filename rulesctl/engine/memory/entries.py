@@ -119,17 +119,19 @@ class Remembered(Map):
 
 def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, is_a_set: bool) -> None:
     """Each is a key and a value. The key UNREADABLE is one that is not known, and the value ABSENT an unknown entry."""
-    count, size, writes = map(int, (facts.get(layout.size) or "0 0 0").split())
-    era = facts.get(layout.era)
+    count, size, writes = _sizes(layout, facts)
+    era, is_full = facts.get(layout.era), False
     if is_a_set and any(key is UNREADABLE for key, _ in entries):  # its entries say nothing that could go stale
         facts[layout.lacking] = UNKNOWN
     elif era == UNKNOWN or any(key is UNREADABLE for key, _ in entries):
         era = facts[layout.era] = str(writes)
+    # For many entries, reading them all at once is quicker than asking the store for each.
+    fetched = dict(facts.under(layout.prefix)) if len(entries) > 10 + count // 10 else None
     for key, value in entries:
         if key is UNREADABLE:
             continue
         name, writes = layout.fact(key), writes + 1
-        old = facts.get(name)
+        old = (facts if fetched is None else fetched).get(name)
         before = _entry(old) if old else None
         if layout.keep == "first" and before and before.value is not UNREADABLE:
             continue
@@ -142,7 +144,23 @@ def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, i
         if len(fact) > limits.MEMORY_ENTRY_BYTES or size + len(fact) > limits.MEMORY_BYTES:
             fact = UNKNOWN
         if old is None and count >= limits.MEMORY_ENTRIES:
-            facts[layout.lacking] = UNKNOWN
+            is_full = True
             continue
         facts[name], count, size = fact, count + (old is None), size + len(fact)
+        if fetched is not None:
+            fetched[name] = fact
+    if is_full:
+        facts[layout.lacking] = UNKNOWN
     facts[layout.size] = f"{count} {size} {writes + 1}"
+
+
+def _sizes(layout: Layout, facts: Facts) -> tuple[int, int, int]:
+    """The entries, their bytes, and a number that grows with each write. They are counted again if they are damaged."""
+    try:
+        count, size, writes = map(int, (facts.get(layout.size) or "0 0 0").split())
+    except ValueError:
+        kept = [fact for _, fact in facts.under(layout.prefix)]
+        era = facts.get(layout.era) or ""
+        used = [int(era) if era.isdecimal() else 0, *(entry.order for entry in map(_entry, kept) if entry)]
+        return len(kept), sum(map(len, kept)), max(used) + 1
+    return count, size, writes

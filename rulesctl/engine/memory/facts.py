@@ -40,14 +40,15 @@ class Pending(NamedTuple):
     """A fact that a call will write when it finishes."""
 
     key: str
-    keep: Literal["any", "latest", "first", "sum"]  # whether some call held, the last or first one's word, or a total
+    # Whether some call held, the last or first one's word, or a total. `overtaken`: a later call has written it since.
+    keep: Literal["any", "latest", "first", "sum", "overtaken"]
 
 
 def remember_truth(fact: Pending, truth: bool | None, facts: Facts) -> None:
     """With None, this is also what a lost call does to any fact that it was to write."""
     if fact.keep == "any" and not truth and (truth is False or facts.get(fact.key) == "yes"):
         return
-    if fact.keep != "first" or facts.get(fact.key) is None:
+    if fact.keep not in ("first", "overtaken") or facts.get(fact.key) is None:
         facts[fact.key] = _WORDS[truth]
 
 

@@ -1,5 +1,7 @@
 """Deciding a job's checkpoints: check, judge, match against approvals and record, as one step under the run's lock."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from rulesctl.controller import judge
@@ -52,9 +54,15 @@ class Decider:
             run = Run(connection, self._run_id)
             if request.output is not ABSENT and run.state == "running":
                 # The call has run, so what depends on it is unknown from here on.
-                unread = self._checker.check(request.tool, UNREADABLE, UNREADABLE)
-                self._checker.keeper.remember(unread, StoredFacts(connection, run.id), failed=True)
+                self._checker.keeper.remember(self._unread(request), StoredFacts(connection, run.id), failed=True)
             return self._recorder.record(run, request, Decision("reject", [], None, note=note))[0]
+
+    def _unread(self, request: Request) -> Step:
+        """A finished call without its output, and without its input too if that can't be read."""
+        if request.input is not None:  # None is what a host gives for a step that it could not read
+            with suppress(PayloadError):
+                return self._checker.check(request.tool, request.input, UNREADABLE, request.context)
+        return self._checker.check(request.tool, UNREADABLE, UNREADABLE, UNREADABLE)
 
     def _decide(self, request: Request, ahead: bool) -> Decision:
         checker, early = self._checker, None

@@ -8,7 +8,7 @@ import os
 from datetime import UTC, datetime
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.memory.facts import remember_truth
+from rulesctl.engine.memory.facts import UNKNOWN, remember_truth
 from rulesctl.engine.memory.totals import take_back
 from rulesctl.engine.step import Step
 from rulesctl.runtime.calls.checkpoints import SPENT, Request
@@ -47,7 +47,7 @@ class Entry:
         if (request.phase == "before" and request.step_id is None) or not calls.has_calls(connection, run):
             return None
         if request.phase == "after":
-            return calls.call_with_input(connection, run, self._key(), CallState.LET_THROUGH)
+            return calls.call_with_input(connection, run, self._key(), request.step_id, CallState.LET_THROUGH)
         return calls.call_of_step(connection, run, request.tool, request.step_id, CallState.SUSPENDED)
 
     def check(self) -> Step:
@@ -77,14 +77,21 @@ class Entry:
 
     def finish(self, step: Step, *, may_be_a_repeat: bool = False) -> None:
         """A call is remembered once, however often its output is asked for."""
-        if self.row:
-            _move(self.row, CallState.FINISHED)
-            for fact in calls.remove_call(self._run.connection, self.row):
-                if fact.keep in ("latest", "first"):
-                    calls.supersede(self._run.connection, self.row, fact.key)
-        elif self._request.permit == SPENT or may_be_a_repeat:
+        if self.row is None:
+            if self._request.permit != SPENT and not may_be_a_repeat:
+                self._checker.keeper.remember(step, self.facts, failed=self._request.failed)
             return
+        _move(self.row, CallState.FINISHED)
+        pending = calls.remove_call(self._run.connection, self.row)
+        overtaken = {fact.key: self.facts.get(fact.key) for fact in pending if fact.keep == "overtaken"}
         self._checker.keeper.remember(step, self.facts, failed=self._request.failed)
+        for key, keep in pending:
+            if key not in self.facts.written:
+                continue
+            if keep == "latest":
+                calls.overtake(self._run.connection, self.row, key)
+            elif key in overtaken and overtaken[key] != self.facts.written[key]:
+                self.facts[key] = UNKNOWN  # it began first and ended last, so either word may be the newer
 
     def hand_over(self, event: Event, step: Step) -> str:
         """The permit for an approved output, with which a caller that never got it can give the approval back."""

@@ -37,9 +37,10 @@ def call_with_permit(connection: Connection, run: str, permit: str) -> OpenCall 
     return _first(connection, "permit = ? AND run = ?", permit, run)
 
 
-def call_with_input(connection: Connection, run: str, input_key: str, state: str) -> OpenCall | None:
-    """The oldest in that state."""
-    return _first(connection, "run = ? AND input_key = ? AND state = ? ORDER BY number", run, input_key, state)
+def call_with_input(connection: Connection, run: str, key: str, step_id: str | None, state: str) -> OpenCall | None:
+    """That of the same step, or else the newest: an older one may have died with its process."""
+    order = "ORDER BY CASE WHEN step_id = ? THEN 0 ELSE 1 END, number DESC"
+    return _first(connection, f"run = ? AND input_key = ? AND state = ? {order}", run, key, state, step_id)
 
 
 def call_of_step(connection: Connection, run: str, tool: str, step_id: str | None, state: str) -> OpenCall | None:
@@ -65,9 +66,9 @@ def remove_call(connection: Connection, call: OpenCall) -> list[Pending]:
     return list(map(Pending._make, connection.execute(query, (call.run, call.number)).fetchall()))
 
 
-def supersede(connection: Connection, call: OpenCall, key: str) -> None:
+def overtake(connection: Connection, call: OpenCall, key: str) -> None:
     """Calls that were let through before this one no longer leave the fact unknown."""
-    query = "DELETE FROM pending_facts WHERE run = ? AND key = ? AND number < ?"
+    query = "UPDATE pending_facts SET keep = 'overtaken' WHERE run = ? AND key = ? AND number < ?"
     connection.execute(query, (call.run, key, call.number))
 
 
@@ -78,9 +79,9 @@ class PendingFacts:
         self._connection, self._run, self._own = connection, run, own.number if own else 0
 
     def under(self, prefix: str) -> list[str]:
-        query = "SELECT key FROM pending_facts WHERE run = ? AND key LIKE ? AND number <> ?"
+        query = "SELECT key FROM pending_facts WHERE run = ? AND key LIKE ? AND number <> ? AND keep <> 'overtaken'"
         return [key for (key,) in self._connection.execute(query, (self._run, f"{prefix}%", self._own)).fetchall()]
 
     def __contains__(self, key: str) -> bool:
-        query = "SELECT 1 FROM pending_facts WHERE run = ? AND key = ? AND number <> ? LIMIT 1"
+        query = "SELECT 1 FROM pending_facts WHERE run = ? AND key = ? AND number <> ? AND keep <> 'overtaken' LIMIT 1"
         return self._connection.execute(query, (self._run, key, self._own)).fetchone() is not None

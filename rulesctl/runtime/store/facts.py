@@ -6,6 +6,7 @@ from rulesctl.runtime.store.backend import Connection
 class StoredFacts:
     def __init__(self, connection: Connection, run: str) -> None:
         self._connection, self._run = connection, run
+        self.written: dict[str, str] = {}
 
     def get(self, key: str, /) -> str | None:
         row = self._connection.execute("SELECT value FROM facts WHERE run = ? AND key = ?", (self._run, key)).fetchone()
@@ -21,3 +22,4 @@ class StoredFacts:
             "INSERT INTO facts VALUES (?, ?, ?) ON CONFLICT (run, key) DO UPDATE SET value = excluded.value",
             (self._run, key, value),
         )
+        self.written[key] = value
