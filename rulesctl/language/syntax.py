@@ -17,6 +17,11 @@ from rulesctl.language.values import write_constant
 
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2})|[xX]([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))", re.DOTALL)
 _ESCAPED = dict(zip("abfnrtv\\?\"'`", "\a\b\f\n\r\t\v\\?\"'`", strict=True))
+_HABITS = {
+    "len": "size", "length": "size", "count": "size", "any": "exists", "some": "exists", "every": "all",
+    "lower": "lowerAscii", "upper": "upperAscii", "strip": "trim", "includes": "contains", "min": "math.least",
+    "max": "math.greatest", "float": "double", "str": "string", "unique": "distinct", "date": "timestamp",
+}  # fmt: skip
 _CALLABLE = sorted([*(name for name in FUNCTIONS if name[0].isalpha() and name != "in"), *MACROS, "has"])
 _LONGEST_NUMBER = 400  # in characters, written out; every float fits
 _Node = TypeVar("_Node", bound=Expression)
@@ -155,7 +160,8 @@ class _Builder:
             fix = "Write `has(input.field)`." if name == "has" else f"Write `list.{name}(x, …)`."
             raise _error(f"`{name}` is not written this way.", fix, token)
         if name not in _CALLABLE:
-            close = nearest(name, _CALLABLE) or next((each for each in _CALLABLE if each.endswith(f".{name}")), None)
+            close = _HABITS.get(name) or nearest(name, _CALLABLE)
+            close = close or next((each for each in _CALLABLE if each.endswith(f".{name}")), None)
             message = f"`{name}` is not a function that rulesctl supports" + did_you_mean(close)
             raise _error(message, f"The functions are: {', '.join(_CALLABLE)}.", token, "unknown-name")
         function = FUNCTIONS[name]

@@ -114,6 +114,8 @@ def _no_overload(call: Call, arguments: Sequence[Options]) -> Fault:
     fix = f"It takes {'; or '.join(takes)}."
     if call.function == "in":
         fix = "It looks in a list or a map. For a part of a text, write `text.contains(part)`."
+    elif call.function[0] in "<>" and types[0] == {"bool"}:
+        fix = "Comparisons don't chain. Write `a < x && x < b`."
     elif call.function == "contains" and "list" in types[0]:
         fix = "For a list, write `element in list`."
     elif call.function.startswith("get") or any(each & {"time", "duration"} for each in types):

@@ -19,7 +19,7 @@ def _duplicates(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
     # Wider scopes first, so that it is the rule that adds nothing which is reported.
     for document in sorted(workspace.documents, key=lambda each: len(each.scope)):
         rule = document.content
-        if not isinstance(rule, Rule) or rule.status == "inactive":
+        if not isinstance(rule, Rule) or rule.status == "inactive" or document.problems:
             continue
         tools = rule.tool or (rule.tools[0] if len(rule.tools) == 1 else frozenset(rule.tools))
         effect = (rule.severity, rule.rejects, rule.edits, rule.log_level, repr(rule.escalation))

@@ -1,5 +1,7 @@
 """The conditions and expressions of one document, in either spelling, as the model's."""
 
+import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +34,7 @@ class ExpressionReader:
                     document.problem("unknown-name", message, "Choose another name.", "let", name)._replace(on_key=True)
                 )
             else:
-                self._lets[name] = self.expression(text, ("let", name))
+                self._lets[name] = self.expression(text if isinstance(text, str) else json.dumps(text), ("let", name))
 
     def expression(self, text: str, at: Pointer, names: Names = STEP_NAMES) -> Expression:
         # Imported here, so that rules with no expression never load the parser.
@@ -40,17 +42,15 @@ class ExpressionReader:
         from rulesctl.language.syntax import parse
 
         document = self._document
-        lets = (
-            self._lets
-            if "memory" in names
-            else {name: body for name, body in self._lets.items() if not tree.find(body, tree.Recall)}
-        )
+        lets = {name: body for name, body in self._lets.items() if "memory" in names or _suits_earlier(body)}
         try:
             expression, offsets = parse(text, names, lets)
         except ExpressionError as error:
-            document.problems.append(
-                Problem(error.code, error.message, error.fix, document.at + at, offset=error.offset)
-            )
+            message, fix = error.message, error.fix
+            if (name := re.split(r"\W", text[error.offset :])[0]) in self._lets.keys() - lets.keys():
+                message = f"`{name}` is about this call, and this `where` sees only the earlier one."
+                fix = "To compare the two calls, use `same`, or keep the earlier one in a Memory."
+            document.problems.append(Problem(error.code, message, fix, document.at + at, offset=error.offset))
             return UNREAD
         document.expressions.append(Written(at, text, expression, offsets))
         own = {id(node) for node, _ in offsets} | {id(expression)}
@@ -117,6 +117,11 @@ class ExpressionReader:
                 "value-type", "`as` gives text to compare, and this operator takes none.", fix, *at, "as"
             )
         return min(kinds)
+
+
+def _suits_earlier(let: Expression) -> bool:
+    """In the `where` of `earlier`, a `let` that was meant for this call would quietly be about that one."""
+    return all(node == tree.Name("output") for node in tree.find(let, tree.Recall, tree.Name))
 
 
 def _same(spec: dict[str, Any]) -> tuple[str, ...]:

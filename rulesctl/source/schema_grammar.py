@@ -115,7 +115,7 @@ DEFINITIONS: dict[str, Schema] = {
         "description": "Names for expressions. Each may use those above it.",
         "type": "object",
         "propertyNames": ref("identifier"),
-        "additionalProperties": ref("expression"),
+        "additionalProperties": {"if": {"type": ["number", "boolean"]}, "else": ref("expression")},
     },
     "identifier": {
         "type": "string",

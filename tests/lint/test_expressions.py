@@ -87,6 +87,8 @@ def test_a_correct_rule_has_no_finding(check):
 
 # The expression, with ^ at the place of the finding; the code; and a part of the message or the fix.
 ALONE = [
+    ("^len(input.id) > 1", "unknown-name", "did you mean `size`"),
+    ("1 < input.amount ^< 5", "expression-type", "don't chain"),
     ("input.amount ^+ 1", "expression-type", "must be true or false"),
     ("^'input.amount > 1'", "expression-type", "Remove one pair"),
     ("input.items.exists(i, ^size(i))", "expression-type", "must be true or false"),
@@ -224,6 +226,12 @@ def test_short_forms_with_expressions(check, expected):
         ({"a": "input.ammount"}, "a > 1 && a.b", ["error unknown-field"]),
         ({"a": "input."}, "a.b > 1", ["error expression"]),
         ({"a": "1"}, "input.rush", ["warning unused"]),
+        ({"a": 2.5, "b": True}, "b && input.amount > a", []),
+        (
+            {"a": "input.id"},
+            {"earlier": {"tool": "get_trip", "where": {"expr": "a == output.id"}}},
+            ["error unknown-name"],
+        ),
         ({"a": "1"}, amount(equals={"expr": "a"}), []),
         ({"a": "output.cabin"}, {"earlier": {"tool": "get_trip", "where": {"expr": "a == 'economy'"}}}, []),
         ({"a": "input.items.exists(z, z.price > 1)"}, "input.items.all(x, input.items.all(y, a))", []),

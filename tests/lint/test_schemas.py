@@ -70,7 +70,7 @@ def test_where_an_expression_may_stand(condition):
         (HEAD + "check: {type: match, field: input.a, equals: {exp: a}}", "did you mean `expr`?"),
         (HEAD + "check: {type: match, field: input.a, isEmpty: {expr: a}}", "can only be `true`"),
         (HEAD + "check: {type: match, expr: a, ifAbsent: fire}", "`ifAbsent` is not a key here"),
-        (HEAD + "check: {type: match, always: true}\nlet: {a: 1}", "`a` must be text"),
+        (HEAD + "check: {type: match, always: true}\nlet: {a: [1]}", "`a` must be text"),
         (HEAD + "check: {type: match, always: true}\nlet: {a-b: c}", "The key `a-b` must be a name"),
         (json.dumps(VALUE | {"id": "free-bags"}), "`id` must be a name"),
         (json.dumps(VALUE | {"value": None}), "`value` has no value"),
