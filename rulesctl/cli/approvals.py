@@ -64,13 +64,14 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
     with open_store(store).read() as connection:
         pause = find_pause(connection, checkpoint)
     explanation = explain(open_store(store), checkpoint)
-    payload = explanation.events[0].body_as(Checked).payload
+    checked = explanation.events[0].body_as(Checked)
     if format_ == "json":
         record = Waiting(pause, explanation.mission, explanation.events[0].time).as_record()
-        say_json({**explanation.as_record(), **record, "state": pause.state, "payload": payload})
+        step = {"payload": checked.payload, "remembered": checked.remembered or {}}
+        say_json({**explanation.as_record(), **record, "state": pause.state, **step})
         return
-    say_explanation(explanation)
-    say(f"\nThe step, as filtered:\n{json.dumps(payload, indent=2, ensure_ascii=False)}\n")
+    say_explanation(explanation, with_steps=False)
+    say(f"\nThe step, as filtered:\n{json.dumps(checked.payload, indent=2, ensure_ascii=False)}\n")
     say(f"You may: {', '.join(pause.actions)}." if pause.actions else "It is no longer paused.")
 
 

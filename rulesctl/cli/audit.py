@@ -1,5 +1,6 @@
 """rulesctl audit and explain"""
 
+import json
 import sys
 from datetime import UTC, datetime
 from itertools import islice
@@ -13,7 +14,8 @@ from rulesctl.cli.output import one_line, progress, say, say_json, say_json_line
 from rulesctl.language.structs import canonical
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.errors import Error
-from rulesctl.model.wording import count_of, describe_rule
+from rulesctl.model.rules import Revision
+from rulesctl.model.wording import count_of, describe_definition, describe_rule
 from rulesctl.runtime.audit import chains
 from rulesctl.runtime.audit import explain as explaining
 from rulesctl.runtime.audit.export import recorded_calls
@@ -156,23 +158,35 @@ def export(store: str | None, out: Any, **wanted: Any) -> None:
     say(f"Exported {count_of(count, 'call')}. Steps that passed are kept only under `recordPayloads: true`.", err=True)
 
 
-def say_explanation(explanation: explaining.Explanation) -> None:
+def say_explanation(explanation: explaining.Explanation, *, with_steps: bool = True) -> None:
+    """Remembered values are shown beside their step. Without `with_steps`, the caller shows that."""
     about = [f"Run {explanation.run}", explanation.state, explanation.mission and f"mission {explanation.mission}"]
     say(", ".join(filter(None, [*about, explanation.bundle and f"bundle {explanation.bundle}"])) + "\n")
     for event in explanation.events:
         say(_line(event), colour=_OUTCOME_WORDS)
         body = event.body
         is_verdict = isinstance(body, Acted) or not event.checkpoint
+        remembered = (body.remembered or {}) if isinstance(body, Checked) else {}
         for result in body.results if isinstance(body, Checked | Acted) and is_verdict else ():
             numbers = ", ".join(f"{name} {value}" for name, value in (result.answer or {}).items())
             parts = [result.verdict, *result.paths, result.detail, numbers, "shadow" if result.shadow else ""]
             say(f"    {result.rule}: {one_line(', '.join(filter(None, parts)))}")
+            for name, value in remembered.get(result.rule, {}).items():
+                say("      " + one_line(f"{name} was {json.dumps(value, ensure_ascii=False)}"))
+        if remembered and with_steps and isinstance(body, Checked):
+            say(f"    The step, as filtered: {one_line(json.dumps(body.payload, ensure_ascii=False))}")
     for rule, revision in explanation.rules:
-        lines = [f"{rule.id}{f'@{revision.number}' if revision else ''}: {rule.name}", describe_rule(rule)]
-        lines += [f"{name.capitalize()}: {value}" for name, value in (rule.escalation or {}).items()]
-        if revision:
-            lines += [f"Note: {revision.note}", f"{revision.author}, {revision.date}, commit {revision.commit}"]
-        say("\n" + "\n  ".join(map(one_line, lines)))
+        escalation = [f"{name.capitalize()}: {value}" for name, value in (rule.escalation or {}).items()]
+        _say_as_it_stood(rule.id, rule.name, revision, [describe_rule(rule, explanation.controls), *escalation])
+    for each, revision in explanation.definitions:
+        _say_as_it_stood(each.id, each.name or type(each).__name__, revision, [describe_definition(each)])
+
+
+def _say_as_it_stood(id: str, name: str, revision: Revision | None, about: list[str]) -> None:
+    lines = [f"{id}{f'@{revision.number}' if revision else ''}: {name}", *about]
+    if revision:
+        lines += [f"Note: {revision.note}", f"{revision.author}, {revision.date}, commit {revision.commit}"]
+    say("\n" + "\n  ".join(map(one_line, lines)))
 
 
 @click.command(epilog=options.example("rulesctl explain 12-9f3a2b1c"))

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import datetime
 from typing import Any
 
 import click
@@ -58,13 +59,14 @@ def status(store: str | None, format_: str, **rules: Any) -> None:
 @click.argument("name", metavar="ID")
 @click.argument("step", type=click.File("rb"), default="-")
 @click.option("--phase", type=click.Choice(PHASES), help="Default: the rule's own; after, if the step has an output.")
+@options.now_option
 @options.policies_option
 @options.bundle_options
 @options.format_option()
-def try_(name: str, step: Any, phase: Phase | None, format_: str, **rules: Any) -> None:
+def try_(name: str, step: Any, phase: Phase | None, now: datetime | None, format_: str, **rules: Any) -> None:
     """Judge one step by one rule, draft or not. No tool runs.
 
-    STEP is a file, or by default standard input, with {"tool", "input", "output", "context", "earlier"} as JSON.
+    STEP is a file, by default standard input, with {"tool", "input", "output", "context", "time", "earlier"} as JSON.
     """
     rulebook = options.chosen_rules(**rules)
     if step.isatty():
@@ -73,12 +75,13 @@ def try_(name: str, step: Any, phase: Phase | None, format_: str, **rules: Any) 
         pasted = json.loads(step.read())
     except (ValueError, RecursionError) as error:
         raise Error(f'The step is not valid JSON: {error}.\nPaste it like {{"tool": "…", "input": {{…}}}}.') from None
-    trial = try_rule(rulebook, name, phase, pasted)
+    trial = try_rule(rulebook, name, phase, pasted, now)
     if format_ == "json":
         say_json(trial._asdict())
     else:
         numbers = [f"{key}: {value}" for key, value in (trial.answer or {}).items()]
         filtered = [f"as filtered: {json.dumps(trial.filtered, ensure_ascii=False)}"] if trial.filtered else []
+        used = [f"{key} was {json.dumps(value, ensure_ascii=False)}" for key, value in (trial.remembered or {}).items()]
         headline = trial.headline + (f" ({trial.outcome})" if trial.outcome != "continue" else "")
-        say("\n  ".join(map(one_line, [headline, *trial.because, *numbers, *filtered])))
+        say("\n  ".join(map(one_line, [headline, *trial.because, *used, *numbers, *filtered])))
     sys.exit(2 if trial.verdict == "failed" else 0)

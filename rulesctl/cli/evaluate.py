@@ -93,6 +93,7 @@ def _say_summary(summary: Summary) -> None:
             for verdict, counts in summary.unjudged.items()
         },
         "Fired, but found nothing to remove or mask": [f"{name}: {n:,}" for name, n in summary.idle.items()],
+        "Fired on calls with no `time` (--now gives one)": [f"{name}: {n:,}" for name, n in summary.timeless.items()],
         "Fields never found": [f"{name}: {', '.join(fields)}" for name, fields in summary.never_found().items()],
         "No call reached": summary.never_reached(),
     }

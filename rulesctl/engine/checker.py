@@ -120,11 +120,7 @@ class Checker:
         before = self.check(call.tool, call.input, ABSENT, call.context, facts, now=call.time)
         if not self.keeper.is_idle:
             self.keeper.remember(before, facts)
-        after = (
-            None
-            if call.output is ABSENT
-            else self.check(call.tool, call.input, call.output, call.context, facts, now=call.time)
-        )
+        after = None if call.output is ABSENT else self._check_output(call, facts)
         if not self.keeper.is_idle:
             self.keeper.remember(after or replace(before, phase="after", memo={}), facts)
         return before, after
@@ -141,7 +137,10 @@ class Checker:
         if call.output is ABSENT:
             return before, before
         self.keeper.remember(before, facts)
-        return before, self.check(call.tool, call.input, call.output, call.context, facts, now=call.time)
+        return before, self._check_output(call, facts)
+
+    def _check_output(self, call: Call, facts: Facts) -> Step:
+        return self.check(call.tool, call.input, call.output, call.context, facts, now=call.output_time or call.time)
 
     def rules_for(self, tool: str, phase: Phase) -> Sequence[Rule]:
         return (self._plans.get(tool) or self._plan(tool))[PHASES.index(phase)].rules  # type: ignore[union-attr]

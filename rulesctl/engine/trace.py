@@ -16,9 +16,11 @@ from rulesctl.language.paths import KNOWN, parse_path, show_path, spell
 from rulesctl.language.reads import fields_of
 from rulesctl.language.spelling import spell as as_cel
 from rulesctl.language.wording import describe_condition
+from rulesctl.model.decisions import RuleResult
 
 # Other keys may be data, such as an account number or an address, and the trail holds no values.
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,40}").fullmatch
+_SIDES = ("input", "output", "context")
 _MOST_KEYS = 50
 _LONGEST_PART = 300
 
@@ -63,6 +65,11 @@ def why_unknown(condition: Condition, step: Step) -> str:
     return ", and ".join(dict.fromkeys(_cause(part, step) for part, _ in deciding_parts(condition, step)))
 
 
+def lacks_time(result: RuleResult) -> bool:
+    """Whether the rule fired because its step was given no time."""
+    return "now is unknown: " in result.detail
+
+
 def _cause(part: Condition, step: Step) -> str:
     step.cause = None
     compile_condition(part)(step, None)
@@ -88,10 +95,21 @@ def _unreadable(leaf: Leaf, step: Step) -> str:
 
 
 def remembered_values(condition: Condition, step: Step) -> dict[str, Any]:
-    """What the condition read of Memories, by the expression that gives each value."""
-    again = replace(step, memo={})
-    compile_condition(condition)(again, None)
-    found = (each.used() for each in again.memo.values() if isinstance(each, Remembered))
+    """What the condition read of Memories, by the expression that gives each value.
+
+    An entry that it found by a value which a filter took out of the step is left out: its key would give that away.
+    """
+    used = _read_of_memories(condition, replace(step, memo={}))
+    if used and any(getattr(step, side) is not getattr(step, f"filtered_{side}") for side in _SIDES):
+        shown = {"output": None, "context": None} | step.shown()
+        harmless = _read_of_memories(condition, replace(step, memo={}, **shown))
+        return {label: value for label, value in used.items() if label in harmless}
+    return used
+
+
+def _read_of_memories(condition: Condition, step: Step) -> dict[str, Any]:
+    compile_condition(condition)(step, None)
+    found = (each.used() for each in step.memo.values() if isinstance(each, Remembered))
     return {label: as_shown(value) for used in found for label, value in used.items()}
 
 

@@ -30,8 +30,8 @@ def describe_condition(node: Expression, whose: str = "") -> str:
             return "always"
         case tree.AllOf(parts) | tree.AnyOf(parts):
             return (" and " if isinstance(node, tree.AllOf) else " or ").join(_nested(part, whose) for part in parts)
-        case tree.Not(Earlier(tools, same, None)):
-            return f"there was no earlier call of {' or '.join(tools)}{_same(same)}"
+        case tree.Not(Earlier(tools, same, where, latest)) if not (where and latest):
+            return f"there was no earlier call of {' or '.join(tools)}{_same(same)}{_such_that(where)}"
         case tree.Not(tree.Has() as has):
             return f"{_asked_for(has, whose)} is absent"
         case tree.Not(tree.Call("in", (value, container))):
@@ -43,8 +43,10 @@ def describe_condition(node: Expression, whose: str = "") -> str:
         case tree.Computed(form, operand):
             return _compared(form, f"{OPERATORS[form.operator].words} {_operand(operand, whose, 4)}", whose)
         case Earlier(tools, same, where, latest):
-            call = f"{'the latest' if latest else 'an earlier'} call of {' or '.join(tools)}{_same(same)}"
-            return f"there was {call}" + (f", and {_nested(where, _THAT_CALLS)}" if where else "")
+            call = f"call of {' or '.join(tools)}{_same(same)}"
+            if latest and where:
+                return f"the latest earlier {call} was one{_such_that(where)}"
+            return f"there was an earlier {call}{_such_that(where)}"
         case tree.Required(form):
             fields = " or ".join(_field(field, whose) for field in own_fields(tree.short_form(form) or form))
             return describe_condition(form, whose) + (f" (unknown without {fields})" if fields else "")
@@ -54,7 +56,9 @@ def describe_condition(node: Expression, whose: str = "") -> str:
             return (
                 whose + name if name in (*AUTHOR_ROOTS, "tool") else f"{whose}time" if whose and name == "now" else name
             )
-        case tree.Constant() | tree.Local() | tree.Named() | tree.ValueOf() | tree.Recall():
+        case tree.Named(name, body):
+            return whose + name if whose and tree.find(body, tree.Name) else name
+        case tree.Constant() | tree.Local() | tree.ValueOf() | tree.Recall():
             return spell(node)
         case tree.Select(operand, field):
             return _operand(operand, whose, MEMBER + 1) + spell_field(field)
@@ -73,18 +77,43 @@ def describe_condition(node: Expression, whose: str = "") -> str:
             assert_never(node)
 
 
+def describe_value(node: Expression) -> str:
+    """For the middle of a sentence."""
+    return _nested(node, "")
+
+
 def describe_lets(node: Expression) -> list[str]:
     """What each `let` in the expression stands for, before any that uses it."""
-    lets = {each.name: each.body for each in reversed(tree.find(node, tree.Named)) if "." not in each.name}
-    return [f"{name} is {_nested(body, '')}" for name, body in lets.items()]
+    return [f"{name} means {describe_value(body)}" for name, body in lets_in(node).items()]
+
+
+def lets_in(node: Expression) -> dict[str, Expression]:
+    """By name, each `let` that the expression uses, before any that uses it."""
+    return {each.name: each.body for each in reversed(tree.find(node, tree.Named)) if "." not in each.name}
+
+
+def cel_texts(node: Expression) -> list[str]:
+    """Each largest part that holds no short form, as CEL text."""
+    if tree.find(node, tree.Always, Leaf, Count, Earlier, Total, tree.FieldValues):
+        return [text for each in tree.operands(node) for text in cel_texts(each)]
+    return [spell(node)]
 
 
 def _call(call: tree.Call, whose: str) -> str:
     function = FUNCTIONS[call.function]
     if function.gathers:
         return function.words[1].format(listed(call, [_nested(each, whose) for each in call.arguments]))
+    is_comparison = function.form == "infix" and function.overloads[0].result == "bool"
+    match call.arguments:
+        case (tree.Call("size", (tree.Loop("filter", over, variable, (body,)),)), limit) if is_comparison:
+            counted = f"the number of elements in {_operand(over, whose, MEMBER)}"
+            compared = function.words[2].format(counted, _operand(limit, whose, 4))
+            return f"{compared} (counting each {variable} where {describe_condition(body, whose)})"
     if function.form == "infix":
         leasts = [max(function.precedence, 4), function.precedence + 1]
+        if not is_comparison:  # "the size of x - 1" could be read in two ways
+            pairs = zip(call.arguments, leasts, strict=True)
+            leasts = [MEMBER + 1 if precedence(each) == MEMBER else least for each, least in pairs]
     else:
         leasts = [MEMBER + 1, 1] if call.function == "_[_]" else [MEMBER] * len(call.arguments)
     texts = (_operand(each, whose, least) for each, least in zip(call.arguments, leasts, strict=True))
@@ -106,7 +135,8 @@ def _operand(node: Expression, whose: str, least: int) -> str:
 
 def _nested(node: Expression, whose: str) -> str:
     text = describe_condition(node, whose)
-    has_clause = isinstance(form := tree.short_form(node), Earlier) and form.where
+    form = tree.short_form(node.part if isinstance(node, tree.Not) else node)
+    has_clause = isinstance(form, Earlier) and form.where and not (form.latest and isinstance(node, tree.Not))
     return f"({text})" if isinstance(node, tree.AllOf | tree.AnyOf | tree.IfElse | tree.Loop) or has_clause else text
 
 
@@ -121,7 +151,7 @@ def _compared(form: Leaf | Count | Total, compared: str, whose: str) -> str:
     subject = _field(form.field, whose)
     if isinstance(form, Count):
         only = f" (counting those where {describe_condition(form.where, whose)})" if form.where else ""
-        return f"the number of elements in {'every ' * (form.quantifier == 'every')}{subject}{only} {compared}"
+        return f"the number of elements in {'every ' * (form.quantifier == 'every')}{subject} {compared}{only}"
     if parse_path(form.field).deep:
         subject = f"{form.quantifier} {'text' if form.kind == 'word' else form.kind} in {subject}"
     elif form.quantifier == "every":
@@ -131,6 +161,10 @@ def _compared(form: Leaf | Count | Total, compared: str, whose: str) -> str:
 
 def _field(field: str, whose: str) -> str:
     return show_path(field) if field.startswith(ITEM) else whose + show_path(field)
+
+
+def _such_that(where: Expression | None) -> str:
+    return f" where {_nested(where, _THAT_CALLS)}" if where else ""
 
 
 def _same(fields: tuple[str, ...]) -> str:

@@ -21,6 +21,7 @@ class Call(msgspec.Struct, frozen=True):
     job: str | None = None
     line: int = 0
     time: datetime | None = None  # in UTC
+    output_time: datetime | None = None  # of the checkpoint after, if that is not `time` too
 
 
 def as_time(given: object) -> datetime:

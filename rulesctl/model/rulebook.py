@@ -3,6 +3,7 @@
 import unicodedata
 from functools import cached_property
 
+from rulesctl.language.expressions import Recall, ValueOf, walk
 from rulesctl.language.structs import Frozen
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.definitions import Definition, Memory, Value
@@ -31,6 +32,23 @@ class Rulebook(Frozen, frozen=True, dict=True):
         listed: tuple[Rule | Definition, ...] = (*self.rules, *self.values, *self.memories)
         named: dict[str, Rule | Definition | Setting] = {each.id: each for each in listed}
         return named | {name: each for name, each in settings if each is not None}
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        """The Values and Memories, by id."""
+        listed: tuple[Definition, ...] = (*self.values, *self.memories)
+        return {each.id: each for each in listed}
+
+    def definitions_behind(self, user: Rule | Definition) -> list[Definition]:
+        """The Values and Memories that it names, and those that they name in turn."""
+        found: dict[str, Definition] = {}
+        waiting = [user.condition] if isinstance(user, Rule) else [] if isinstance(user, Value) else user.expressions
+        for expression in waiting:
+            for id in (node.id for node in walk(expression) if isinstance(node, ValueOf | Recall)):
+                if id not in found and (definition := self.definitions.get(id)):
+                    found[id] = definition
+                    waiting += definition.expressions if isinstance(definition, Memory) else ()
+        return list(found.values())
 
     @cached_property
     def ruled_missions(self) -> tuple[str, ...]:

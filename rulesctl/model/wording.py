@@ -2,11 +2,15 @@
 
 import json
 
-from rulesctl.language.expressions import AllOf, Always
+from rulesctl.language.expressions import AllOf, Always, Expression
 from rulesctl.language.paths import show_path
-from rulesctl.language.wording import describe_condition, describe_lets
+from rulesctl.language.wording import describe_condition, describe_lets, describe_value
+from rulesctl.model.decisions import result_of
 from rulesctl.model.definitions import Definition, Value
 from rulesctl.model.rules import Edit, Judged, Rating, Rule, YesNo
+from rulesctl.model.settings import Controls
+
+_EFFECTS = {"continue": "warns", "pause": "pauses the step", "reject": "rejects the step", "stop": "stops the job"}
 
 
 def count_of(number: int, noun: str) -> str:
@@ -33,12 +37,14 @@ def describe_edit(edit: Edit) -> str:
     return f'replaces /{edit.pattern}/ with "{edit.replacement}" in {show_path(edit.field)}'
 
 
-def describe_effect(rule: Rule) -> str:
+def describe_effect(rule: Rule, controls: Controls | None = None) -> str:
+    """What a violation leads to under the controls. Without them, a rule that leaves it to the policy "blocks"."""
     if rule.severity is None:
         return " and ".join(map(describe_edit, rule.edits))
-    if rule.severity == "mustPass":
-        return "rejects the step" if rule.rejects else "blocks"
-    return "warns" if rule.severity == "warning" else "needs approval"
+    if controls is None and rule.severity == "mustPass" and not rule.rejects:
+        return "blocks"
+    outcome = result_of(rule, "violation").would_call_for(controls or Controls())
+    return "needs approval" if (rule.severity, outcome) == ("approvalRequired", "pause") else _EFFECTS[outcome]
 
 
 def describe_tools(rule: Rule) -> str:
@@ -46,22 +52,25 @@ def describe_tools(rule: Rule) -> str:
     return f"{named} except {', '.join(rule.except_tools)}" if rule.except_tools else named
 
 
-def describe_definition(definition: Definition) -> str:
-    """For example: "After get_trip: keeps the latest output by input.trip_id"."""
-    if isinstance(definition, Value):
-        return f"Holds {json.dumps(json.loads(definition.json), ensure_ascii=False)}"
-    words = f"After {', '.join(definition.tools)}: keeps the {definition.keep} {describe_condition(definition.value)}"
-    for lead, part in (("by", definition.key), ("for each item of", definition.each), ("if", definition.only_if)):
-        words += f" {lead} {describe_condition(part)}" if part and not isinstance(part, Always) else ""
-    lets = describe_lets(AllOf(tuple(definition.expressions)))
-    return words + (f"; here {', and '.join(lets)}" if lets else "")
-
-
-def describe_rule(rule: Rule) -> str:
+def describe_rule(rule: Rule, controls: Controls | None = None) -> str:
     """For example: "Before send_certificate: needs approval when input.amount is above 100"."""
     causes = [] if isinstance(rule.condition, Always) else [describe_condition(rule.condition)]
     if rule.judged:
         causes.append(describe_question(rule.judged))
     when = f" when {', and '.join(causes)}" if causes else ""
-    when += f"; here {', and '.join(lets)}" if (lets := describe_lets(rule.condition)) else ""
-    return f"{' and '.join(rule.phases).capitalize()} {describe_tools(rule)}: {describe_effect(rule)}{when}"
+    where = f"{' and '.join(rule.phases).capitalize()} {describe_tools(rule)}"
+    return f"{where}: {describe_effect(rule, controls)}{when}{_lets(rule.condition)}"
+
+
+def describe_definition(definition: Definition) -> str:
+    """For example: "After get_trip: keeps the latest output by input.trip_id"."""
+    if isinstance(definition, Value):
+        return f"Holds {json.dumps(json.loads(definition.json), ensure_ascii=False)}"
+    words = f"After {', '.join(definition.tools)}: keeps the {definition.keep} {describe_value(definition.value)}"
+    for lead, part in (("by", definition.key), ("for each item of", definition.each), ("if", definition.only_if)):
+        words += f" {lead} {describe_value(part)}" if part and not isinstance(part, Always) else ""
+    return words + _lets(AllOf(tuple(definition.expressions)))
+
+
+def _lets(expression: Expression) -> str:
+    return f"; here {', and '.join(lets)}" if (lets := describe_lets(expression)) else ""

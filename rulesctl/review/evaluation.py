@@ -9,6 +9,7 @@ from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
+from rulesctl.engine.trace import lacks_time
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path, show_path
 from rulesctl.language.reads import fields_of
@@ -81,6 +82,7 @@ class Summary:
         self.fired: dict[str, Counter[str]] = defaultdict(Counter)  # by rule, then by the checkpoint's outcome
         self.unjudged: dict[str, Counter[str]] = defaultdict(Counter)  # by verdict, then by rule
         self.idle: Counter[str] = Counter()  # by filter, how often it fired and changed nothing
+        self.timeless: Counter[str] = Counter()  # by rule, how often it fired because the call had no time
         self.rules: dict[str, Rule] = {}
         self._checkers: set[Checker] = set()
         self._sought: dict[tuple[Checker, str, str], dict[str, list[str]]] = {}  # fields not yet seen, and their rules
@@ -101,6 +103,8 @@ class Summary:
                     self.unjudged[result.verdict][result.rule] += 1
                 elif result.verdict == "pass" and result.fired:
                     self.idle[result.rule] += 1
+                elif lacks_time(result):
+                    self.timeless[result.rule] += 1
             self._look_for_fields(evaluated.checker, step)
 
     def _look_for_fields(self, checker: Checker, step: Step) -> None:

@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from rulesctl.model.decisions import Outcome
+from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.runtime import approvals
@@ -50,6 +51,14 @@ class Records:
         if found := next((rule for rule in self.rules() if rule.id == id), None):
             return found
         raise NotFound("The release in force has no such rule among those that you can see.")
+
+    def definitions(self) -> list[Definition]:
+        return [each for each in self.rulebook.definitions.values() if not each.scope or self.sees(each.scope[0])]
+
+    def definition(self, id: str) -> Definition:
+        if found := next((each for each in self.definitions() if each.id == id), None):
+            return found
+        raise NotFound("The release in force has no such Value or Memory among those that you can see.")
 
     def waiting(self) -> list[Waiting]:
         return [each for each in approvals.waiting(self.store) if self.sees(each.mission)]

@@ -11,7 +11,7 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call, as_time
 from rulesctl.model.errors import Error
 
-_KEYS = frozenset(Call.__struct_fields__) - {"line"}
+_KEYS = frozenset(Call.__struct_fields__) - {"line", "output_time"}
 _LONGEST_LINE = 2 * limits.PAYLOAD_BYTES
 _SHAPE = 'Each line holds one call: {"tool": "…", "input": {…}, "output": …}.'
 
@@ -57,6 +57,6 @@ def _call(line: str, number: int, now: datetime | None) -> Call:
     if not isinstance(data.get("tool"), str) or "input" not in data:
         raise ValueError("a call needs `tool`, as text, and `input`")
     run, mission, job = (None if data.get(key) is None else str(data[key]) for key in ("run", "mission", "job"))
-    time = now if data.get("time") is None else as_time(data["time"])
-    output = data.get("output", ABSENT)
-    return Call(data["tool"], data["input"], output, data.get("context"), run, mission, job, number, time)
+    time, output_time = (None if data.get(key) is None else as_time(data[key]) for key in ("time", "outputTime"))
+    step = data["tool"], data["input"], data.get("output", ABSENT), data.get("context")
+    return Call(*step, run, mission, job, number, time or now, output_time)

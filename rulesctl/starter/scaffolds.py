@@ -4,6 +4,8 @@ import os
 import re
 import unicodedata
 import uuid
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,9 @@ from rulesctl.starter.templates import SCHEMAS, create, render, with_hint
 KINDS = {
     "guardrail": "a limit on one field, in UiPath's form",
     "match": "a condition on the step's fields",
+    "expr": "an expression over the step's fields",
+    "value": "a named constant, and a rule that uses it",
+    "memory": "something kept from earlier calls, and a rule that uses it",
     "earlier": "a step that must follow another",
     "total": "a cap on a sum over the job",
     "filter": "removes a field",
@@ -61,7 +66,8 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
     paths = [workspace.folder / f"{folder}{slug}{ending}" for ending in (".yaml", ".test.yaml")]
     if slug in SETTING_IDS or rule_id in workspace.by_id or any(map(os.path.lexists, paths)):
         raise Error(f"`{slug}` is taken, as an id or as a file's name.\nGive the rule another name.")
-    texts = render(f"rules/{kind}.yaml.j2", id=rule_id, name=name, tool=tool).split(f"\n{_SEPARATOR}")
+    free_id = partial(_free_id, {rule_id, *workspace.by_id})
+    texts = render(f"rules/{kind}.yaml.j2", id=rule_id, name=name, tool=tool, free_id=free_id).split(f"\n{_SEPARATOR}")
     files = dict(zip(paths, (f"{texts[0]}\n", texts[1]), strict=True))
     if (workspace.folder / SCHEMAS).is_dir():
         files = {path: with_hint(text, path, workspace.folder) for path, text in files.items()}
@@ -71,6 +77,11 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
         steps.append("It is a draft, which no job evaluates. Remove its `status` once the controller is set up.")
     steps.append("rulesctl test --coverage" + (" --drafts" if kind in _JUDGED else ""))
     return Scaffold(rule_id, create(files), steps)
+
+
+def _free_id(taken: set[str], wanted: str) -> str:
+    numbered = (f"{wanted}_{number}" for number in count(2))
+    return next(each for each in numbered if each not in taken) if wanted in taken else wanted
 
 
 def _new_scope(workspace: Workspace, scope: Scope) -> list[str]:

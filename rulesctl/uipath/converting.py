@@ -6,7 +6,18 @@ from math import prod
 from typing import Any
 
 from rulesctl.language.comparisons import OPPOSITE_OF
-from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Leaf
+from rulesctl.language.expressions import (
+    AllOf,
+    Always,
+    AnyOf,
+    Computed,
+    Condition,
+    Leaf,
+    Not,
+    Required,
+    atoms,
+    short_form,
+)
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import sides_of
 from rulesctl.model.rules import Rule
@@ -20,6 +31,9 @@ _Branch = list[dict[str, Any]]  # a guardrail's `rules`
 
 
 def as_guardrails(rule: Rule) -> list[dict[str, Any]]:
+    """Of a linked rule, so that a comparison with a Value has that value in it."""
+    if rule.memories:
+        raise Inexpressible(f"It reads `memory.{rule.memories[0].id}`, and a guardrail sees only its own call.")
     if rule.judged:
         raise Inexpressible("It is judged by a model, and a custom guardrail only compares values.")
     if not rule.tools or rule.except_tools or any(map(is_glob, rule.tools)):
@@ -89,10 +103,20 @@ def _branches(node: Condition, when: str) -> list[_Branch]:
     elif isinstance(node, AllOf):
         choices = [_branches(part, when) for part in node.parts]
     else:
-        raise Inexpressible(f"UiPath has no `{type(node).__name__.lower()}`.")
+        raise Inexpressible(_lacking(node))
     if prod(map(len, choices)) > _MOST_BRANCHES:
         raise Inexpressible(f"UiPath has no OR, and this would take over {_MOST_BRANCHES} guardrails for each tool.")
     return [[rule for branch in chosen for rule in branch] for chosen in product(*choices)]
+
+
+def _lacking(node: Condition) -> str:
+    if isinstance(node, Required):
+        return "UiPath has no `ifAbsent: fire`."
+    if isinstance(node, Computed):
+        return "UiPath compares with fixed values, and this `expr` gives none: it depends on the step, or is empty."
+    if short_form(node) or (isinstance(node, Not) and any(map(short_form, atoms(node)))):
+        return f"UiPath has no `{type(node).__name__.lower()}`."
+    return "UiPath has no `expr`. A condition written with `field` and an operator can be exported."
 
 
 def _rules(leaf: Leaf, when: str) -> _Branch:

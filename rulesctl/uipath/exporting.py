@@ -21,7 +21,7 @@ class Export(msgspec.Struct):
 
 
 def export_guardrails(workspace: Workspace, scope: Scope) -> Export:
-    export = Export()
+    export, linker = Export(), workspace.rulebook.linker()
     for document in workspace.documents:
         rule = document.rule
         if rule is None or not rule.applies_in(scope):
@@ -31,7 +31,7 @@ def export_guardrails(workspace: Workspace, scope: Scope) -> Export:
             export.inactive.append(Note(rule.id, rule.name, reason))
             continue
         try:
-            guardrails = [document.data] if document.kind == "Guardrail" else as_guardrails(rule)
+            guardrails = [document.data] if document.kind == "Guardrail" else as_guardrails(linker.link(rule))
             for guardrail in guardrails:
                 check_accepted(guardrail)
         except Inexpressible as error:

@@ -7,6 +7,7 @@ from rulesctl.lint import read_clean
 from rulesctl.model.errors import Refused
 from rulesctl.review.cases.running import require_passing
 from tests.support import cli, cli_json, doc_blocks, judged, rule
+from tests.trips import LATE, LOOKUP, TRIPS
 
 LIMIT = rule("limit", "approvalRequired", tools=["refund"])
 JUDGED = judged("j", tools=["refund"])
@@ -236,3 +237,37 @@ def test_a_report_holds_no_workflow_command(repo, format_):
         found = ElementTree.fromstring(report).find(".//testcase")
         assert found.get("name") == name
         assert odd in found.find("failure").text
+
+
+def test_earlier_calls_write_memories_and_times_need_no_quotes(repo):
+    seen = {"kind": "Memory", "id": "seen", "tools": ["get_trip"], "value": "now"}
+    stale = rule("stale", check={"expr": "now - memory.seen > duration('1h')"}, tools=["get_trips"])
+    repo.write("rules.yaml", seen, stale)
+    cases = (
+        f"- {{name: at {time}, tool: get_trips, time: {time}, expect: {{fired: [{fired}]}},"
+        " earlier: [{tool: get_trip, output: {}, time: 2024-05-15 12:00:00}]}"
+        for time, fired in (("2024-05-15T14:30:00+02:00", ""), ("2024-05-16", "stale"))
+    )
+    repo.write("test.yaml", "\n".join(["kind: Test", "cases:", *cases]))
+    assert cli_json("test", "--strict", "--min-coverage", "100", status=0)["passed"] == 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "status", "said"),
+    [
+        ({"time": "noon"}, "failed", "`noon` is not a time. Write it like"),
+        ({"earlier": [LOOKUP | {"time": "2024-02-30"}]}, "failed", "`2024-02-30` is not a time"),
+        ({}, "passed", "`late` fired because `now` is unknown"),
+        ({"time": "2024-05-15"}, "failed", '.booked) > duration("24h")) is false.'),
+    ],
+)
+def test_a_case_is_told_what_is_wrong_with_its_time(repo, keys, status, said):
+    one = case({"fired": ["late"]}, tool="cancel", input={"id": "T1"}, earlier=[LOOKUP]) | keys
+    found = result(repo, [TRIPS, LATE], one)
+    assert found[0] == status and said in found[1]
+
+
+def test_a_failure_names_the_part_of_an_expression_that_decided_once(repo):
+    either = rule(check={"expr": "input.a > 1 || input.b > 1"})
+    said = result(repo, [either], case({"fired": []}, input={"a": 0, "b": 2}))[1]
+    assert said.endswith("`r` fired: (input.b > 1) is true.")

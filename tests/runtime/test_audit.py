@@ -114,7 +114,8 @@ def test_export_gives_calls_that_eval_takes(start, repo):
         {**about, "tool": "pay", "input": {"amount": 200}, "output": {"ok": True}},
         {**about, "tool": "read", "input": {}},
     ]
-    assert [json.loads(line) for line in exported.splitlines()] == calls
+    found = [json.loads(line) for line in exported.splitlines()]
+    assert found[0].pop("time") < found[1].pop("time") < found[0].pop("outputTime") and found == calls
     assert [each["before"]["outcome"] for each in cli_lines("eval", "-", input=exported)] == ["pause", "continue"]
 
 

@@ -1,5 +1,6 @@
 """The console in a real Chromium."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -55,17 +56,22 @@ def test_a_person_signs_in_and_approves_and_the_job_goes_on(browser, served):
 def test_markup_stays_text_and_every_page_fits_a_phone(browser, repo, tmp_path):
     write_workspace(repo)
     wide = MARKUP + "W" * 150
-    repo.write("odd.yaml", rule("odd", "approvalRequired", name=MARKUP, message=wide, description=wide))
+    value = {"kind": "Value", "id": "text", "value": wide}
+    memory = {"kind": "Memory", "id": "seen", "tools": ["look"], "key": "input.id", "description": wide}
+    check = {"expr": f"memory.seen[values.text] != '' && input.to != {json.dumps(wide)}"}
+    odd = rule("odd", "approvalRequired", check, name=MARKUP, message=wide, description=wide, exceptTools=["look"])
+    repo.write("odd.yaml", value, memory, odd)
     repo.publish(wide)
     with (
         serving(repo, tmp_path / "store.db") as served,
         browser.new_page(viewport={"width": 360, "height": 700}) as page,
     ):
         job = served.client().start_job("shop", run_id=wide)
+        job.after("look", {"id": wide}, wide)
         pause = job.before(wide, {**BIG, wide: wide, "to": "safe\u202egro.elpmaxe"})
         served.decide(pause, "reevaluate", reason=wide)
         faults = sign_in(page, served, "manager", f"/checkpoints/{pause.checkpoint_id}")
-        expect(page.locator(".fields")).to_contain_text(r"safe\u202egro.elpmaxe")
+        expect(page.locator(".fields").first).to_contain_text(r"safe\u202egro.elpmaxe")
 
         def check():
             assert page.locator("#planted").count() == 0 and MARKUP[:12] in page.inner_text("main"), page.url
@@ -75,7 +81,8 @@ def test_markup_stays_text_and_every_page_fits_a_phone(browser, repo, tmp_path):
         page.locator("article header a.id").click()
         page.wait_for_url("**/job?*")
         check()
-        for path in ("/", "/rules", "/activity", "/jobs", "/audit", f"/events/{pause.checkpoint_id}", "/rule?id=odd"):
+        paths = ["/", "/rules", "/activity", "/jobs", "/audit", f"/events/{pause.checkpoint_id}"]
+        for path in (*paths, "/definition?id=text", "/definition?id=seen", "/rule?id=odd"):
             page.goto(served.url + path)
             check()
         page.get_by_label("Step").fill(MARKUP)

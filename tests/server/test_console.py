@@ -12,6 +12,7 @@ from rulesctl.runtime.store import runs
 from rulesctl.server.console.fields import fields_of
 from tests.server.support import BIG, SMALL, eventually, serving, words_of, write_workspace
 from tests.support import judged
+from tests.trips import DOCUMENTS, LOOKUP, add_bags
 
 
 def test_a_form_needs_this_sessions_proof(served):
@@ -171,3 +172,33 @@ def test_the_fields_that_a_path_marks(path, marked):
 def test_a_matched_field_is_shown_however_long_the_step():
     shown = fields_of({"input": {"padding": list(range(1000)), "amount": 200}}, ["input.amount"], 3, 10)
     assert (shown.rows[-1].path, shown.left_out, shown.whole) == ("input.amount", 998, False)
+
+
+def test_values_memories_and_what_was_remembered_are_shown_to_their_missions_readers(repo, tmp_path):
+    write_workspace(repo)
+    repo.write("missions/shop/trips.yaml", *DOCUMENTS)
+    repo.publish()
+    with serving(repo, tmp_path / "store.db") as served:
+        id, console = add_bags(served.client().start_job("shop"), 2).checkpoint_id, served.console("lead")
+        for path in ("/", f"/checkpoints/{id}", f"/events/{id}"):
+            assert 'memory.trips["T1"].cabin economy' in console.words(path)
+        assert "cabin" in str(served.ask("lead", "GET", f"/v1/checkpoints/{id}").json()["remembered"]["bags"])
+        page = console.words("/rule?id=bags")
+        assert "let trip memory.trips[input.id] expr input.bags > values.free_bags[trip.cabin]" in page
+        assert "After get_trip: keeps the latest output by input.id" in page
+        assert "The new fares" in console.words("/rules?search=business")
+        page = console.words("/definition?id=free_bags")
+        assert '"business": 2' in page and "Used by 1 rule Rule bags" in page and "Revision 1" in page
+        assert "key input.id" in console.words("/definition?id=trips")
+        assert "stops the job" in console.words("/rule?id=late")
+
+        step = {"tool": "cancel", "input": {"id": "T1"}, "time": "2024-05-15T09:00:00Z"}
+        tried = words_of(console.submit("/rule?id=late", phase="before", step=json.dumps(step | {"earlier": [LOOKUP]})))
+        assert "does not hold" in tried and 'memory.trips["T1"] was' in tried
+        for time, said in (("2024-05-15", "memory.trips[input.id] is unknown"), ("noon", "is not a time")):
+            pasted = json.dumps(step | {"time": time})
+            assert said in words_of(console.submit("/rules?mission=shop", phase="before", step=pasted))
+
+        assert served.console("other-lead").get("/definition?id=free_bags").status_code == 404
+        listed = [served.ask(name, "GET", "/v1/rules").json()["definitions"] for name in ("lead", "other-lead")]
+        assert [[each["id"] for each in found] for found in listed] == [["free_bags", "trips"], []]

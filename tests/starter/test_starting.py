@@ -7,6 +7,7 @@ import uuid
 import jsonschema
 import pytest
 import yaml
+from referencing import Registry
 
 from rulesctl.starter.repos import installed_from
 from rulesctl.starter.scaffolds import KINDS
@@ -122,11 +123,14 @@ def test_every_kind_of_rule_starts_with_a_passing_test_and_a_schema_hint(repo):
     ids = {kind: cli_json("new", kind, status=0)["id"] for kind in KINDS}
     assert uuid.UUID(ids["guardrail"]).version == 4
     sound()
+    beside = Registry().with_contents(
+        (path.name, json.loads(path.read_text())) for path in repo.policies.glob(".schemas/*.json")
+    )
     for path in repo.policies.rglob("*.yaml"):
         hint = path.read_text().partition("\n")[0].removeprefix("# yaml-language-server: $schema=")
         schema = json.loads((path.parent / hint).read_text())
         for document in yaml.safe_load_all(path.read_text()):
-            assert jsonschema.Draft202012Validator(schema).is_valid(document), path
+            assert jsonschema.Draft202012Validator(schema, registry=beside).is_valid(document), path
 
 
 @pytest.mark.parametrize("name", ['Don\'t: "quote" #me', "100", "true", "Größe <%= 1 %>", "../../up", "=== test"])
@@ -135,6 +139,13 @@ def test_names_stay_text(repo, name):
     assert all(path.count("/") == 1 for path in made["created"])
     sound()
     assert yaml.safe_load((repo.root / made["created"][0]).read_text())["name"] == name
+
+
+def test_a_value_or_memory_gets_an_id_that_is_free(repo):
+    for kind, name in (("value", "Limit"), ("value", "B"), ("memory", "C"), ("memory", "D")):
+        cli("new", kind, name, status=0)
+    sound()
+    assert "id: limit_3" in (repo.policies / "b.yaml").read_text()
 
 
 def test_a_rule_goes_to_its_scope(repo, monkeypatch):

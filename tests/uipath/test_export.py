@@ -84,6 +84,12 @@ def test_a_converted_pattern_is_found_anywhere_by_a_match_at_the_start(repo):
         (on_pay(check={"count": "input.a", "equals": 1}), "no `count`"),
         (on_pay(check={"earlier": {"tool": "a"}}), "no `earlier`"),
         (on_pay(check=leaf("input.a", equals="a", **{"as": "host"})), "`as: host`"),
+        (on_pay(check={"expr": "input.a > 1 && input.b > 1"}), "no `expr`"),
+        (on_pay(check={"expr": "!has(input.a)"}), "no `expr`"),
+        (on_pay(check={"any": [leaf("input.a", equals=1), {"expr": "input.b > 1"}]}), "no `expr`"),
+        (on_pay(remove=["input.a"], check={"expr": "input.b > 1"}), "no `expr`"),
+        (on_pay(check=leaf("input.a", equals={"expr": "input.b"})), "fixed values"),
+        (on_pay(check=leaf("input.a", equals=1, ifAbsent="fire")), "`ifAbsent: fire`"),
         (on_pay(check=leaf("context.a", equals=1)), "`context.a`"),
         (on_pay(check=leaf("output", equals=1)), "`output`"),
         (on_pay(check=leaf("input.a", equals=[1, 2], quantifier="every")), "every value"),
@@ -100,6 +106,17 @@ def test_what_cannot_be_expressed_is_named(repo, document, said):
     result = exported(repo, document, guardrail("fine", tool="fax"), status=1)
     assert [each["id"] for each in result["guardrails"]] == ["fine"]
     assert [(each["id"], said in each["reason"]) for each in result["refused"]] == [(document["id"], True)]
+
+
+def test_a_value_is_filled_in_and_a_memory_is_refused(repo):
+    allowed = {"kind": "Value", "id": "allowed", "value": {"to": ["a", "b"]}}
+    written = exported(repo, on_pay(check=leaf("input.to", doesNotEqual=["a", "b"])))
+    assert (
+        exported(repo, allowed, on_pay(check=leaf("input.to", doesNotEqual={"expr": "values.allowed.to"}))) == written
+    )
+    seen = {"kind": "Memory", "id": "seen", "tools": ["look"]}
+    result = exported(repo, seen, on_pay(check=leaf("input.to", doesNotEqual={"expr": "memory.seen.to"})), status=1)
+    assert not result["guardrails"] and "`memory.seen`" in result["refused"][0]["reason"]
 
 
 def test_only_active_rules_of_the_scope_go_out_and_without_our_keys(repo):

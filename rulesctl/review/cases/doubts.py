@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from rulesctl.engine.checker import Checker, decision_for
+from rulesctl.engine.trace import lacks_time
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of, look_backs
 from rulesctl.language.suggestions import nearest
@@ -35,6 +36,8 @@ class Doubts:
                 f"A job would never get this output: before the call, the outcome is {before.outcome}."
                 " To test that checkpoint, leave `output` out."
             )
+        for result in filter(lacks_time, run.decision.results):
+            yield f"`{result.rule}` fired because `now` is unknown, which in a job it never is. Give the case a `time`."
         if run.decision.outcome == "continue":
             yield from self._slips_in_keys(run)
 
@@ -53,6 +56,7 @@ class Doubts:
         for rule in self._workspace.rulebook.rules:
             names.update(rule.tools, rule.except_tools, *(each.tools for each in look_backs(rule.condition)))
             names.update((rule.tool, model_form(rule.tool)) if rule.tool else ())
+        names.update(*(memory.tools for memory in self._workspace.rulebook.memories))
         for document in self._workspace.documents:
             names.update(tool["name"] for tool in (document.data["tools"] if document.kind == "Tools" else ()))
         return names - {"*"}

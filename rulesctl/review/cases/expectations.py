@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rulesctl.engine.json_text import json_in
-from rulesctl.engine.trace import deciding_parts, name_of
+from rulesctl.engine.trace import deciding_parts, name_of, why_true
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import spell
 from rulesctl.model.decisions import OUTCOMES, result_of
@@ -71,7 +71,8 @@ def _explain(rule: Rule, run: Run) -> str:
     if result is None or not result.fired:
         return f"`{rule.id}` did not fire: {cause}."
     shadow = ", as a shadow rule, which changes nothing" if result.shadow else ""
-    detail = f", {'but' if result.verdict == 'pass' else 'since'} {result.detail}" if result.detail else ""
+    is_said = result.detail in ("", why_true(rule.condition, run.step))
+    detail = "" if is_said else f", {'but' if result.verdict == 'pass' else 'since'} {result.detail}"
     return f"`{rule.id}` fired{shadow}: {cause}{detail}."
 
 

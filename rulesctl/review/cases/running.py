@@ -12,7 +12,7 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.calls import Call, as_time
 from rulesctl.model.decisions import RuleResult, result_of
-from rulesctl.model.errors import PayloadError, Refused
+from rulesctl.model.errors import Error, PayloadError, Refused
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
 from rulesctl.review.cases.doubts import Doubts
@@ -86,6 +86,11 @@ class Runner:
                 yield f"`{name}` is inactive, so it is never evaluated. Remove it from the case."
             elif name in case.answers and not rule.judged:
                 yield f"`{name}` is not judged by the controller. Remove it from `answers`."
+        for call in (*case.data.get("earlier", ()), case.data):
+            try:
+                _call(call)
+            except Error as error:
+                yield str(error).replace("\n", " ")
         if "output" in case.expect and "output" not in case.data:
             yield "`expect.output` needs an `output` in the case, for the rules to filter."
 

@@ -2,9 +2,12 @@
 
 from typing import Any, NamedTuple
 
+from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
+from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Revision, Rule
-from rulesctl.model.wording import describe_rule
+from rulesctl.model.settings import Controls
+from rulesctl.model.wording import describe_definition, describe_rule
 from rulesctl.runtime.events import Acted, Checked, Event
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.jobs import find_job
@@ -20,14 +23,24 @@ class Explanation(NamedTuple):
     bundle: str | None
     events: list[Event]  # a checkpoint with its follow-ups, or a whole run
     rules: list[tuple[Rule, Revision | None]]  # an unsigned bundle has no revisions
+    definitions: list[tuple[Definition, Revision | None]]  # the Values and Memories behind those rules
+    controls: Controls | None  # the job's
 
     def as_record(self) -> dict[str, Any]:
         rules = [
-            {"id": rule.id, "name": rule.name, "summary": describe_rule(rule), "rule": rule}
+            {"id": rule.id, "name": rule.name, "summary": describe_rule(rule, self.controls), "rule": rule}
             | (at.as_record() if at else {})
             for rule, at in self.rules
         ]
-        return {**self._asdict(), "events": [event.as_record() for event in self.events], "rules": rules}
+        definitions = [definition_record(*each) for each in self.definitions]
+        events = [event.as_record() for event in self.events]
+        about = {"run": self.run, "state": self.state, "mission": self.mission, "bundle": self.bundle}
+        return {**about, "events": events, "rules": rules, "definitions": definitions}
+
+
+def definition_record(definition: Definition, at: Revision | None) -> dict[str, Any]:
+    about = {"id": definition.id, "kind": type(definition).__name__, "name": definition.name, "scope": definition.scope}
+    return {**about, "summary": describe_definition(definition), **(at.as_record() if at else {})}
 
 
 def explain(store: Store, id: str) -> Explanation:
@@ -40,11 +53,14 @@ def explain(store: Store, id: str) -> Explanation:
         first = find_event(connection, event.checkpoint) if event and event.checkpoint else event
         run = first.run if first else id
         job = find_job(connection, run)
-        rulebook = stored_rulebook(connection, job.digest) if job else None
+        rulebook = stored_rulebook(connection, job.digest) if job else Rulebook(())
         row = find_run(connection, run)
         events = [first, *follow_ups(connection, first)] if first else []
     events = events or list(read_events(store, Filter(run=run)))
     names = {name for each in events if isinstance(body := each.body, Checked | Acted) for name in body.rules()}
-    rules = [(rule, rulebook.revisions.get(rule.id)) for rule in rulebook.rules if rule.id in names] if rulebook else []
+    rules = [(rule, rulebook.revisions.get(rule.id)) for rule in rulebook.rules if rule.id in names]
+    behind = dict.fromkeys(each for rule, _ in rules for each in rulebook.definitions_behind(rule))
+    definitions = [(each, rulebook.revisions.get(each.id)) for each in behind]
     state, mission = (row.state, row.mission) if row else ("", None)
-    return Explanation(run, state, mission, job.digest if job else None, events, rules)
+    digest, controls = (job.digest, job.terms.controls) if job else (None, None)
+    return Explanation(run, state, mission, digest, events, rules, definitions, controls)

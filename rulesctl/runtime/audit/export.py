@@ -27,9 +27,10 @@ def recorded_calls(store: Store, wanted: Filter) -> Iterator[dict[str, Any]]:
             if payload := checked.payload:
                 same = unanswered[to_json([checked.tool, checked.step_id, payload["input"]])]
                 if checked.phase == "after" and same:
-                    same.pop()["output"] = payload["output"]
+                    same.pop().update(output=payload["output"], outputTime=event.time)
                     continue
-                calls.append({"run": run, "mission": mission, "job": job, "tool": checked.tool, **payload})
+                about = {"run": run, "mission": mission, "job": job, "time": event.time}
+                calls.append({**about, "tool": checked.tool, **payload})
                 if checked.phase == "before":
                     same.append(calls[-1])
         yield from calls

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 from fastapi import Query, Request
 from pydantic import Field
 
+from rulesctl.model.definitions import is_visible
 from rulesctl.model.wording import describe_rule
+from rulesctl.runtime.audit.explain import definition_record
 from rulesctl.runtime.events import Checked
 from rulesctl.runtime.store.pauses import Waiting
 from rulesctl.server.api import shapes
@@ -37,9 +39,9 @@ def list_checkpoints(records: Reader) -> Json:
 def get_checkpoint(records: Reader, id: str) -> Json:
     """Read a checkpoint that paused, with its step."""
     waiting, event = records.paused(id)
-    pause, payload = waiting.pause, event.body_as(Checked).payload
-    more = {"state": pause.state, "open": pause.open, "payload": payload, "results": pause.results}
-    return Json(_checkpoint(records, waiting) | more)
+    pause, checked = waiting.pause, event.body_as(Checked)
+    more = {"state": pause.state, "open": pause.open, "payload": checked.payload, "results": pause.results}
+    return Json(_checkpoint(records, waiting) | more | {"remembered": checked.remembered or {}})
 
 
 @routes.post("/checkpoints/{id:name}/decide", response_model=shapes.Decided)
@@ -52,18 +54,24 @@ def decide(records: Reader, id: str, asked: shapes.Decide) -> Json:
 @routes.get("/rules", response_model=shapes.Rules)
 def list_rules(request: Request, records: Reader, mission: str | None = None, job: str | None = None) -> Json:
     """List the rules that new jobs get: all that the caller can see, or those that apply in one mission or job."""
-    channel = site_of(request).channel
+    channel, rulebook = site_of(request).channel, records.rulebook
     scope = records.scope(mission, job) if mission or job else None
     rules = [
-        {"id": rule.id, "name": rule.name, "summary": describe_rule(rule), "status": rule.status, "scope": rule.scope}
+        {"id": rule.id, "name": rule.name, "summary": describe_rule(rule, rulebook.policy.defaults)}
+        | {"status": rule.status, "scope": rule.scope}
         | {"inherited": scope is not None and rule.scope != scope, "rule": rule}
-        | records.rulebook.revisions[rule.id].as_record()
+        | rulebook.revisions[rule.id].as_record()
         for rule in records.rules()
         if scope is None or rule.applies_in(scope)
     ]
+    definitions = [
+        definition_record(each, rulebook.revisions[each.id])
+        for each in records.definitions()
+        if scope is None or is_visible(each, scope)
+    ]
     statement = release_of(records.bundle).statement
     about = {"bundle": statement.digest, "release": statement.predicate, "problem": channel.problem or None}
-    return Json({**about, "policy": records.rulebook.policy, "rules": rules})
+    return Json({**about, "policy": rulebook.policy, "rules": rules, "definitions": definitions})
 
 
 @routes.get("/events", response_model=shapes.Events)

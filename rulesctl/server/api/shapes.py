@@ -225,6 +225,7 @@ class Checkpoint(BaseModel):
 
 class FullCheckpoint(Checkpoint, PauseState):
     payload: dict[str, Any] = Field(description="The step, as filtered.")
+    remembered: dict[str, dict[str, Any]] = Field(description="By rule, the values of Memories that it used.")
     results: list[RuleResult]
 
 
@@ -254,12 +255,28 @@ class RuleAnswer(BaseModel):
     rule: dict[str, Any] = Field(description="As the bundle holds it.")
 
 
+class Definition(BaseModel):
+    """A Value or a Memory. In a job on an unsigned bundle it has no revision."""
+
+    id: str
+    kind: Literal["Value", "Memory"]
+    name: str
+    scope: list[str]
+    summary: str
+    revision: int | None = None
+    note: str | None = None
+    author: str | None = None
+    date: str | None = None
+    commit: str | None = None
+
+
 class Rules(BaseModel):
     bundle: str
     release: dict[str, Any]
     problem: str | None = Field(description="Why the server could not take up the channel's newest release.")
     policy: dict[str, Any]
     rules: list[RuleAnswer]
+    definitions: list[Definition]
 
 
 class Event(BaseModel):
@@ -289,3 +306,4 @@ class Explanation(BaseModel):
     bundle: str | None
     events: list[Event]
     rules: list[dict[str, Any]]
+    definitions: list[Definition] = Field(description="The Values and Memories behind those rules.")

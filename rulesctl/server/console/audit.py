@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import Query, Request, Response
 from starlette.responses import RedirectResponse, StreamingResponse
@@ -13,7 +13,7 @@ from rulesctl.model.decisions import OUTCOMES
 from rulesctl.runtime.audit.export import recorded_calls
 from rulesctl.runtime.events import Acted, Checked, Event, Kind
 from rulesctl.server import wire
-from rulesctl.server.console.fields import fields_of
+from rulesctl.server.console.fields import fields_of, remembered_fields
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
 from rulesctl.server.filters import Narrowing
@@ -61,10 +61,12 @@ def explain(request: Request, records: Reader, id: str) -> Response:
     explanation = records.explain(id)
     first, body = explanation.events[0].body, event.body
     results = (body.results if isinstance(body, Checked | Acted) else ()) or getattr(first, "results", ())
-    fields = None
+    values: dict[str, Any] = {"results": results, "fields": None}
     if isinstance(first, Checked) and first.payload is not None:
-        fields = fields_of(first.payload, [path for result in first.results for path in result.paths], 100, 2000)
-    return page(request, "event", event=event, body=body, explanation=explanation, results=results, fields=fields)
+        paths = [path for result in first.results for path in result.paths]
+        values["fields"] = fields_of(first.payload, paths, 100, 2000)
+        values["remembered"] = remembered_fields(first.remembered, 100, 2000)
+    return page(request, "event", event=event, body=body, explanation=explanation, **values)
 
 
 @routes.get("/audit/export")

@@ -38,11 +38,25 @@ def fields_of(payload: dict[str, Any], paths: Iterable[str], most: int, characte
         opens = isinstance(value, str) and value[:100].lstrip().startswith(("{", "["))
         matched = is_matched(tuple(key for key in place if isinstance(key, str)), opens)
         if len(kept[matched]) < most:
-            text = value if isinstance(value, str) else json.dumps(value)
-            cut = max(len(text) - characters, 0)
-            kept[matched].append((count, Field(_spelt(place), text[:characters], isinstance(value, str), matched, cut)))
+            kept[matched].append((count, _field(_spelt(place), value, matched, characters)))
     rows = [field for _, field in sorted([*kept[True], *kept[False]][:most])]
     return Fields(rows, count - len(rows))
+
+
+def remembered_fields(remembered: dict[str, dict[str, Any]] | None, most: int, characters: int) -> Fields:
+    """What a checkpoint's rules read of Memories, each value once."""
+    values = {name: value for used in (remembered or {}).values() for name, value in used.items()}
+    rows, count = [], 0
+    for count, ((name, *place), value) in enumerate(_leaves(values), start=1):
+        if count <= most:
+            path = str(name)[:_PATH_CHARACTERS] + _spelt(("_", *place)).removeprefix("_")
+            rows.append(_field(path, value, False, characters))
+    return Fields(rows, count - len(rows))
+
+
+def _field(path: str, value: Any, matched: bool, characters: int) -> Field:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return Field(path, text[:characters], isinstance(value, str), matched, max(len(text) - characters, 0))
 
 
 def _leaves(payload: dict[str, Any]) -> Iterator[tuple[tuple[str | int, ...], Any]]:

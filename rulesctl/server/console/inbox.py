@@ -9,12 +9,13 @@ from starlette.responses import RedirectResponse
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Rule
+from rulesctl.model.settings import Controls
 from rulesctl.runtime.events import Action, Checked, Event
 from rulesctl.runtime.store.jobs import job_of
 from rulesctl.runtime.store.pauses import Waiting
 from rulesctl.runtime.store.releases import stored_rulebook
 from rulesctl.runtime.store.tokens import hash_of
-from rulesctl.server.console.fields import Fields, fields_of
+from rulesctl.server.console.fields import Fields, fields_of, remembered_fields
 from rulesctl.server.console.rendering import link, page
 from rulesctl.server.console.routing import paged, router
 from rulesctl.server.records import Records
@@ -23,14 +24,16 @@ from rulesctl.server.wire import Json
 
 routes = router()
 _PAGE = 20
-_laid_out: dict[object, Fields] = {}
+_laid_out: dict[object, tuple[Fields, Fields]] = {}
 
 
 class Card(NamedTuple):
     waiting: Waiting
     causes: list[tuple[RuleResult, Rule]]  # each rule as the job has it, which may be older than the channel's
     others: list[RuleResult]
+    controls: Controls
     fields: Fields
+    remembered: Fields
     actions: tuple[Action, ...]
     version: str
 
@@ -40,20 +43,23 @@ def _version(*waiting: Waiting) -> str:
     return hash_of(repr([(each.pause.id, each.pause.waits, each.pause.note) for each in waiting]))[:16]
 
 
-def _fields(event: Event, paths: tuple[str, ...], most: int, characters: int) -> Fields:
-    """Kept, or one very large step would slow every look at the inbox."""
+def _fields(event: Event, paths: tuple[str, ...], most: int, characters: int) -> tuple[Fields, Fields]:
+    """The step's and the remembered ones. Kept, or one very large step would slow every look at the inbox."""
     key = (event.hash, paths, most, characters)
     if (fields := _laid_out.get(key)) is None:
         if len(_laid_out) >= 5 * _PAGE:
             _laid_out.clear()
-        fields = _laid_out[key] = fields_of(event.body_as(Checked).payload or {}, paths, most, characters)
+        checked = event.body_as(Checked)
+        step = fields_of(checked.payload or {}, paths, most, characters)
+        fields = _laid_out[key] = step, remembered_fields(checked.remembered, most, characters)
     return fields
 
 
 def _card(records: Records, waiting: Waiting, event: Event, most: int, characters: int) -> Card:
     pause = waiting.pause
     with records.store.read() as connection:
-        rulebook = stored_rulebook(connection, job_of(connection, pause.run).digest)
+        job = job_of(connection, pause.run)
+        rulebook = stored_rulebook(connection, job.digest)
     names = {cause.rule for cause in pause.causes}
     rules = {rule.id: rule for rule in rulebook.rules if rule.id in names}
     paths = tuple(path for cause in pause.causes for path in cause.paths)
@@ -61,7 +67,8 @@ def _card(records: Records, waiting: Waiting, event: Event, most: int, character
         waiting,
         [(cause, rules[cause.rule]) for cause in pause.causes],
         [result for result in pause.results if not result.holds_up],
-        _fields(event, paths, most, characters),
+        job.terms.controls,
+        *_fields(event, paths, most, characters),
         records.actions(waiting),
         _version(waiting),
     )
@@ -92,7 +99,10 @@ def checkpoint(request: Request, records: Reader, id: str) -> Response:
     version = _version(*records.waiting())
     waiting, event = records.paused(id)
     card = _card(records, waiting, event, most=300, characters=5000)
-    return page(request, "checkpoint", card=card, payload=event.body_as(Checked).payload, version=version)
+    checked = event.body_as(Checked)
+    return page(
+        request, "checkpoint", card=card, payload=checked.payload, remembered=checked.remembered, version=version
+    )
 
 
 @routes.post("/checkpoints/{id}")

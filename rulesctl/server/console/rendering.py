@@ -12,6 +12,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from rulesctl.language.spelling import spell
+from rulesctl.language.wording import cel_texts, lets_in
 from rulesctl.model import wording
 from rulesctl.model.errors import StoreError
 from rulesctl.model.rulebook import scope_name
@@ -121,6 +123,12 @@ _templates.filters |= {
     "number": "{:,}".format,
     "pretty": _pretty,
     "described": wording.describe_rule,
+    "defined": wording.describe_definition,
+    "kind": lambda definition: type(definition).__name__,
+    "from_json": json.loads,
+    "cel": spell,
+    "cel_texts": cel_texts,
+    "lets": lambda expressions: {name: body for each in expressions for name, body in lets_in(each).items()},
     "scope_name": scope_name,
     "headline": lambda event: _told(event)[0],
     "particulars": lambda event: _told(event)[1],

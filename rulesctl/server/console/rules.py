@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import Form, Request, Response
 
+from rulesctl.model.definitions import is_visible
 from rulesctl.model.errors import Error
 from rulesctl.model.rules import Phase, Scope
 from rulesctl.model.settings import SITUATIONS
-from rulesctl.model.wording import describe_rule
+from rulesctl.model.wording import describe_definition, describe_rule
 from rulesctl.runtime.trial import Trial, try_rule
 from rulesctl.server import wire
 from rulesctl.server.channel import release_of
@@ -34,14 +35,21 @@ class Box(NamedTuple):
 def _rules_page(request: Request, records: Records, scope: Scope, search: str, number: int, box: Box) -> Response:
     rules, words = records.rules(), search.casefold().split()
     applying = [rule for rule in rules if rule.applies_in(scope)]
+    definitions = [each for each in records.definitions() if is_visible(each, scope)]
+
+    def is_found(*texts: str) -> bool:
+        text = " ".join(texts).casefold()
+        return all(word in text for word in words)
+
     if words:
-        texts = ((rule, f"{rule.id} {rule.name} {describe_rule(rule)}".casefold()) for rule in applying)
-        applying = [rule for rule, text in texts if all(word in text for word in words)]
+        controls = records.rulebook.policy.defaults
+        applying = [rule for rule in applying if is_found(rule.id, rule.name, describe_rule(rule, controls))]
+        definitions = [each for each in definitions if is_found(each.id, each.name, describe_definition(each))]
     applying.sort(key=lambda rule: (-len(rule.scope), rule.status != "active", rule.name.casefold()))
     values: dict[str, Any] = {"scope": scope, "scopes": records.scopes(), "own": Counter(rule.scope for rule in rules)}
     values |= {"shown": paged(applying, number, _PAGE), "search": search, "situations": SITUATIONS, "box": box}
     statement = release_of(records.bundle).statement
-    return page(request, "rules", rulebook=records.rulebook, statement=statement, **values)
+    return page(request, "rules", rulebook=records.rulebook, statement=statement, definitions=definitions, **values)
 
 
 def _chosen_scope(records: Records, mission: str | None, job: str | None) -> Scope:
@@ -70,7 +78,14 @@ def try_rules(
 
 
 def _rule_page(request: Request, records: Records, id: str, box: Box) -> Response:
-    return page(request, "rule", rule=records.rule(id), revision=records.rulebook.revisions[id], box=box)
+    return page(request, "rule", rule=records.rule(id), rulebook=records.rulebook, box=box)
+
+
+@routes.get("/definition")
+def show_definition(request: Request, records: Reader, id: str) -> Response:
+    definition, rulebook = records.definition(id), records.rulebook
+    users = [rule for rule in records.rules() if definition in rulebook.definitions_behind(rule)]
+    return page(request, "definition", definition=definition, rulebook=rulebook, users=users)
 
 
 @routes.get("/rule")

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from rulesctl.engine.checker import decision_for
 from rulesctl.language.markers import ABSENT
+from rulesctl.model.calls import as_time
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import Error
 from rulesctl.model.rulebook import names_of
@@ -25,7 +26,8 @@ def try_scope(bundle: Bundle, scope: Scope, phase: Phase, step: Any) -> ScopeTri
         raise Error('This box tries one step alone.\nEach rule\'s own page has a box that takes "earlier" steps.')
     mission, job = names_of(scope)
     input, output = step.get("input", {}), step["output"] if phase == "after" else ABSENT
-    checked = bundle.checker(mission, job).check(step["tool"], input, output, step.get("context"))
+    now = None if step.get("time") is None else as_time(step["time"])
+    checked = bundle.checker(mission, job).check(step["tool"], input, output, step.get("context"), now=now)
     decision = decision_for(checked, bundle.rulebook.policy.defaults)
     shown = {"input": decision.input} | ({"output": decision.output} if phase == "after" else {})
     filtered = any(result.verdict == "filtered" and not result.shadow for result in decision.results)

@@ -1,0 +1,58 @@
+import pytest
+
+from rulesctl.language.wording import describe_condition
+from rulesctl.model.settings import Controls
+from rulesctl.model.wording import describe_effect, describe_rule
+from tests.support import judged, model_rules, rule
+
+OPEN = {"tool": "look", "same": ["id"], "where": {"field": "output.open", "equals": True}}
+THAT = "earlier call of look with the same id"
+
+
+@pytest.mark.parametrize(
+    ("check", "words"),
+    [
+        (
+            {"count": "input.files", "where": {"field": "size", "greaterThan": 1000000}, "greaterThan": 2},
+            "the number of elements in input.files is above 2 (counting those where size is above 1000000)",
+        ),
+        (
+            {"expr": "size(input.files.filter(f, f.size > 1000000)) > 2"},
+            "the number of elements in input.files is above 2 (counting each f where f.size is above 1000000)",
+        ),
+        ({"expr": "input.n > size(input.all) - 1"}, "input.n is above (the size of input.all) - 1"),
+        ({"not": {"earlier": OPEN}}, f"there was no {THAT} where that call's output.open is true"),
+        ({"earlier": OPEN | {"latest": True}}, f"the latest {THAT} was one where that call's output.open is true"),
+        (
+            {"all": [{"not": {"earlier": OPEN}}, {"field": "input.open", "equals": True}]},
+            f"(there was no {THAT} where that call's output.open is true) and input.open is true",
+        ),
+    ],
+)
+def test_conditions_in_words(check, words):
+    assert describe_condition(model_rules(rule(check=check))[0].condition) == words
+
+
+def test_a_let_is_that_of_the_call_that_it_is_used_on():
+    check = {"all": [{"expr": "cost > 1"}, {"earlier": {"tool": "a", "where": {"expr": "cost > 2"}}}]}
+    assert describe_rule(model_rules(rule(check=check, let={"cost": "input.price * 2"}))[0]).endswith(
+        "cost is above 1 and (there was an earlier call of a where that call's cost is above 2)"
+        "; here cost means input.price * 2"
+    )
+
+
+@pytest.mark.parametrize(
+    ("document", "controls", "words"),
+    [
+        (rule(), Controls(), "stops the job"),
+        (rule(), Controls("reject"), "rejects the step"),
+        (rule(), Controls("pause"), "stops the job"),
+        (judged(), Controls("pause"), "pauses the step"),
+        (rule(onViolation="reject"), Controls(), "rejects the step"),
+        (rule(severity="approvalRequired"), Controls(), "needs approval"),
+        (rule(severity="approvalRequired"), Controls("stop", "stop"), "stops the job"),
+        (rule(severity="warning"), Controls("reject"), "warns"),
+    ],
+)
+def test_an_effect_is_the_outcome_under_the_controls(document, controls, words):
+    assert describe_effect(model_rules(document)[0], controls) == words
