@@ -361,6 +361,14 @@ def test_a_lookup_reads_as_many_facts_at_any_size(start, monkeypatch):
     assert counts[0] == counts[1]
 
 
+def test_a_step_lists_a_memory_once_however_often_it_loops_over_it(start, monkeypatch):
+    job = start(memory(each="output"), asks("memory.m.all(a, memory.m.exists(b, b == a) && size(memory.m) == 5)"))
+    call(job, list("abcde"))
+    listed, under = [], StoredFacts.under
+    monkeypatch.setattr(StoredFacts, "under", lambda facts, key: listed.append(key) or under(facts, key))
+    assert truth(job) is True and len(listed) == 1
+
+
 def test_entries_past_the_limit_are_unknown(orders, monkeypatch):
     monkeypatch.setattr(limits, "MEMORY_ENTRIES", 2)
     job = orders(asks("size(memory.m) == 2", "size"))

@@ -68,7 +68,7 @@ class Layout:
 class Remembered(Map):
     """A Memory as one step finds it."""
 
-    __slots__ = ("_era", "_facts", "_found", "_is_whole", "_layout", "_pending")
+    __slots__ = ("_era", "_facts", "_found", "_is_whole", "_layout", "_members", "_pending")
 
     def __init__(self, layout: Layout, step: Step) -> None:
         self._layout, self._facts = layout, NO_FACTS if step.facts is None else step.facts
@@ -76,6 +76,7 @@ class Remembered(Map):
         self._era = UNKNOWN if step.awaits(layout.era) else self._facts.get(layout.era)
         self._is_whole = self._era is None and self._facts.get(layout.lacking) is None
         self._found: dict[str, _Entry | Literal[False] | None] = {}  # False where there is no entry
+        self._members: tuple[Sequence[Any], bool] | None = None
 
     def _holds(self, name: str, entry: _Entry | None) -> bool:
         if entry is None or (self._layout.keep == "first" and entry.value is not UNREADABLE):
@@ -99,6 +100,10 @@ class Remembered(Map):
         return found.value
 
     def members(self) -> tuple[Sequence[Any], bool]:
+        self._members = self._members or self._read_all()
+        return self._members
+
+    def _read_all(self) -> tuple[Sequence[Any], bool]:
         prefix = self._layout.prefix
         entries = {name: _entry(fact) for name, fact in self._facts.under(prefix)}
         known = {name: entry for name, entry in entries.items() if entry and self._holds(name, entry)}
