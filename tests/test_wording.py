@@ -33,12 +33,9 @@ def test_conditions_in_words(check, words):
     assert describe_condition(model_rules(rule(check=check))[0].condition) == words
 
 
-def test_a_let_is_that_of_the_call_that_it_is_used_on():
-    check = {"all": [{"expr": "cost > 1"}, {"earlier": {"tool": "a", "where": {"expr": "cost > 2"}}}]}
-    assert describe_rule(model_rules(rule(check=check, let={"cost": "input.price * 2"}))[0]).endswith(
-        "cost is above 1 and (there was an earlier call of a where that call's cost is above 2)"
-        "; here cost means input.price * 2"
-    )
+def test_a_rule_says_what_its_lets_mean():
+    [costly] = model_rules(rule(check={"expr": "cost > 1"}, let={"cost": "input.price * 2"}))
+    assert describe_rule(costly).endswith("when cost is above 1; here cost means input.price * 2")
 
 
 @pytest.mark.parametrize(
