@@ -33,6 +33,12 @@ def test_conditions_in_words(check, words):
     assert describe_condition(model_rules(rule(check=check))[0].condition) == words
 
 
+def test_a_let_in_an_earlier_calls_condition_is_that_calls():
+    check = {"earlier": {"tool": "a", "where": {"expr": "cost > limit"}}}
+    [costly] = model_rules(rule(check=check, let={"cost": "output.price", "limit": "2"}))
+    assert describe_condition(costly.condition).endswith("where that call's cost is above limit")
+
+
 def test_a_rule_says_what_its_lets_mean():
     [costly] = model_rules(rule(check={"expr": "cost > 1"}, let={"cost": "input.price * 2"}))
     assert describe_rule(costly).endswith("when cost is above 1; here cost means input.price * 2")

@@ -56,7 +56,9 @@ def describe_condition(node: Expression, whose: str = "") -> str:
             return (
                 whose + name if name in (*AUTHOR_ROOTS, "tool") else f"{whose}time" if whose and name == "now" else name
             )
-        case tree.Constant() | tree.Local() | tree.Named() | tree.ValueOf() | tree.Recall():
+        case tree.Named(name, body):
+            return whose + name if whose and tree.find(body, tree.Name) else name
+        case tree.Constant() | tree.Local() | tree.ValueOf() | tree.Recall():
             return spell(node)
         case tree.Select(operand, field):
             return _operand(operand, whose, MEMBER + 1) + spell_field(field)
