@@ -1,8 +1,13 @@
 """Seeded rules, payloads and calls for the short forms. Few keys and values make collisions common."""
 
 import json
+from contextlib import suppress
 from typing import NamedTuple
 
+from rulesctl.language import expressions as tree
+from rulesctl.language.grammar import ExpressionError
+from tests.language.generated import Generator
+from tests.language.support import parsed
 from tests.support import field_rule, guardrail, rule
 
 WORDS = [
@@ -122,6 +127,7 @@ class Place(NamedTuple):
     roots: tuple  # none inside the `where` of a count
     depth: int = 0
     in_job: bool = False  # so it may look back
+    expressions: Generator | None = None  # given one, some parts are `expr`
 
     def inside(self, levels=1, **changes):
         return self._replace(depth=self.depth + levels, **changes)
@@ -191,26 +197,45 @@ def parts(rng, place):
     return [condition(rng, place.inside()) for _ in range(rng.randint(1, 3))]
 
 
-# By the name of the model's node.
 FORMS = {
-    "Always": lambda rng, place: {"always": True},
-    "AllOf": lambda rng, place: {"all": parts(rng, place)},
-    "AnyOf": lambda rng, place: {"any": parts(rng, place)},
-    "Not": lambda rng, place: {"not": condition(rng, place.inside())},
-    "Leaf": leaf,
-    "Count": count,
-    "Earlier": earlier,
-    "Total": total,
-    "Computed": computed,
-    "Required": required,
-    "FieldValues": lambda rng, place: {"field": path(rng, place), **maybe(rng, 0.7, **{"as": rng.choice([*READINGS])})},
+    tree.Always: lambda rng, place: {"always": True},
+    tree.AllOf: lambda rng, place: {"all": parts(rng, place)},
+    tree.AnyOf: lambda rng, place: {"any": parts(rng, place)},
+    tree.Not: lambda rng, place: {"not": condition(rng, place.inside())},
+    tree.Leaf: leaf,
+    tree.Count: count,
+    tree.Earlier: earlier,
+    tree.Total: total,
+    tree.Computed: computed,
+    tree.Required: required,
+    tree.FieldValues: lambda rng, place: {
+        "field": path(rng, place),
+        **maybe(rng, 0.7, **{"as": rng.choice([*READINGS])}),
+    },
 }
 
 
+def expression(rng, generator):
+    """A template can lose the parentheses that it needs, and is then drawn again."""
+    while True:
+        text = generator.expression(": ".join(rng.choice([each for each in generator.templates if each[0] == "bool"])))
+        with suppress(ExpressionError):
+            parsed(text)
+            return {"expr": text}
+
+
 def condition(rng, place):
+    if place.expressions and rng.random() < 0.1 + 0.25 * bool(place.depth):
+        return expression(rng, place.expressions)
     nested, looking_back = max(0, 6 - 2 * place.depth), 25 * place.in_job
-    weights = {"AllOf": nested, "AnyOf": nested, "Not": nested / 2, "Earlier": looking_back, "Total": looking_back}
-    weights |= {"Always": 0.2, "Leaf": 9, "Count": 2, "Computed": 2, "Required": 2, "FieldValues": 0}
+    weights = {
+        tree.AllOf: nested,
+        tree.AnyOf: nested,
+        tree.Not: nested / 2,
+        tree.Earlier: looking_back,
+        tree.Total: looking_back,
+    }
+    weights |= {tree.Always: 0.2, tree.Leaf: 9, tree.Count: 2, tree.Computed: 2, tree.Required: 2, tree.FieldValues: 0}
     [form] = rng.choices(list(FORMS), [weights[each] for each in FORMS])
     return FORMS[form](rng, place)
 

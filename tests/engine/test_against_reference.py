@@ -11,6 +11,7 @@ import pytest
 
 from rulesctl.engine.checker import decision_for
 from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.language import expressions as tree
 from rulesctl.language.markers import ABSENT
 from rulesctl.lint.findings import LintFailed
 from rulesctl.model.calls import Call as Recorded
@@ -20,6 +21,8 @@ from rulesctl.testing import load_unsigned
 from tests.engine import generated
 from tests.engine.reference import conditions, filters, values
 from tests.engine.reference.past import Call
+from tests.language.generated import Generator
+from tests.language.support import NOW
 from tests.support import checker, rule
 
 EXAMPLES = int(os.environ.get("REFERENCE_EXAMPLES", "60"))
@@ -54,6 +57,19 @@ def test_the_same_rules_fire():
             for phase, output in (("before", ABSENT), ("after", call.output)):
                 step = engine.check("pay", call.input, output, call.context)
                 assert_agrees(decision_for(step, Controls()).fired, documents, call, phase)
+
+
+def test_the_same_rules_fire_where_short_forms_and_expressions_are_mixed():
+    for rng in seeded():
+        generator = Generator(rng.random(), standard=True)
+        place = generated.Place(("input", "output", "context"), expressions=generator)
+        checks = [generated.condition(rng, place) for _ in range(10)]
+        documents = with_opposites([rule(f"r{n}", check=check, when="after") for n, check in enumerate(checks)])
+        engine = checker(*documents)
+        for _ in range(6):
+            call = Call("pay", generator.input() | generated.fields(rng, text=False), {"a": 6, "b": "a"}, {"a": 5})
+            step = engine.check("pay", call.input, call.output, call.context, now=NOW)
+            assert_agrees(decision_for(step, Controls()).fired, documents, call, "after")
 
 
 def new_call(rng, number):
@@ -123,9 +139,9 @@ def test_each_reading_gives_the_same_texts(reading):
 
 def test_a_memory_keeps_the_same_texts_of_a_field():
     for rng in seeded():
-        each = generated.FORMS["FieldValues"](rng, generated.Place(("output",)))
+        each = generated.FORMS[tree.FieldValues](rng, generated.Place(("output",)))
         call = Call("get", {}, output=generated.fields(rng, text=False))
-        texts = conditions.FORMS["FieldValues"](each, conditions.step_of(call, "after"))
+        texts = conditions.FORMS[tree.FieldValues](each, conditions.step_of(call, "after"))
         documents = with_opposites([rule(check={"expr": "input.a in memory.seen"}, tools=["pay"])])
         engine = checker(*documents, {"kind": "Memory", "id": "seen", "tools": ["get"], "each": each})
         engine.check_recorded(Recorded(tool="get", input={}, output=call.output), facts := KeptFacts())

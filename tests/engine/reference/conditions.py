@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+from rulesctl.language import expressions as tree
 from tests.engine.reference import past
 from tests.engine.reference.logic import agreed, both, either, opposite, quantify
 from tests.engine.reference.operators import OPERATORS, compare
@@ -21,6 +22,8 @@ from tests.engine.reference.values import (
     kind_of,
     read,
 )
+from tests.language.reference import meaning
+from tests.language.support import NOW, parsed
 
 
 class Step(NamedTuple):
@@ -55,7 +58,8 @@ def named(found, kind, name, wanted, quantifier, reading=None):
         if (held := read_as(inside(value, kind), reading)) and (reading is None or is_all_json(value)):
             as_held = quantify([compare(name, each, wanted) for each in held], quantifier)
             positive = "Not" not in name
-            text_decides = as_text == [positive] if positive != (quantifier == "every") else not is_all_json(value)
+            has_words = value != "null" and not is_all_json(value)
+            text_decides = as_text == [positive] if positive != (quantifier == "every") else has_words
             as_text = as_text if text_decides or as_text == [as_held] else [None]
         truths += as_text
     return truths
@@ -140,34 +144,36 @@ def field_values(each, step):
     return read_as([text for value in flatten(at(start, keys)) for text in read(value, "word")], each.get("as"))
 
 
-# By the name of the model's node.
 FORMS = {
-    "Always": lambda condition, step: True,
-    "AllOf": lambda condition, step: both(holds(part, step) for part in condition["all"]),
-    "AnyOf": lambda condition, step: either(holds(part, step) for part in condition["any"]),
-    "Not": lambda condition, step: opposite(holds(condition["not"], step)),
-    "Leaf": lambda condition, step: quantify(verdicts(condition, step), condition.get("quantifier")),
-    "Count": count,
-    "Earlier": earlier,
-    "Total": lambda condition, step: past.total(
+    tree.Always: lambda condition, step: True,
+    tree.AllOf: lambda condition, step: both(holds(part, step) for part in condition["all"]),
+    tree.AnyOf: lambda condition, step: either(holds(part, step) for part in condition["any"]),
+    tree.Not: lambda condition, step: opposite(holds(condition["not"], step)),
+    tree.Leaf: lambda condition, step: quantify(verdicts(condition, step), condition.get("quantifier")),
+    tree.Count: count,
+    tree.Earlier: earlier,
+    tree.Total: lambda condition, step: past.total(
         condition["total"], *comparison_in(condition), step.call, step.calls, step.roots
     ),
-    "Computed": computed,
-    "Required": required,
-    "FieldValues": field_values,
+    tree.Computed: computed,
+    tree.Required: required,
+    tree.FieldValues: field_values,
 }
 KEYS = {
-    "always": "Always", "all": "AllOf", "any": "AnyOf", "not": "Not",
-    "field": "Leaf", "count": "Count", "earlier": "Earlier", "total": "Total",
+    "always": tree.Always, "all": tree.AllOf, "any": tree.AnyOf, "not": tree.Not,
+    "field": tree.Leaf, "count": tree.Count, "earlier": tree.Earlier, "total": tree.Total,
 }  # fmt: skip
 
 
 def holds(condition, step):
     """A `match` check."""
     if condition.get("ifAbsent") == "fire":
-        return FORMS["Required"](condition, step)
+        return FORMS[tree.Required](condition, step)
     if any(isinstance(condition.get(name), dict) for name in OPERATORS):
-        return FORMS["Computed"](condition, step)
+        return FORMS[tree.Computed](condition, step)
+    if "expr" in condition:
+        truth = meaning(parsed(condition["expr"]), step.roots | {"tool": step.call.tool, "now": NOW})
+        return truth if isinstance(truth, bool) else None
     [key] = condition.keys() & KEYS.keys()
     return FORMS[KEYS[key]](condition, step)
 
