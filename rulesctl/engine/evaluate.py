@@ -15,7 +15,7 @@ from rulesctl.engine.access import Evaluate
 from rulesctl.engine.memory.earlier import earlier_test
 from rulesctl.engine.memory.totals import total_test
 from rulesctl.engine.readers import reader
-from rulesctl.engine.short_forms import count_test, leaf_test, require_fields
+from rulesctl.engine.short_forms import count_test, leaf_test, require_fields, with_held_texts
 from rulesctl.engine.step import Step, Test, Truth
 from rulesctl.engine.two_ways import each_way
 from rulesctl.language import expressions as tree
@@ -262,6 +262,8 @@ def _computed(node: tree.Computed, is_required: bool = False) -> Evaluate:
             require_fields(form, step, item)
         if (truth := _comparison(form)(step, item)) is None:
             raise Unknown("", replace(form, values=()))
+        if (wider := with_held_texts(form, step)) and _comparison(wider)(step, item) is not truth:
+            raise Unknown("it gives one answer as text and another as the JSON list that it holds", node.operand)
         return truth
 
     return compare

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from rulesctl.engine.readers import reader_for
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step, Test, Truth
@@ -57,6 +59,16 @@ def count_test(count: Count, where: Test | None) -> Test:
         lambda bounds: holds_between(holds, count.values, bounds[0], bounds[1], whole=True),
         count.quantifier,
     )
+
+
+def with_held_texts(form: Leaf | Count | Total, step: Step) -> Leaf | None:
+    """The comparison with the texts of the JSON lists among its computed values too, or None if there are none."""
+    if not isinstance(form, Leaf) or form.operator == "matchesRegex":
+        return None
+    opened = [step.open(value) for value in form.values if type(value) is str and "[" in value]
+    held = [text for each in opened if type(each) is list for text in each if type(text) is str]
+    step.spend(len(held))
+    return replace(form, values=(*form.values, *held)) if held else None
 
 
 def require_fields(form: Leaf | Count | Earlier | Total, step: Step, item: Any) -> None:

@@ -312,3 +312,9 @@ def test_more_rules_than_one_index_holds():
 def test_if_absent_looks_for_values_of_the_type_that_an_expression_gives(input, fires):
     check = {"field": "input", "doesNotEqual": {"expr": "context.allowed"}, "ifAbsent": "fire"}
     assert bool(checker(rule(check=check)).check("pay", input, context={"allowed": 5}).results) is fires
+
+
+@pytest.mark.parametrize(("role", "fires"), [("admin", True), ("viewer", False)])
+def test_a_computed_value_that_is_a_json_list_hides_none_of_its_texts(role, fires):
+    engine = checker(rule(check={"field": "input.role", "equals": {"expr": "context.barred"}}))
+    assert bool(engine.check("pay", {"role": role}, context={"barred": '["admin"]'}).results) is fires

@@ -119,8 +119,12 @@ def written_out(condition, step):
 
 
 def computed(condition, step):
-    plain = written_out(condition, step)
-    return plain and holds(plain, step)
+    if not (plain := written_out(condition, step)):
+        return None
+    name, wanted = comparison_in(plain)
+    lists = [each for each in map(enter, wanted) if isinstance(each, list)]
+    held = [text for each in lists for text in each if isinstance(text, str)]
+    return agreed(holds(plain | {name: each}, step) for each in (wanted, wanted + held))
 
 
 def required(condition, step):
