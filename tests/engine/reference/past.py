@@ -94,8 +94,12 @@ def earlier(spec, this, past, fits):
             return None
         if any(call.ended is None and all(each.started < call.started for each in ended) for call in matching):
             return None
-        last = max(ended, key=lambda call: call.ended, default=None)
-        return False if last is None else None if last.failed else outcome(last)
+        word = False
+        for call in sorted(ended, key=lambda call: call.ended):
+            its = None if call.failed else outcome(call)
+            was_overtaken = any(call.started < each.started and each.ended < call.ended for each in ended)
+            word = agreed([word, its]) if was_overtaken else its
+        return word
 
     mine = identities(spec, this, [])
     return None if mine is None else bool(mine) and agreed(map(latest if spec.get("latest") else some, mine))
