@@ -24,6 +24,7 @@ from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlie
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.macros import MACROS
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.paths import Wildcard
 from rulesctl.language.values import Unknown, known, members, read_constant, type_of
 
 _CACHED = 65536
@@ -233,7 +234,7 @@ def _loop(node: tree.Loop) -> Evaluate:
         container = over(step, item)
         outer = step.memo.get(slot)
         try:
-            container = known(step.open(container)) if type(container) is str else container
+            container = known(step.open(container, [Wildcard.KEY])) if type(container) is str else container
             if type_of(type(container)) not in ("list", "map"):
                 raise Unknown("it is no list or map", node.over)
             elements, complete = members(container)

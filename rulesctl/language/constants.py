@@ -27,7 +27,7 @@ class SmallBudget:
         if self._left < 0:
             raise OverflowError
 
-    def open(self, node: Any) -> Any:
+    def open(self, node: Any, keys: object = ()) -> Any:
         if type(node) is str:
             raise OverflowError
         return node

@@ -34,7 +34,7 @@ class Meter(Protocol):
     """What a function may ask of the evaluation that it is part of."""
 
     def spend(self, steps: int, /) -> None: ...  # raises Unknown once the budget is used up
-    def open(self, node: Any, /) -> Any: ...  # what a text holds, if that is JSON
+    def open(self, node: Any, keys: Sequence[Any] = (), /) -> Any: ...  # the JSON that a text holds, for those keys
 
 
 class Map:

@@ -6,6 +6,7 @@ Every number is a Fraction. Where the meaning departs from CEL's, `differs` note
 import json
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Context
@@ -179,6 +180,11 @@ def divide(one, other):
     return one / other
 
 
+def negative(value):
+    differs("double negation", type(value) is not Fraction)
+    return -number(value)
+
+
 def split(text, separator, limit=Fraction(-1)):
     parts, most = of(str, text).split(separator) if of(str, separator) else list(of(str, text)) or [""], whole(limit)
     return parts if most < 0 or most >= len(parts) else [*parts[: most - 1], separator.join(parts[most - 1 :])][:most]
@@ -194,9 +200,13 @@ def replace(text, old, new, limit=Fraction(-1)):
 def matches(text, pattern):
     """For the patterns that Python and RE2 read alike."""
     try:
-        return bool(re.search(of(str, pattern).replace("$", r"\Z"), of(str, text)))
+        search = re.compile(of(str, pattern).replace("$", r"\Z")).search
     except re.error:
         raise NoValue from None
+    answers = {bool(search(each)) for each in (of(str, text), unicodedata.normalize("NFKC", text))}
+    differs("disguised text", len(answers) > 1)
+    need(len(answers) == 1)
+    return answers.pop()
 
 
 def recased(change):
@@ -366,7 +376,7 @@ FUNCTIONS = {
     "*": arithmetic(lambda one, other: one * other),
     "/": arithmetic(divide),
     "%": arithmetic(lambda one, other: one - other * math.trunc(one / other)),
-    "-_": lambda value: -number(value),
+    "-_": negative,
     "_[_]": index,
     "[_]": lambda *given: list(given),
     "{_}": mapping,
@@ -447,7 +457,9 @@ def _has(node, names):
 
 
 def _not(node, names):
-    value = value_of(node.part, names)
+    value = attempt(value_of, node.part, names)
+    # Google's parser drops `!!` and `--` without looking at the operand.
+    differs("double negation", type(node.part) is tree.Not and value is UNKNOWN)
     return not of(bool, value)
 
 

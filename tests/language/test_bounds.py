@@ -1,6 +1,7 @@
 """Evaluation ends soon and in little memory, and nothing is raised but a lint error or an unknown."""
 
 import itertools
+import json
 import random
 import time
 from datetime import timedelta
@@ -9,6 +10,7 @@ from fractions import Fraction
 import pytest
 
 from rulesctl import limits
+from rulesctl.engine.checker import Checker
 from rulesctl.engine.evaluate import compile_value
 from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.language.functions import FUNCTIONS
@@ -17,9 +19,13 @@ from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.spelling import spell
 from rulesctl.language.values import OUT_OF_STEPS, Partial, Unknown, type_of
 from rulesctl.language.wording import describe_condition
+from rulesctl.model.calls import Call
+from rulesctl.model.linking import Linker
+from rulesctl.source.files import read_file
 from tests.language.generated import Generator
 from tests.language.reference import UNKNOWN
 from tests.language.support import NOW, parsed, step_with, value, value_in
+from tests.support import rule
 
 BUDGET = 50_000  # a twentieth of the real one, to keep this quick
 LARGE = {
@@ -69,6 +75,22 @@ def test_a_text_cannot_grow_without_end_through_lets():
     lets = {"t0": "input.text"} | {f"t{n + 1}": f"t{n}.replace('a', 'aa')" for n in range(25)}
     sizes = [value_in(step_with(LARGE), parsed(f"size(t{n})", **lets)) for n in (4, 5, 25)]
     assert sizes == [8_000_000, UNKNOWN, UNKNOWN]
+
+
+def remembering(expr, output, **keys):
+    """Whether a rule fires once a Memory has been written from that output."""
+    documents = {"kind": "Memory", "id": "m", "tools": ["look"], **keys}, rule(check={"expr": expr}, tools=["pay"])
+    memory, written = read_file("rules.json", json.dumps(documents).encode()).documents
+    rules = Checker([Linker([], [memory.content]).link(written.rule)])
+    return bool(rules.check_after([Call("look", {}, output)], Call("pay", {}))[0].results)
+
+
+def test_a_memory_is_bounded_too():
+    started = time.process_time()
+    assert not remembering("memory.m == []", "a" * 100, value="lists.range(3).map(i, output)")
+    assert remembering("memory.m == []", "a" * 500_000, value="lists.range(5000).map(i, output)")
+    assert not remembering("memory.m.exists(key, size(memory.m) != 3000)", [*range(3000)], each="output")
+    assert time.process_time() - started < 3
 
 
 def test_ordinary_work_on_large_data_fits_the_budget():

@@ -16,6 +16,7 @@ from tests.support import checker, rule
 INPUT = {
     "price": "19.99", "tip": 0.1, "none": None, "name": "Ada", "roles": '["admin"]', "padded": " " * 500 + '["admin"]',
     "json": '{"a": {"b": [1, 2]}}', "broken": '{"a": ', "ids": {"7": "found"}, "nan": float("nan"),
+    "mixed": """Found {"a": 1} and {'dob': 1990}""",
 }  # fmt: skip
 
 # fmt: off
@@ -41,6 +42,10 @@ MEANINGS = {
     "input.roles == 'admin'": UNKNOWN, "'admin' != input.roles": UNKNOWN, "input.padded == 'admin'": UNKNOWN,
     "input.roles in ['admin']": UNKNOWN, "input.roles in {'admin': 1}": UNKNOWN, "'admin' in [input.roles]": UNKNOWN,
     "'admin' in input.roles": True, "input.roles == 'guest'": False, "input.roles in {'guest': 1}": False,
+    "input.mixed['a'] == 1": True, "has(input.mixed.dob)": UNKNOWN, "'dob' in input.mixed": UNKNOWN,
+    "input.mixed.exists(key, key == 'dob')": UNKNOWN,
+    # A pattern is unknown where a disguise changes its answer.
+    r"'pass\u00adword'.matches('password')": UNKNOWN,
     # Times without an offset.
     "timestamp('2024-05-15') == now - duration('15h')": True, "timestamp('2024-05-15 15:00') == now": True,
     "timestamp('2024-05-15T11:00:00', 'America/New_York') == now": True,

@@ -8,6 +8,7 @@ from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
 from rulesctl.language import numbers
 from rulesctl.language.markers import ABSENT, UNREADABLE
+from rulesctl.language.paths import Wildcard
 from rulesctl.language.reads import Each
 from rulesctl.language.values import NOT_KEPT, Map, Partial, Unknown
 
@@ -53,26 +54,31 @@ def needed(step: Step, value: Any, needs: Sequence[Need], depth: int = 0) -> Any
     if not goes_on and uses <= {"presence"}:
         return NOT_KEPT
     if type(value) is str and not uses & {"whole", "size"}:
-        value = _opened(step, value, _named(needs))
+        value = _opened(step, value, needs)
     if isinstance(value, list | tuple):
         positions = (key for key in _named(needs) if numbers.loosely_spelt(key) is not None)
         inner = below(needs, Each.ELEMENT, Each.ENTRY, *positions) + [_WHOLE] * ("members" in uses)
         return [needed(step, each, inner, depth + 1) for each in value]
     if isinstance(value, dict | Map):
         return _needed_entries(step, value, needs, bool(uses - {"presence"}), depth)
-    return value if value is UNREADABLE or uses & {"whole", "size"} else NOT_KEPT
+    if value is not UNREADABLE and not uses & {"whole", "size"}:
+        return NOT_KEPT
+    step.spend(len(value) // 100 if type(value) is str else 0)  # a list may hold one long text many times
+    return value
 
 
 def _named(needs: Iterable[Need]) -> set[str]:
     return {key for path, _ in needs if path and type(key := path[0]) is str}
 
 
-def _opened(step: Step, text: str, keys: set[str]) -> Any:
+def _opened(step: Step, text: str, needs: Sequence[Need]) -> Any:
     """What the text holds. A key that may lead into a part that does not parse stays unknown."""
-    value, hidden = step.open(text), {key for key in keys if step.open(text, (key,)) is UNREADABLE}
-    if value is UNREADABLE or not hidden:
+    value, named = step.open(text), _named(needs)
+    sure = {key for key in named if step.open(text, (key,)) is not UNREADABLE}
+    any_key = any(type(path[0]) is Each if path else use in ("keys", "members") for path, use in needs)
+    if value is UNREADABLE or (sure == named and not (any_key and step.open(text, (Wildcard.KEY,)) is UNREADABLE)):
         return value
-    return Partial({key: item for key, item in value.items() if key not in hidden} if type(value) is dict else {})
+    return Partial({key: item for key, item in value.items() if key in sure} if type(value) is dict else {})
 
 
 def _needed_entries(step: Step, value: Any, needs: Sequence[Need], needs_keys: bool, depth: int) -> Any:

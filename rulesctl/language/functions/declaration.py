@@ -92,7 +92,9 @@ class Function:
 
         def convert(meter: Meter, *arguments: Any) -> Any:
             wanted = zip(fitting[0].parameters, arguments, strict=True)
-            converted = [_converted(meter, *each) if type(each[1]) is str else each[1] for each in wanted]
+            # An operator's other operand is the key that it looks for.
+            keys = [each for each, kind in zip(arguments, fitting[0].parameters, strict=True) if kind == "any"]
+            converted = [_converted(meter, *each, keys) if type(each[1]) is str else each[1] for each in wanted]
             is_stuck = tuple(map(type, converted)) == classes
             return refuse(meter) if is_stuck else self.call(meter, *converted)
 
@@ -117,7 +119,7 @@ def _is(given: Type, wanted: Type) -> bool:
     return wanted in (given, "any")
 
 
-def _converted(meter: Meter, wanted: Type, text: str) -> Any:
+def _converted(meter: Meter, wanted: Type, text: str, keys: list[Any]) -> Any:
     if wanted == "number":
         return numbers.paid(meter, text)
-    return known(meter.open(text)) if wanted in ("list", "map") else text
+    return known(meter.open(text, [key for key in keys if type(key) is str])) if wanted in ("list", "map") else text
