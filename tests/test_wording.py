@@ -3,7 +3,7 @@ import pytest
 from rulesctl.language.wording import describe_condition
 from rulesctl.model.settings import Controls
 from rulesctl.model.wording import describe_effect, describe_rule
-from tests.support import judged, model_rules, rule
+from tests.support import cli, judged, model_rules, rule
 
 OPEN = {"tool": "look", "same": ["id"], "where": {"field": "output.open", "equals": True}}
 THAT = "earlier call of look with the same id"
@@ -59,3 +59,11 @@ def test_a_rule_says_what_its_lets_mean():
 )
 def test_an_effect_is_the_outcome_under_the_controls(document, controls, words):
     assert describe_effect(model_rules(document)[0], controls) == words
+
+
+def test_diff_show_and_list_name_the_policys_outcome(repo):
+    repo.write("policy.yaml", {"kind": "Policy", "mustPassViolation": {"default": "reject"}})
+    base = repo.commit()
+    repo.write("rules.yaml", rule())
+    for command in (("diff", base), ("show", "r"), ("list", "--format", "json")):
+        assert "rejects the step when" in cli(*command, status=0).stdout

@@ -15,6 +15,7 @@ from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Rule
+from rulesctl.model.settings import Controls
 from rulesctl.model.wording import describe_definition, describe_rule
 from rulesctl.source.document import Document
 from rulesctl.source.history import Entry, read_history
@@ -88,7 +89,8 @@ def log(name: str | None, policies: str | None, format_: str) -> None:
 @options.format_option()
 def show(name: str, policies: str | None, format_: str) -> None:
     """Show a rule, Value or Memory as it is, or as it was in revision N."""
-    history, present = _history(policies), read_folder(options.policies_folder(policies)).by_id
+    history, workspace = _history(policies), read_folder(options.policies_folder(policies))
+    present = workspace.by_id
     known = {entry.id for entry in history} | present.keys()
     base, _, number = name.rpartition("@")
     name, number = (base, number) if name not in known and number.isdecimal() else (name, "")
@@ -100,15 +102,16 @@ def show(name: str, policies: str | None, format_: str) -> None:
     entry = entries[int(number) - 1] if number else entries[-1] if entries else None
     document = entry.document if entry and (number or name not in present) else present[name]
     committed = entry and entry.document.content == document.content and (number or entry.deleted != (name in present))
-    _say_document(name, document, entry if committed else None, format_)
+    controls = workspace.rulebook.policy.defaults if document is present.get(name) else None  # not for an old revision
+    _say_document(name, document, entry if committed else None, controls, format_)
 
 
-def _summary(content: Rule | Definition) -> str:
-    return describe_rule(content) if isinstance(content, Rule) else describe_definition(content)
+def _summary(content: Rule | Definition, controls: Controls | None) -> str:
+    return describe_rule(content, controls) if isinstance(content, Rule) else describe_definition(content)
 
 
-def _say_document(name: str, document: Document, entry: Entry | None, format_: str) -> None:
-    words = _summary(document.content) if isinstance(document.content, Rule | Definition) else None
+def _say_document(name: str, document: Document, entry: Entry | None, controls: Controls | None, format_: str) -> None:
+    words = _summary(document.content, controls) if isinstance(document.content, Rule | Definition) else None
     if format_ == "json":
         about = _record(entry) if entry else {"id": name, "revision": None}
         say_json({**about, "file": document.path, "scope": document.scope, "summary": words, "document": document.data})
@@ -164,7 +167,7 @@ def list_(mission: str | None, job: str | None, policies: str | None, format_: s
             "scope": content.scope,
             "inherited": content.scope != scope,
             "file": shown_path(workspace, workspace.by_id[content.id].path),
-            "summary": _summary(content),
+            "summary": _summary(content, workspace.rulebook.policy.defaults),
         }
 
     def records(contents: Sequence[Rule | Definition]) -> list[dict[str, Any]]:

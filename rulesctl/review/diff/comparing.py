@@ -107,7 +107,10 @@ def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
             if name == flipping:
                 flip, words = _FLIPS[new.needs_mission]
                 direction, reason = combined({direction, flip}), f"{reason} {words}".strip()
-            details, verb = describe_change(before, after), _verb(before, after)
+            details, verb = (
+                describe_change(before, after, (new if after else old).policy.defaults),
+                _verb(before, after),
+            )
             reached = tuple(dict.fromkeys(reader.id for reader, _ in hidden_from((before, after), readers)))
             change = Change(name, "rule", latest.name, verb, direction, details, reason, witnesses)
             yield replace(change, old=before, new=after, readers=reached)

@@ -23,6 +23,7 @@ from rulesctl.language.wording import comparison, describe_condition
 from rulesctl.model.definitions import Definition, Memory, Value
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Rule
+from rulesctl.model.settings import Controls
 from rulesctl.model.wording import (
     describe_definition,
     describe_edit,
@@ -39,17 +40,17 @@ def quoted(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=asdict)
 
 
-def describe_change(old: Rule | None, new: Rule | None) -> tuple[str, ...]:
+def describe_change(old: Rule | None, new: Rule | None, controls: Controls) -> tuple[str, ...]:
     if old and new:
-        return tuple(_differences(old, new)) or ("only its labels or spelling changed",)
+        return tuple(_differences(old, new, controls)) or ("only its labels or spelling changed",)
     rule = old or new
     assert rule is not None
     status = "" if rule.status == "active" else f" ({rule.status})"
     where = f" {'to' if new else 'from'} {scope_name(rule.scope)}" if rule.scope else ""
-    return (f"{'added' if new else 'removed'}{where}{status}", describe_rule(rule))
+    return (f"{'added' if new else 'removed'}{where}{status}", describe_rule(rule, controls))
 
 
-def _differences(old: Rule, new: Rule) -> Iterator[str]:
+def _differences(old: Rule, new: Rule, controls: Controls) -> Iterator[str]:
     if old.status != new.status:
         yield f"now {new.status} (was {old.status})"
     if old.edits and new.edits:
@@ -57,9 +58,12 @@ def _differences(old: Rule, new: Rule) -> Iterator[str]:
         yield from (f"no longer {each}" for each in _lacking(was, now))
         yield from (f"now {each}" for each in _lacking(now, was))
     elif describe_effect(old) != describe_effect(new):
-        yield f"now {describe_effect(new)} (was: {describe_effect(old)})"
+        # Where the policy gives both one outcome, only the rules' own words tell them apart.
+        under = None if describe_effect(old, controls) == describe_effect(new, controls) else controls
+        yield f"now {describe_effect(new, under)} (was: {describe_effect(old, under)})"
     if describe_condition(old.condition) != describe_condition(new.condition):
-        yield from _condition(old.condition, new.condition, "is judged" if new.judged else describe_effect(new))
+        effect = "is judged" if new.judged else describe_effect(new, controls)
+        yield from _condition(old.condition, new.condition, effect)
     yield from _let_differences([old.condition], [new.condition])
     if old.judged != new.judged:
         yield from _question(old, new)
