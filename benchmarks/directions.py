@@ -11,8 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from rulesctl.diff import Change, compare_rulebooks
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.review.diff import Change, compare_rulebooks
 from rulesctl.source.files import read_file
 
 Json = dict[str, Any]

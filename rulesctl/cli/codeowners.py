@@ -8,8 +8,8 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import say, say_json
+from rulesctl.forges.github.codeowners import plan, write
 from rulesctl.lint import read_clean
-from rulesctl.review.github.codeowners import plan, write
 from rulesctl.source.repository import Repository
 
 

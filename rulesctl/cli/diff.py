@@ -8,7 +8,7 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import say
-from rulesctl.review.diff import compare, render, with_replay
+from rulesctl.diff import compare, render, with_replay
 from rulesctl.source.repository import Repository
 
 

@@ -12,7 +12,7 @@ from rulesctl.model.calls import Call
 from rulesctl.model.errors import JobRefused
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
-from rulesctl.review.evaluation import Evaluated, Evaluator, Summary, as_record, outcome_counts
+from rulesctl.replay.evaluation import Evaluated, Evaluator, Summary, as_record, outcome_counts
 
 _UNJUDGED = {
     "skipped": "Not judged (--live asks the controller)",

@@ -7,9 +7,9 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import say
-from rulesctl.review.diff import Review, with_replay
-from rulesctl.review.github.checks import check_change, check_rules
-from rulesctl.review.github.event import read_event, require_merged, variable
+from rulesctl.diff import Review, with_replay
+from rulesctl.forges.github.checks import check_change, check_rules
+from rulesctl.forges.github.event import read_event, require_merged, variable
 from rulesctl.source.repository import Repository
 from rulesctl.source.workspace import read_folder
 

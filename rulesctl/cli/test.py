@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
+from rulesctl.cases.coverage import Coverage
+from rulesctl.cases.junit import as_junit
+from rulesctl.cases.report import Report
+from rulesctl.cases.results import places
+from rulesctl.cases.running import Runner, cases_of
 from rulesctl.cli import options
 from rulesctl.cli.output import progress, say, say_json
 from rulesctl.lint import read_clean
-from rulesctl.review.cases.coverage import Coverage
-from rulesctl.review.cases.junit import as_junit
-from rulesctl.review.cases.report import Report
-from rulesctl.review.cases.results import places
-from rulesctl.review.cases.running import Runner, cases_of
 
 
 @click.command(

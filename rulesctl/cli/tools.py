@@ -28,7 +28,7 @@ def tools() -> None:
 @options.format_option()
 def infer(calls: io.BufferedReader, out: Path | None, format_: str) -> None:
     """Describe the tools in a file of recorded calls (- is standard input). No value is copied."""
-    from rulesctl.review.tools.inference import infer_tools
+    from rulesctl.tools.inference import infer_tools
 
     _give(infer_tools(options.calls_in(calls, "Reading calls")), out, format_)
 
@@ -46,7 +46,7 @@ def infer(calls: io.BufferedReader, out: Path | None, format_: str) -> None:
 @options.format_option()
 def import_(command: tuple[str, ...], out: Path | None, timeout: float, format_: str) -> None:
     """Start an MCP server, and describe the tools that it lists. No tool is called."""
-    from rulesctl.review.tools.listing import list_tools
+    from rulesctl.tools.listing import list_tools
 
     _give(list_tools(command, timeout), out, format_)
 

@@ -1,4 +1,4 @@
-"""Checking steps against a set of rules: the engine's front door."""
+"""Checking steps against a set of rules."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

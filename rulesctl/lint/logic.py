@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from rulesctl.engine.claims import claim_of, contradictory, domain_of
+from rulesctl.analysis.claims import claim_of, contradictory, domain_of
 from rulesctl.language.expressions import (
     AllOf,
     Always,

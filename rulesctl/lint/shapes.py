@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any
 from urllib.parse import unquote
 
-from rulesctl.lint.pattern_analysis import examples
+from rulesctl.analysis.patterns import examples
 
 TYPE_WORDS = {
     "string": "text",

@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from rulesctl.analysis.patterns import matches_everything, matches_nothing
 from rulesctl.language.comparisons import OPPOSITE_OF, Operator
 from rulesctl.language.expressions import Count, Leaf
 from rulesctl.lint import places
 from rulesctl.lint.findings import spelling_at
 from rulesctl.lint.lookalikes import Slip, lookalike, wrapped_pattern
-from rulesctl.lint.pattern_analysis import matches_everything, matches_nothing
 from rulesctl.model.rules import Rule
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile

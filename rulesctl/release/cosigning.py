@@ -14,6 +14,7 @@ from rulesctl.bundle.signatures import PrivateKey, public_pem
 from rulesctl.bundle.storage import WAITING, waiting_key
 from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import CLOCK_SKEW, Release, authenticate, read_envelope, signature_by
+from rulesctl.cases.running import require_passing
 from rulesctl.language.structs import canonical
 from rulesctl.model.errors import Conflict, Error, Refused, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
@@ -22,7 +23,6 @@ from rulesctl.release.building import rebuild, require_mainline
 from rulesctl.release.channels import Channel, Publisher
 from rulesctl.release.keys import key_id, signed
 from rulesctl.release.publishing import Outcome, deliver, require_trusted
-from rulesctl.review.cases.running import require_passing
 
 _ATTEMPTS = 8
 

@@ -12,13 +12,13 @@ from rulesctl.bundle.signatures import PrivateKey, public_pem
 from rulesctl.bundle.storage import bundle_key, waiting_key
 from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import authenticate, require_current, signers
+from rulesctl.cases.running import require_passing
 from rulesctl.language.structs import canonical
 from rulesctl.model.errors import Error, Refused, UntrustedBundle
 from rulesctl.release.admission import Admitted, Contents, admit_forward, admit_rollback, contents_of
 from rulesctl.release.building import build
 from rulesctl.release.channels import Channel, Publisher, write_if_different
 from rulesctl.release.keys import key_id, signed
-from rulesctl.review.cases.running import require_passing
 
 Lifetime = int | Literal["never"] | None  # seconds; None keeps the channel's
 _FIRST_LIFETIME = 90 * DAY

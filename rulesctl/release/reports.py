@@ -92,7 +92,7 @@ def verified_text(facts: Facts) -> str:
 
 def waiting_text(examined: Examined) -> str:
     """What a signer is asked to put their name to."""
-    from rulesctl.review.diff import compare_rulebooks, render
+    from rulesctl.diff import compare_rulebooks, render
 
     channel, release = examined.waiting
     held = channel.last.statement if channel.last else None

@@ -1,4 +1,4 @@
-"""The application: the door, then the API and the console."""
+"""The application: authentication, then the API and the console."""
 
 from functools import cache
 from importlib.metadata import version
@@ -12,8 +12,8 @@ from starlette.staticfiles import StaticFiles
 
 from rulesctl.model.errors import Error
 from rulesctl.server.api import jobs, people
+from rulesctl.server.authentication import Authentication
 from rulesctl.server.console import activity, audit, controller, entrance, inbox, rules
-from rulesctl.server.door import Door
 from rulesctl.server.failures import answer_failure
 from rulesctl.server.site import Site
 from rulesctl.server.wire import Json
@@ -23,7 +23,7 @@ def create_app(site: Site) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(title="rulesctl", version=version("rulesctl"), openapi_url=None, redirect_slashes=False)
     app.state.site = site
-    app.add_middleware(Door, site=site)
+    app.add_middleware(Authentication, site=site)
     for kind in (Error, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_failure)
     for module in (jobs, people, entrance, inbox, rules, activity, audit, controller):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rulesctl.lint.pattern_analysis import matches_nothing
+from rulesctl.analysis.patterns import matches_nothing
 
 OUR_KEYS = ("$schema", "status", "changeNote")  # of a guardrail here, which UiPath does not know
 

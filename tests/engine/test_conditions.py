@@ -291,7 +291,7 @@ def test_a_pattern_set_that_runs_out_of_memory_is_not_read_as_no_match(monkeypat
 
 
 def test_the_index_loses_none_of_the_real_secret_patterns():
-    from rulesctl.lint.pattern_analysis import examples
+    from rulesctl.analysis.patterns import examples
 
     patterns = json.loads(shared("data/secret-patterns.json").read_text())
     engine = checker(*(guardrail(name, [field_rule(None, "matchesRegex", each)]) for name, each in patterns.items()))

@@ -1,0 +1,98 @@
+"""A whole run of the cases, as text, JSON and GitHub annotations."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from rulesctl.cases.coverage import Coverage
+from rulesctl.cases.results import STATUSES, Result, places
+from rulesctl.lint.formats import annotation
+from rulesctl.model.logs import without_commands
+from rulesctl.model.wording import count_of
+from rulesctl.source.workspace import Workspace
+
+_LEVELS = {"failed": "error", "passed": "warning", "skipped": "notice"}
+
+
+@dataclass(frozen=True)
+class Report:
+    workspace: Workspace
+    results: list[Result]
+    coverage: Coverage | None = None
+    minimum: float = 0
+    strict: bool = False
+
+    @property
+    def ok(self) -> bool:
+        if self.strict and (not self.results or any(result.messages for result in self.results)):
+            return False
+        return not self._below_minimum and all(result.status != "failed" for result in self.results)
+
+    @property
+    def _below_minimum(self) -> bool:
+        return self.coverage is not None and 100 * self.coverage.covered < self.minimum * self.coverage.rules
+
+    def remarks(self) -> list[tuple[Result, tuple[str, int]]]:
+        """The results that have something to say, with their places. Failures come first."""
+        found = sorted((each for each in self.results if each.messages), key=lambda each: each.status != "failed")
+        return list(zip(found, places(self.workspace, found), strict=True))
+
+    def as_text(self) -> str:
+        blocks = []
+        for result, (file, line) in self.remarks():
+            label = "warning" if result.status == "passed" else result.status
+            messages = [f"  {' '.join(message.splitlines())}" for message in result.messages]
+            blocks.append("\n".join([f"{file}:{line}: {label}: {result.case.name}", *messages]))
+        return without_commands("\n\n".join([*blocks, "\n".join(self.totals())]))
+
+    def totals(self) -> list[str]:
+        counts = Counter(result.status for result in self.results)
+        found = [f"{counts[status]:,} {status}" for status in STATUSES if counts[status]]
+        if doubted := sum(result.status == "passed" and bool(result.messages) for result in self.results):
+            found.append(f"{doubted:,} with a warning")
+        nothing = "There are no test cases. `rulesctl new` starts a rule with some."
+        lines = [f"{count_of(len(self.results), 'case')}: {', '.join(found)}." if self.results else nothing]
+        if coverage := self.coverage:
+            short = f", which is under the minimum of {self.minimum:g}%" if self._below_minimum else ""
+            lines.append(
+                f"Coverage: {coverage.covered:,} of {count_of(coverage.rules, 'rule')} ({coverage.percent:g}%){short}."
+            )
+            for title, names in (("fires", coverage.never_fired), ("passes", coverage.never_passed)):
+                lines += [f"No case {title}:", *map(self._named, sorted(names))] if names else []
+        return lines
+
+    def _named(self, name: str) -> str:
+        return "  " + " ".join(f"{name} ({self.workspace.by_id[name].data['name']})".split())
+
+    def as_github(self) -> str:
+        lines = [
+            annotation(_LEVELS[result.status], "\n".join(result.messages), file=file, line=line, title=result.case.name)
+            for result, (file, line) in self.remarks()
+        ]
+        return "\n".join(
+            [*lines, annotation("notice" if self.ok else "error", "\n".join(self.totals()), title="Tests")]
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        counts = Counter(result.status for result in self.results)
+        cases = [
+            {
+                "name": result.case.name,
+                "file": file,
+                "line": line,
+                "status": result.status,
+                "messages": result.messages,
+                "expected": result.case.expect,
+                "actual": result.run
+                and {key: getattr(result.run.decision, key) for key in ("outcome", "fired", *result.case.expect)},
+            }
+            for result, (file, line) in zip(self.results, places(self.workspace, self.results), strict=True)
+        ]
+        coverage = self.coverage and {
+            "rules": self.coverage.rules,
+            "covered": self.coverage.covered,
+            "percent": self.coverage.percent,
+            "neverFired": sorted(self.coverage.never_fired),
+            "neverPassed": sorted(self.coverage.never_passed),
+        }
+        return {"ok": self.ok, **{status: counts[status] for status in STATUSES}, "cases": cases, "coverage": coverage}

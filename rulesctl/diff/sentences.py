@@ -1,0 +1,119 @@
+"""The sentences of a review, which the text and the Markdown share."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from rulesctl.diff.changes import DIRECTIONS, Change, Impact, Review, Use, Witness
+from rulesctl.language.markers import ABSENT
+from rulesctl.model.calls import Call
+from rulesctl.model.rulebook import scope_name
+from rulesctl.model.wording import count_of
+
+LABELS = {
+    "loosens": "Loosens",
+    "both": "Loosens and tightens",
+    "unknown": "Direction unknown",
+    "tightens": "Tightens",
+    "equivalent": "No effect on steps",
+}
+_COUNTED = {
+    "loosens": "loosening",
+    "both": "both loosening and tightening",
+    "unknown": "of unknown direction",
+    "tightens": "tightening",
+    "equivalent": "with no effect on steps",
+}
+
+
+class Style(NamedTuple):
+    """How a format keeps what users wrote from being read as anything but text."""
+
+    text: Callable[[str], str]
+    code: Callable[[str], str]
+
+
+def tally(changes: Sequence[Change | Use]) -> str:
+    counts = Counter(change.direction for change in changes)
+    return ", ".join(f"{counts[each]:,} {_COUNTED[each]}" for each in DIRECTIONS if counts[each])
+
+
+def overview(review: Review, style: Style) -> Iterator[str]:
+    if review.changes:
+        yield f"{count_of(len(review.changes), 'change')}: {tally(review.changes)}."
+    else:
+        yield "No rule or setting changed."
+    if review.replay:
+        yield f"The outcome changes for {review.replay.changed:,} of {count_of(review.replay.calls, 'recorded call')}."
+    if review.unexplained:
+        yield f"A note is missing on {count_of(len(review.unexplained), 'change')} that may loosen."
+    yield from (f"Warning: {style.text(notice)}" for notice in review.notices[:10])
+
+
+def summary(change: Change, style: Style, most: int | None = None) -> str:
+    details = [style.text(each) for each in change.details[:most]]
+    if len(details) < len(change.details):
+        details.append(f"and {len(change.details) - len(details):,} more")
+    return (". " if change.subject in ("rule", "value", "memory") and change.change != "modified" else "; ").join(
+        details
+    ) + "."
+
+
+def evidence(change: Change, style: Style, most: int | None = None) -> Iterator[str]:
+    """The lines under a change. None starts with what a user wrote."""
+    yield from _grounds(change, style)
+    for use in change.uses[:most]:
+        yield " ".join([f"Rule {style.code(use.rule)}: {LABELS[use.direction]}.", *_grounds(use, style)])
+    if rest := change.uses[len(change.uses[:most]) :]:
+        yield f"And {count_of(len(rest), 'more rule')}: {tally(rest)}."
+    if change.replay:
+        yield from _impact(change.replay, style)
+    if change.note:
+        yield f"Note: {style.text(' '.join(change.note.split()))}"
+    elif change.advice:
+        yield f"Needs a note. {change.advice}"
+
+
+def _grounds(change: Change | Use, style: Style) -> Iterator[str]:
+    for witness in change.witnesses:
+        yield f"{'Looser' if witness.direction == 'loosens' else 'Stricter'}: {_witness(witness, style)}"
+    if change.reason:
+        yield style.text(change.reason)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _call(call: Call, style: Style) -> str:
+    words = style.code(f"{call.tool} {_json(call.input)}")
+    words += "" if call.output is ABSENT else f" returning {style.code(_json(call.output))}"
+    return words + ("" if call.context is None else f" with the context {style.code(_json(call.context))}")
+
+
+def _witness(witness: Witness, style: Style) -> str:
+    call = witness.call
+    words = _call(call, style)
+    runs = [(each, len(list(same))) for each, same in groupby(witness.earlier)][:5]
+    if runs:
+        earlier = [_call(each, style) + (f" {times:,} times" if times > 1 else "") for each, times in runs]
+        words += f" after {', then '.join(earlier)}"
+    if call.mission:
+        words += f" in {style.text(scope_name((call.mission, call.job) if call.job else (call.mission,)))}"
+    return f"{words}{' in evals' if witness.evals else ''}: {style.text(f'{witness.was}, now {witness.now}')}."
+
+
+def _impact(impact: Impact, style: Style) -> Iterator[str]:
+    if not impact.affected:
+        yield "Replay: no recorded call is treated differently."
+        return
+    words = f"Replay: the outcome changes for {count_of(impact.changed, 'call')}"
+    if impact.affected > impact.changed:
+        words += f", and {impact.affected - impact.changed:,} with the same outcome get other treatment"
+    yield f"{words} ({'; '.join(f'{number:,} {each}' for each, number in impact.outcomes.items())})."
+    for example in impact.examples:
+        values = f" {_json(example.values)}" if example.values else ""
+        call = style.code(example.tool + values)
+        yield f"Line {example.line}, {example.phase} {call}: {example.was}, now {example.now}."

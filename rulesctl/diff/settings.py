@@ -1,0 +1,130 @@
+"""Changes to the policy, the controller, access and trust. Each gives its parts: a direction, and plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rulesctl.diff.changes import Direction
+from rulesctl.diff.describing import quoted
+from rulesctl.model.rulebook import Rulebook
+from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller
+
+if TYPE_CHECKING:
+    from rulesctl.bundle.trust import Trust
+
+Parts = Iterator[tuple[Direction, str]]
+
+_CHOICES = ("wait", "refuse", "pause", "reject", "stop")  # weakest first, within each situation
+_TASKS = {
+    "controller": "change the controller",
+    "rules": "change the policy and rules",
+    "access": "change access and trust",
+    "read": "read the audit trail",
+    "decide": "decide paused steps",
+    "run": "start jobs",
+}
+
+
+def _towards(stricter: bool) -> Direction:
+    return "tightens" if stricter else "loosens"
+
+
+def _choice(situation: str, was: str, now: str) -> Direction:
+    if situation == "mustPassViolation" and {was, now} == {"pause", "reject"}:
+        return "both"  # `pause` means `stop` for a deterministic rule
+    return _towards(_CHOICES.index(now) > _CHOICES.index(was))
+
+
+def _mission_part(old: Rulebook, new: Rulebook) -> tuple[Direction, str]:
+    """What a change to `requireMission` does depends on whether missions have active rules."""
+    if old.needs_mission != new.needs_mission:
+        words = "must now" if new.needs_mission else "need no longer"
+        return _towards(new.needs_mission), f"a job {words} name its mission"
+    if new.needs_mission:
+        when = "whatever rules the missions have" if new.policy.require_mission else "while one has an active rule"
+        return "equivalent", f"a job must still name its mission, {when}"
+    if new.policy.require_mission is False:
+        return "loosens", "a job need not name its mission, even where missions have active rules"
+    return "tightens", "a job must name its mission once any mission has an active rule"
+
+
+def policy_parts(*books: Rulebook) -> Parts:
+    """Of the old rulebook's policy and the new one's."""
+    old, new = (book.policy for book in books)
+    for situation in SITUATIONS:
+        was, now = old.permitted(situation), new.permitted(situation)
+        if was[0] != now[0]:
+            yield _choice(situation, was[0], now[0]), f"{situation} is now {now[0]} by default (was {was[0]})"
+        for choice in sorted(set(now[1:]) - set(was)):
+            yield _choice(situation, was[0], choice), f"a job may now choose {choice} for {situation}"
+        for choice in sorted(set(was[1:]) - set(now)):
+            yield _choice(situation, choice, now[0]), f"a job may no longer choose {choice} for {situation}"
+    if old.require_mission != new.require_mission:
+        yield _mission_part(*books)
+    if old.record_payloads != new.record_payloads:
+        # Keeping payloads helps an audit and exposes their data, so neither way is simply stricter.
+        yield "unknown", f"the audit trail {'now' if new.record_payloads else 'no longer'} keeps every payload"
+
+
+def controller_parts(old: Controller | None, new: Controller | None) -> Parts:
+    """Any of these can change an answer, or turn one into a failure."""
+    for key, label in zip(Controller.__struct_fields__, Controller.__struct_encode_fields__, strict=True):
+        was, now = (getattr(each or Controller(), key) for each in (old, new))
+        if was != now:
+            yield "unknown", f"{label} is now {quoted(now)} (was {quoted(was)})"
+
+
+def access_parts(old: Access | None, new: Access | None) -> Parts:
+    if old is None:
+        yield "tightens", "only members may now decide paused steps"
+    if new is None:
+        yield "loosens", "whoever can write the store may now decide paused steps"
+    was, now = _grants(old), _grants(new)
+    for words, these, those in (("now", now, was), ("no longer", was, now)):
+        tasks: dict[tuple[str, str | None], list[str]] = defaultdict(list)
+        for who, task, mission in these:
+            if (who, task, mission) not in those and (who, task, None) not in those:
+                tasks[who, mission].append(_TASKS[task])
+        for (who, mission), names in tasks.items():
+            where = f"in mission {mission}" if mission else "in all missions"
+            yield _towards(these is was), f"{who} may {words} {', '.join(names)} {where}"
+
+
+def _grants(access: Access | None) -> dict[tuple[str, str, str | None], None]:
+    """Who may do what, and where. A GitHub name holds the tasks that CODEOWNERS enforces."""
+    return {
+        (who, task, mission): None
+        for task in ROLES_FOR
+        for member in (access or Access()).holders(task)
+        for who in (member.email, member.github if task in ("controller", "rules", "access") else None)
+        for mission in member.missions or (None,)
+        if who
+    }
+
+
+def trust_parts(old: "Trust | None", new: "Trust | None") -> Parts:
+    if new is None:
+        yield "unknown", "jobs keep whatever copy they were deployed with"
+        return
+    was, now = _keys(old), _keys(new)
+    yield from (("loosens", f"now trusts the key {now[key]}") for key in now if key not in was)
+    yield from (("tightens", f"no longer trusts the key {was[key]}") for key in was if key not in now)
+    if old is None:
+        return
+    if old.workspace != new.workspace:
+        yield "both", f"now accepts releases of workspace {new.workspace} (was {old.workspace})"
+    if old.threshold != new.threshold:
+        words = f"the threshold of signatures is now {new.threshold} (was {old.threshold})"
+        yield _towards(new.threshold > old.threshold), words
+    for channel in sorted(old.min_sequence.keys() | new.min_sequence.keys()):
+        before, after = old.min_sequence.get(channel, 0), new.min_sequence.get(channel, 0)
+        if before != after:
+            yield _towards(after > before), f"minSequence for {channel} is now {after} (was {before})"
+
+
+def _keys(trust: "Trust | None") -> dict[str, str]:
+    """By their bytes: a key can be swapped under the same id and name."""
+    from rulesctl.bundle.signatures import public_pem, read_public_key
+
+    keys = trust.keys if trust else ()
+    return {public_pem(read_public_key(key.public_key)): f"{key.id} {key.name}".strip() for key in keys}

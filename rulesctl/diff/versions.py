@@ -1,0 +1,230 @@
+"""The two versions of what a change touched. Files that did not change are read only where they could matter."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from rulesctl.diff.related import related_files
+from rulesctl.model.definitions import Definition
+from rulesctl.model.errors import Error, Refused
+from rulesctl.model.rulebook import Rulebook
+from rulesctl.model.rules import Rule
+from rulesctl.source.document import Document
+from rulesctl.source.files import SourceFile, is_hidden, is_read
+from rulesctl.source.repository import GitError, NoMatch, Repository, answer
+from rulesctl.source.workspace import Workspace, read_commit, read_folder, read_path
+
+
+class Versions(NamedTuple):
+    old: Workspace  # these two hold the same paths, and only documents that can be evaluated
+    new: Workspace
+    trust: dict[str, tuple[bytes | None, bytes | None]]  # changed trust files, by path from the repository's root
+    unreadable: list[str]  # files of the base
+
+
+class _Row(NamedTuple):
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+
+
+def merge_base(repository: Repository, base: str, head: str | None) -> str:
+    found = answer(repository.root, "merge-base", "--end-of-options", base, head or "HEAD")
+    if found is None:
+        repository.commit(head or "HEAD")
+        repository.commit(base)
+        fix = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
+        raise GitError(
+            f"`{base}` and `{head or 'HEAD'}` have no commit in common in this clone.\n"
+            + (fix if repository.shallow else "Name a commit that this branch started from.")
+        )
+    return found
+
+
+def read_all(repository: Repository, head: str | None) -> Workspace:
+    return read_commit(repository, head) if head else read_folder(repository.policies)
+
+
+def read_versions(repository: Repository, base: str, head: str | None) -> Versions:
+    _require_direct_path(repository)
+    prefix = repository.prefix
+    # The nearest trust.json above the policies counts, and a change can make another one the nearest.
+    trust_paths = [str(folder / "trust.json") for folder in PurePosixPath(prefix).parents]
+    rows = _changed(repository, base, head, [prefix or ".", *trust_paths])
+    trust = {path: _trust(repository, rows.pop(path), path, head) for path in trust_paths if path in rows}
+    # Git also lists what is in a folder named trust.json, which no bundle would hold.
+    rows = {path[len(prefix) :]: row for path, row in rows.items() if path.startswith(prefix)}
+    rows = {path: row for path, row in rows.items() if not is_hidden(path)}
+    old = _blobs(repository, {path: row.old_blob for path, row in rows.items() if row.old_mode.startswith("100")})
+    present = {path: row for path, row in rows.items() if row.new_mode != "000000"}
+    if head:
+        plain = all(row.new_mode.startswith("100") for row in present.values())
+    else:
+        plain = all(_is_plain_file(repository.policies / path) for path in present)
+    if not plain or repository.policies.is_symlink():
+        _refuse(repository, head)
+    if head:
+        new = _blobs(repository, {path: row.new_blob for path, row in present.items()})
+    else:
+        new = [read_path(path, repository.policies / path) for path in present if is_read(path)]
+    shared = _blobs(repository, _unchanged(repository, base, set(rows), old, new))
+    read = {file.path for file in shared}
+    related = related_files(old, new, partial(_matching, repository, base, set(rows)))
+    shared += [file for file in related if file.path not in read]
+    shared += _mission_rule(repository, base, {*rows, *(file.path for file in shared)}, old, new, shared)
+    if _rulebook(repository, new + shared).needs_mission:
+        # A rule that enforces nothing still declares its mission, which matters if nothing else does.
+        idle = {_mission_folder(each) for file in new for each in file.documents if _is_idle(each)}
+        idle -= {_mission_folder(each) for file in old for each in file.documents if each.rule}
+        seen = {*rows, *(file.path for file in shared)}
+        shared += _blobs(repository, _listed(repository, base, {prefix + each for each in idle}, seen)) if idle else []
+    changed = Workspace(repository.policies, new, [])
+    ids = [each.id for each in changed.documents if each.id]
+    if len(set(ids)) < len(ids) or usable(changed)[1]:
+        _refuse(repository, head)
+    before, unreadable = usable(Workspace(repository.policies, sorted(old + shared, key=lambda file: file.path), []))
+    after, _ = usable(Workspace(repository.policies, new + shared, []))
+    return Versions(before, after, trust, sorted(unreadable & rows.keys()))
+
+
+def usable(workspace: Workspace) -> tuple[Workspace, set[str]]:
+    """Without the documents that the engine could not evaluate, and the files that had any."""
+    faulty = defaultdict(list)
+    if any(each.rule and each.rule.judged for each in workspace.documents):
+        from rulesctl.lint.questions import CHECKS
+
+        for path, problem in (found for check in CHECKS for found in check(workspace)):
+            if problem.severity == "error":
+                faulty[path].append(problem.at)
+
+    def is_sound(document: Document) -> bool:
+        at_fault = any(at[: len(document.at)] == document.at for at in faulty.get(document.path, ()))
+        return document.valid and not document.problems and not at_fault
+
+    files = [SourceFile(file.path, file.data, list(filter(is_sound, file.documents)), []) for file in workspace.files]
+    return Workspace(workspace.folder, files, []), {*faulty, *(file.path for file in workspace.files if not file.sound)}
+
+
+def _require_direct_path(repository: Repository) -> None:
+    """A change could swap a folder above the policies for a link. The rules that were there would go unseen."""
+    for folder in repository.policies.absolute().parents:
+        if folder.is_symlink() and folder.parent.resolve().is_relative_to(repository.root):
+            raise Refused(
+                f"{folder} is a symlink, so the base may have had other rules at this path.\n"
+                f"Make it a plain folder, or give --policies {repository.root / repository.prefix}."
+            )
+
+
+def _is_plain_file(location: Path) -> bool:
+    return location.is_file() and not location.is_symlink()
+
+
+def _refuse(repository: Repository, head: str | None) -> None:
+    """What a change does can't be said while a part of it can't be read."""
+    from rulesctl.lint import require_clean
+
+    require_clean(read_all(repository, head))
+    raise Error("The policies folder changed while it was being read.\nRun the command again.")
+
+
+def _changed(repository: Repository, base: str, head: str | None, paths: list[str]) -> dict[str, _Row]:
+    options = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=dirty")
+    fields = _split(repository.run("diff", *options, base, *([head] if head else []), "--", *paths))
+    rows = {path: _Row(*about[1:].split()[:4]) for about, path in zip(fields[::2], fields[1::2], strict=True)}
+    # Ignored files count, since lint and eval read them.
+    for path in () if head else _split(repository.run("ls-files", "--others", "-z", "--", *paths)):
+        rows[path] = rows.get(path, _Row("000000", "", "", ""))._replace(new_mode="100644")
+    return rows
+
+
+def _unchanged(
+    repository: Repository, base: str, changed: set[str], old: list[SourceFile], new: list[SourceFile]
+) -> dict[str, str]:
+    """The policy; what else may declare a changed Scope; and any file that may repeat an id which seems removed."""
+    prefix = repository.prefix
+    was, now = ([each for file in files for each in file.documents] for files in (old, new))
+    paths = {f"{prefix}policy.yaml"}
+    paths |= {prefix + _mission_folder(each) for each in was + now if each.kind == "Scope" and each.scope}
+    if gone := {each.id for each in was if isinstance(each.content, Rule | Definition)} - {each.id for each in now}:
+        paths |= _grep(repository, base, map(str, gone), "-F") - {prefix + path for path in changed}
+    return _listed(repository, base, paths, changed)
+
+
+def _grep(repository: Repository, base: str, patterns: Iterable[str], *options: str) -> set[str]:
+    """The base's files that match, by path from the repository's root."""
+    search = ("grep", "-l", "-z", *options, "--no-color", "-f", "-", base, "--", repository.prefix or ".")
+    try:
+        found = _split(repository.run(*search, stdin="\n".join(patterns).encode(errors="replace")))
+    except NoMatch:
+        found = []
+    return {each.removeprefix(f"{base}:") for each in found}
+
+
+def _matching(repository: Repository, base: str, changed: set[str], patterns: list[str]) -> list[SourceFile]:
+    paths = _grep(repository, base, patterns, "-E", "--all-match")
+    listed = _listed(repository, base, paths, changed) if paths else {}
+    return _blobs(repository, {path: blob for path, blob in listed.items() if repository.prefix + path in paths})
+
+
+def _rulebook(repository: Repository, files: list[SourceFile]) -> Rulebook:
+    return usable(Workspace(repository.policies, files, []))[0].rulebook
+
+
+def _mission_rule(
+    repository: Repository,
+    base: str,
+    seen: set[str],
+    old: list[SourceFile],
+    new: list[SourceFile],
+    shared: list[SourceFile],
+) -> list[SourceFile]:
+    """One more file with a mission's active rule, if there is one and it decides whether jobs must name a mission."""
+    if not any(each.scope or each.kind == "Policy" for file in old + new for each in file.documents):
+        return []
+    books = (_rulebook(repository, files + shared) for files in (old, new))
+    if all(book.policy.require_mission is not None or book.ruled_missions for book in books):
+        return []
+    rest, size = list(_listed(repository, base, {f"{repository.prefix}missions"}, seen).items()), 8
+    while rest:  # nearly always, the first few hold one
+        for file in _blobs(repository, dict(rest[:size])):
+            if _rulebook(repository, [file]).ruled_missions:
+                return [file]
+        rest, size = rest[size:], size * 8
+    return []
+
+
+def _mission_folder(document: Document) -> str:
+    return "/".join(document.path.split("/")[:2])
+
+
+def _is_idle(document: Document) -> bool:
+    return bool(document.scope and document.rule and document.rule.status != "active")
+
+
+def _listed(repository: Repository, base: str, paths: set[str], changed: set[str]) -> dict[str, str]:
+    """The base's blobs at or under those paths, less the changed ones."""
+    prefix = repository.prefix
+    listing = _split(
+        repository.run("ls-tree", "-r", "-z", base, "--", *(paths if len(paths) < 200 else [prefix or "."]))
+    )
+    entries = [(*about.split(), path[len(prefix) :]) for about, path in (line.split("\t", 1) for line in listing)]
+    return {path: blob for mode, _, blob, path in entries if mode.startswith("100") and path not in changed}
+
+
+def _blobs(repository: Repository, blobs: dict[str, str]) -> list[SourceFile]:
+    return list(repository.read([(path, blob) for path, blob in blobs.items() if is_read(path)]).values())
+
+
+def _trust(repository: Repository, row: _Row, path: str, head: str | None) -> tuple[bytes | None, bytes | None]:
+    old = repository.run("cat-file", "blob", row.old_blob) if row.old_mode != "000000" else None
+    if row.new_mode == "000000":
+        return old, None
+    return old, repository.run("cat-file", "blob", row.new_blob) if head else (repository.root / path).read_bytes()
+
+
+def _split(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[:-1]

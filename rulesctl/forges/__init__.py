@@ -1,0 +1,1 @@
+"""Review on the sites that host git repositories."""

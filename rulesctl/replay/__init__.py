@@ -1,0 +1,1 @@
+"""Recorded calls, put through the rules again."""

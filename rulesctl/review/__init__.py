@@ -1,1 +1,0 @@
-"""Tests, evaluation of recorded calls, and what a change does."""
