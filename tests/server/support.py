@@ -54,7 +54,9 @@ def write_access(repo, members=MEMBERS):
 def write_workspace(repo):
     write_access(repo)
     repo.write("rules.yaml", *RULES)
-    repo.write("missions/shop/rules.yaml", rule("shop-watch", tools=["refund"], status="shadow"))
+    watched = {"field": "input.amount", "greaterThan": {"expr": "values.watched"}}
+    repo.write("missions/shop/rules.yaml", rule("shop-watch", check=watched, tools=["refund"], status="shadow"))
+    repo.write("missions/shop/values.yaml", {"kind": "Value", "id": "watched", "value": 100})
     repo.write("missions/bank/rules.yaml", rule("bank-only", "warning", tools=["wire"]))
     policy = {
         "requireMission": False,

@@ -44,6 +44,7 @@ CONSOLE = [
     ("GET /checkpoints/{id}", None, READERS),
     ("POST /checkpoints/{id}", DECISION, DECIDERS),
     ("GET /rules?mission=shop", None, READERS),
+    ("GET /definition?id=watched", None, READERS),
     ("POST /rules?mission=shop", TRIAL, READERS),
     ("GET /rule?id=shop-watch", None, READERS),
     ("POST /rule?id=shop-watch", TRIAL, READERS),
