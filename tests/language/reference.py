@@ -5,11 +5,12 @@ Every number is a Fraction. Where the meaning departs from CEL's, `differs` note
 
 import json
 import math
+import operator
 import re
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
-from decimal import Context
+from decimal import Context, Decimal
 from fractions import Fraction
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -150,6 +151,19 @@ def numbers(one, other):
     """Text is a number only beside one."""
     need(Fraction in (type(one), type(other)))
     return number(one), number(other)
+
+
+def ordering(holds):
+    def apply(one, other):
+        if type(one) is type(other) is str and "." in one + other:
+            with suppress(ArithmeticError):
+                amounts = Decimal(one), Decimal(other)
+                if all(each.is_finite() for each in amounts) and holds(*amounts) != holds(one, other):
+                    differs("numbers", True)
+                    raise Unknown
+        return holds(*ordered(one, other))
+
+    return apply
 
 
 def ordered(one, other):
@@ -366,10 +380,10 @@ _TIMES = ((datetime, timedelta), (timedelta, timedelta))
 FUNCTIONS = {
     "==": equal,
     "!=": lambda one, other: not equal(one, other),
-    "<": lambda *pair: ordered(*pair)[0] < ordered(*pair)[1],
-    "<=": lambda *pair: ordered(*pair)[0] <= ordered(*pair)[1],
-    ">": lambda *pair: ordered(*pair)[0] > ordered(*pair)[1],
-    ">=": lambda *pair: ordered(*pair)[0] >= ordered(*pair)[1],
+    "<": ordering(operator.lt),
+    "<=": ordering(operator.le),
+    ">": ordering(operator.gt),
+    ">=": ordering(operator.ge),
     "in": is_in,
     "+": arithmetic(lambda one, other: one + other, (str, str), (list, list), (timedelta, datetime), *_TIMES),
     "-": arithmetic(lambda one, other: one - other, (datetime, datetime), *_TIMES),

@@ -24,6 +24,9 @@ MEANINGS = {
     # An error is unknown, and logic has three values.
     "input.absent > 1": UNKNOWN, "!(input.absent > 1)": UNKNOWN, "1 / 0": UNKNOWN, "[1][1]": UNKNOWN,
     "input.absent > 1 && false": False, "input.absent > 1 || true": True, "input.absent ? 1 : 1": UNKNOWN,
+    # Amounts that are both text.
+    "'9.99' > '10.00'": UNKNOWN, "'0999' > '100.00'": UNKNOWN, "'19.99' > '10.00'": True, "'9' > '10'": True,
+    "double('9.99') > '10.00'": False,
     # One kind of number.
     "0.1 + 0.2 == 0.3": True, "7 / 2 == 3.5": True, "1 / 3 * 3 == 1": True, "1 + 1.5 == 2.5": True, "1u == 1.0": True,
     "9223372036854775807 + 1 > 0": True, "9007199254740993 > 9007199254740992.0": True, "5.5 % 2 == 1.5": True,

@@ -201,4 +201,4 @@ def test_values_memories_and_what_was_remembered_are_shown_to_their_missions_rea
 
         assert served.console("other-lead").get("/definition?id=free_bags").status_code == 404
         listed = [served.ask(name, "GET", "/v1/rules").json()["definitions"] for name in ("lead", "other-lead")]
-        assert [[each["id"] for each in found] for found in listed] == [["free_bags", "trips"], []]
+        assert [[each["id"] for each in found] for found in listed] == [["free_bags", "watched", "trips"], []]

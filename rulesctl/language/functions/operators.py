@@ -18,8 +18,16 @@ def _ordering(name: str, words: str, holds: Callable[[Any, Any], bool]) -> Funct
     def of_numbers(meter: Meter, one: Any, other: Any) -> bool:
         return holds(one, other) if type(one) is type(other) is int else holds(*comparable(meter, one, other))
 
-    others = (overload(f"{each}, {each} -> bool", holds) for each in ("text", "bool", "time", "duration"))
-    return Function(name, "infix", words, metered("number, number -> bool", of_numbers), *others, precedence=_COMPARES)
+    def of_texts(one: str, other: str) -> bool:
+        """Many APIs write money as text, and "9.99" comes after "10.00"."""
+        amounts = [numbers.loosely_spelt(each) for each in (one, other)] if "." in one or "." in other else [None]
+        if None not in amounts and holds(*amounts) != holds(one, other):
+            raise Unknown("two texts spell amounts, and have another order as text; write double(…) around one")
+        return holds(one, other)
+
+    overloads = [metered("number, number -> bool", of_numbers), overload("text, text -> bool", of_texts)]
+    overloads += [overload(f"{each}, {each} -> bool", holds) for each in ("bool", "time", "duration")]
+    return Function(name, "infix", words, *overloads, precedence=_COMPARES)
 
 
 def _arithmetic(work: Callable[[Any, Any], Any]) -> Overload:
