@@ -160,7 +160,7 @@ def ordering(holds):
                 amounts = Decimal(one), Decimal(other)
                 if all(each.is_finite() for each in amounts) and holds(*amounts) != holds(one, other):
                     differs("numbers", True)
-                    raise Unknown
+                    raise NoValue
         return holds(*ordered(one, other))
 
     return apply
