@@ -7,10 +7,10 @@ from typing import Any
 from rulesctl.cases.expectations import mismatches
 from rulesctl.cases.results import Case, Result, Run, places
 from rulesctl.cases.warnings import CaseWarnings
-from rulesctl.controller import judge
-from rulesctl.controller.questions import verdict_on
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.step import Step
+from rulesctl.judges import judge
+from rulesctl.judges.questions import verdict_on
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.calls import Call, as_time

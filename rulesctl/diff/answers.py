@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement, pairwise, product
 from typing import Any
 
-from rulesctl.controller.questions import verdict_on
 from rulesctl.diff.treatment import level_of
+from rulesctl.judges.questions import verdict_on
 from rulesctl.model.decisions import OUTCOMES, RuleResult, result_of
 from rulesctl.model.rules import Choice, Judged, Rating, Rule, YesNo
 from rulesctl.model.settings import SITUATIONS, Controls, Policy

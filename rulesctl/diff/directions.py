@@ -99,7 +99,7 @@ def _comparable(one: Rule, other: Rule) -> bool:
     """Answers to questions that differ by as much as a word have nothing to do with each other."""
     if not (one.judged and other.judged):
         return True
-    from rulesctl.controller.questions import question_for
+    from rulesctl.judges.questions import question_for
 
     return question_for(one) == question_for(other)
 

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from functools import cache
 from typing import Any, NamedTuple
 
-from rulesctl.controller import judge
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import lacks_time
+from rulesctl.judges import judge
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path, show_path
 from rulesctl.language.reads import fields_of

@@ -3,7 +3,7 @@
 import hashlib
 from typing import NamedTuple
 
-from rulesctl.controller import api_key, judge
+from rulesctl.judges import api_key, judge
 from rulesctl.model.rules import Rule, YesNo
 from rulesctl.model.settings import Controller
 from rulesctl.runtime.events import WORKSPACE_RUN, ControllerTested, Event, to_json

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.controller import judge
 from rulesctl.engine.checker import Checker, rules_in_force
 from rulesctl.engine.trace import deciding_parts, name_of, remembered_values, why_true
+from rulesctl.judges import judge
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import reads_past
 from rulesctl.language.suggestions import did_you_mean, nearest

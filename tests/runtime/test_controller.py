@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from rulesctl.controller.questions import verdict_on
+from rulesctl.judges.questions import verdict_on
 from tests.fake_controller import API_KEY
 from tests.runtime.helpers import decide, events, everything_stored
 from tests.support import cli, cli_lines, free_port, judged, model_rules, rule

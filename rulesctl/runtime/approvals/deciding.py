@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from rulesctl import limits
-from rulesctl.controller import api_key, judge
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
+from rulesctl.judges import api_key, judge
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Outcome, RuleResult, decide

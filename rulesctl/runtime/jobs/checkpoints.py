@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from rulesctl.controller import judge
 from rulesctl.engine.checker import decision_for
 from rulesctl.engine.filters.overlap import may_change
 from rulesctl.engine.step import Step
+from rulesctl.judges import judge
 from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.reads import is_timeless, reads_past
 from rulesctl.model.decisions import Decision, Outcome, RuleResult

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from rulesctl.bundle.trust import Trust, read_trust
-from rulesctl.controller import api_key
 from rulesctl.engine.payloads import convert
+from rulesctl.judges import api_key
 from rulesctl.model.errors import JobRefused
 from rulesctl.model.names import check_name
 from rulesctl.model.rulebook import scope_name

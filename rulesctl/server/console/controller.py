@@ -3,7 +3,7 @@
 from fastapi import Request, Response
 from starlette.responses import RedirectResponse
 
-from rulesctl.controller import api_key
+from rulesctl.judges import api_key
 from rulesctl.runtime.readiness import last_readiness, probe_controller
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from rulesctl.controller.questions import Unusable, question_for, state_for, verdict_on
+from rulesctl.judges.questions import Unusable, question_for, state_for, verdict_on
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Controller
@@ -22,7 +22,7 @@ def judge(settings: Controller, rules: Sequence[Rule], tool: str, shown: dict[st
         if not key:
             raise Unusable(f"{settings.api_key_env} is not set")
         state = state_for(tool, shown, key)
-        from rulesctl.controller.client import ask
+        from rulesctl.judges.client import ask
 
         model, answers = ask(settings, key, state, {rule.id: question_for(rule) for rule in rules})
     except Unusable as failure:

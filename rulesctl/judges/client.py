@@ -17,7 +17,7 @@ import pydantic
 import typesafe_sdk
 
 from rulesctl import limits
-from rulesctl.controller.questions import Unusable
+from rulesctl.judges.questions import Unusable
 from rulesctl.model.settings import Controller
 
 _THREAD = "rulesctl-controller"
