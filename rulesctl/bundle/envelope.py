@@ -1,5 +1,6 @@
 """The release format: a DSSE envelope around an in-toto Statement v1 whose subject is a bundle."""
 
+import base64
 import time
 from datetime import UTC, datetime
 from typing import Annotated, Literal
@@ -37,6 +38,29 @@ class Envelope(msgspec.Struct, frozen=True, rename="camel"):
         """DSSE's pre-authentication encoding."""
         kind = self.payload_type.encode()
         return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(self.payload), self.payload)
+
+
+class _WrittenSignature(msgspec.Struct):
+    sig: str
+    keyid: str | None = None
+
+
+class _WrittenEnvelope(msgspec.Struct, rename="camel"):
+    payload_type: str
+    payload: str
+    signatures: Annotated[tuple[_WrittenSignature, ...], msgspec.Meta(max_length=MOST_SIGNATURES)]
+
+
+def decode_envelope(data: bytes) -> Envelope:
+    """Raises ValueError. DSSE lets a signer use standard or URL-safe base64, and a verifier must accept both."""
+    written = msgspec.json.decode(data, type=_WrittenEnvelope)
+    signatures = tuple(Signature(_from_base64(each.sig), each.keyid) for each in written.signatures)
+    return Envelope(written.payload_type, _from_base64(written.payload), signatures)
+
+
+def _from_base64(text: str) -> bytes:
+    padding = "" if text.endswith("=") else "=" * (-len(text) % 4)
+    return base64.b64decode(text + padding, altchars=b"-_" if "-" in text or "_" in text else None, validate=True)
 
 
 class Predicate(Frozen, frozen=True):

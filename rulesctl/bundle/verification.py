@@ -17,6 +17,7 @@ from rulesctl.bundle.envelope import (
     Envelope,
     Signature,
     Statement,
+    decode_envelope,
     show_time,
 )
 from rulesctl.bundle.signatures import PublicKey, is_signed_by
@@ -52,7 +53,7 @@ def read_envelope(data: bytes) -> Envelope:
     if len(data) > limits.RELEASE_BYTES:
         raise UntrustedBundle(f"The release is larger than {limits.RELEASE_BYTES // limits.MIB} MiB.")
     try:
-        return msgspec.json.decode(data, type=Envelope)
+        return decode_envelope(data)
     except (ValueError, RecursionError):
         what = "a web page" if data.lstrip().startswith(b"<") else "something else"
         raise UntrustedBundle(

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from rulesctl.bundle.signatures import PrivateKey, public_pem, read_public_key
-from rulesctl.bundle.trust import read_trust
+from rulesctl.bundle.trust import Trust, read_trust
 from rulesctl.cli import options
 from rulesctl.cli.output import say, say_json, say_table
 from rulesctl.model.errors import Error
@@ -69,6 +70,15 @@ def _on_trust_file(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+_note_option = click.option("--note", metavar="TEXT", help="Why, for review: the trust file's new changeNote.")
+
+
+def _save(path: Path, trust: Trust, note: str | None, *, loosens: bool) -> None:
+    trust_file.write_trust(path, replace(trust, change_note=note) if note else trust)
+    if loosens and not note:
+        say(f"Review needs a new `changeNote` in {path} that says why. Add one, or next time give --note.", err=True)
+
+
 @click.group(epilog=options.example("rulesctl keys generate --out ~/keys/release.pem"))
 def keys() -> None:
     """Manage signing keys, and trust.json at the repository's root."""
@@ -79,22 +89,24 @@ def keys() -> None:
 @click.option("--type", "type_", type=click.Choice(list(KEY_TYPES)), default="ed25519", show_default=True)
 @click.option("--name", help="What to call the key. Default: the file's name.")
 @click.option("--passphrase", "locked", is_flag=True, help="Encrypt the key. RULESCTL_KEY_PASSPHRASE does so too.")
+@_note_option
 @_on_trust_file
-def generate(path: Path, out: Path, type_: str, name: str | None, locked: bool) -> None:
+def generate(path: Path, out: Path, type_: str, name: str | None, locked: bool, note: str | None) -> None:
     """Write a private key, and add its public half to trust.json."""
     key = KEY_TYPES[type_]()
     trust = trust_file.with_key(trust_file.read_or_start(path, _folder()), key.public_key(), name or out.stem)
     locked = locked or bool(os.environ.get("RULESCTL_KEY_PASSPHRASE"))
     write_private_key(out, key, _passphrase(str(out), new=True) if locked else None)
-    trust_file.write_trust(path, trust)
+    _save(path, trust, note, loosens=True)
     say(f"Wrote the private key to {out}, and added {key_id(key.public_key())} to {path}.")
 
 
 @keys.command(epilog=options.example("rulesctl keys add security.pub --name security"))
 @click.argument("file", type=Path, metavar="KEY.pub")
 @click.option("--name", help="What to call the key. Default: the file's name.")
+@_note_option
 @_on_trust_file
-def add(path: Path, file: Path, name: str | None) -> None:
+def add(path: Path, file: Path, name: str | None, note: str | None) -> None:
     """Trust a public key in PEM form. Of a private key, only the public half is taken."""
     pem = file.read_bytes()
     if b"PRIVATE KEY-----" in pem:
@@ -106,28 +118,32 @@ def add(path: Path, file: Path, name: str | None) -> None:
             raise Error(
                 f"{file} can't be trusted: {error}.\nSave what `rulesctl keys export` prints, as UTF-8."
             ) from None
-    trust_file.write_trust(path, trust_file.with_key(trust_file.read_or_start(path, _folder()), key, name or file.stem))
+    trust = trust_file.with_key(trust_file.read_or_start(path, _folder()), key, name or file.stem)
+    _save(path, trust, note, loosens=True)
     say(f"Added {key_id(key)} to {path}.")
 
 
 @keys.command(epilog=options.example("rulesctl keys remove release"))
 @click.argument("key", metavar="ID|NAME")
+@_note_option
 @_on_trust_file
-def remove(path: Path, key: str) -> None:
+def remove(path: Path, key: str, note: str | None) -> None:
     """Stop trusting a key."""
     trust = read_trust(path)
     entry = trust_file.find_key(trust, key)
-    trust_file.write_trust(path, trust_file.without_key(trust, entry))
+    _save(path, trust_file.without_key(trust, entry), note, loosens=False)
     say(f"Removed {trust_file.fingerprint(entry)} from {path}. Jobs trust it until they are given this file.")
     say("Before you deploy it, check each channel against it with `rulesctl verify`.")
 
 
 @keys.command(epilog=options.example("rulesctl keys threshold 2"))
 @click.argument("number", type=click.IntRange(min=1), metavar="N")
+@_note_option
 @_on_trust_file
-def threshold(path: Path, number: int) -> None:
+def threshold(path: Path, number: int, note: str | None) -> None:
     """Set how many of the trusted keys must sign a release."""
-    trust_file.write_trust(path, trust_file.with_threshold(read_trust(path), number))
+    trust = read_trust(path)
+    _save(path, trust_file.with_threshold(trust, number), note, loosens=number < trust.threshold)
     say(f"A release now needs {count_of(number, 'signature')}.")
 
 

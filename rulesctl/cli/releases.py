@@ -34,7 +34,11 @@ _expires_option = click.option(
     metavar="30d|never",
     help="How long jobs may load it. Default: as long as the channel's last release was given, or 90d if new.",
 )
-_force_option = click.option("--force", is_flag=True, help="Release a bundle even though it was rolled back.")
+_force_option = click.option(
+    "--force",
+    is_flag=True,
+    help="Release a bundle that was rolled back, or leave a commit that was squashed or given up.",
+)
 
 
 def _on_destination(command: Callable[..., Outcome | None]) -> Callable[..., None]:

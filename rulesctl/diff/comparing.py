@@ -61,6 +61,10 @@ def compare(repository: Repository, base: str, head: str | None = None) -> Revie
         f"{repository.prefix}{path} does not lint in the base. What could not be read there counts as absent."
         for path in versions.unreadable
     )
+    if versions.moved_from is not None:
+        notices += (
+            f"The rules moved to {repository.prefix} from {versions.moved_from or './'}, and are compared with those.",
+        )
     return Review(_ordered(changes), lambda: usable(read_all(repository, head))[0].rulebook, start, head, notices)
 
 

@@ -14,15 +14,19 @@ from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile, is_hidden, is_read
+from rulesctl.source.moves import former_prefix, nearest_trust
 from rulesctl.source.repository import GitError, NoMatch, Repository, answer
 from rulesctl.source.workspace import Workspace, read_commit, read_folder, read_path
+
+_Trust = dict[str, tuple[bytes | None, bytes | None]]
 
 
 class Versions(NamedTuple):
     old: Workspace  # these two hold the same paths, and only documents that can be evaluated
     new: Workspace
-    trust: dict[str, tuple[bytes | None, bytes | None]]  # changed trust files, by path from the repository's root
+    trust: _Trust  # changed trust files, by path from the repository's root
     unreadable: list[str]  # files of the base
+    moved_from: str | None = None  # the base's folder, if it is another
 
 
 class _Row(NamedTuple):
@@ -71,6 +75,16 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
         new = _blobs(repository, {path: row.new_blob for path, row in present.items()})
     else:
         new = [read_path(path, repository.policies / path) for path in present if is_read(path)]
+    had_rules, has_rules = (any(each.rule for file in files for each in file.documents) for files in (old, new))
+    former = former_prefix(repository, base, head) if has_rules and not had_rules else None
+    if former is not None or {(True, False), (False, True)} <= {(a is None, b is None) for a, b in trust.values()}:
+        trust = _with_moved_trust(trust, repository.at(prefix if former is None else former), repository, base, head)
+    if former is not None:
+        whole, faulty = usable(read_all(repository, head))
+        if faulty or len(ids := [each.id for each in whole.documents if each.id]) > len(set(ids)):
+            _refuse(repository, head)
+        before, unreadable = usable(read_commit(repository.at(former), base))
+        return Versions(before, whole, trust, sorted(unreadable), former)
     shared = _blobs(repository, _unchanged(repository, base, set(rows), old, new))
     read = {file.path for file in shared}
     related = related_files(old, new, partial(_matching, repository, base, set(rows)))
@@ -224,6 +238,16 @@ def _trust(repository: Repository, row: _Row, path: str, head: str | None) -> tu
     if row.new_mode == "000000":
         return old, None
     return old, repository.run("cat-file", "blob", row.new_blob) if head else (repository.root / path).read_bytes()
+
+
+def _with_moved_trust(trust: _Trust, former: Repository, repository: Repository, base: str, head: str | None) -> _Trust:
+    """The file that counted before is compared with the one that counts now, wherever each is."""
+    (old_path, old), (new_path, new) = (
+        nearest_trust(*each) or ("", None) for each in ((former, base), (repository, head))
+    )
+    others = {path: data for path, data in trust.items() if path != old_path or data[1] is not None}
+    others.pop(new_path, None)
+    return others | ({new_path or old_path: (old, new)} if old != new else {})
 
 
 def _split(listing: bytes) -> list[str]:

@@ -10,6 +10,7 @@ from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.settings import Access
 from rulesctl.release.building import rebuild
 from rulesctl.release.channels import Channel, Publisher
+from rulesctl.release.descent import require_descent
 from rulesctl.source.workspace import read_commit
 
 MOST_WITHDRAWN = 1000
@@ -42,14 +43,7 @@ def contents_of(publisher: Publisher, release: Release) -> Contents:
 
 def admit_forward(channel: Channel, contents: Contents, *, force: bool) -> Admitted:
     """For `publish` and `promote`."""
-    repository = channel.publisher.repository
-    for held in (guard.statement.predicate.commit for guard in channel.guards):
-        if held != contents.commit and not repository.descends_from(contents.commit, held):
-            repository.require_full_history()
-            raise Refused(
-                f"The commit {contents.commit[:12]} does not descend from {held[:12]}, which `{channel.name}` holds.\n"
-                "Pull or merge that first. To go back to earlier rules, use `rulesctl rollback`."
-            )
+    require_descent(channel, contents.commit, contents.rulebook, force=force)
     if not force and any(contents.digest in guard.statement.predicate.withdrawn for guard in channel.guards):
         raise Refused(
             f"The bundle {contents.digest[:12]} was rolled back on `{channel.name}`.\n"
@@ -86,10 +80,11 @@ def _require_no_role_back(channel: Channel, access: Access | None) -> None:
     # DEST may have been wound back to before a role was taken away. Git can't have been, by the same hand.
     head, held = repository.commit(), channel.guards[0].statement.predicate.commit
     latest = read_commit(repository, head).rulebook.access if head != held else None
-    if latest and repository.descends_from(head, held) and (gains := roles_gained(latest, access)):
+    if latest and not repository.descends_from(held, head) and (gains := roles_gained(latest, access)):
         raise Refused(
             f"That rollback would grant {_listed(gains)}, which HEAD has taken away.\n"
-            f"If no release since {held[:12]} ever reached `{channel.name}`, check that commit out and try again."
+            f"If no release since {held[:12]} ever reached `{channel.name}`, check that commit out and try again. "
+            "If that commit is gone, publish HEAD with --force."
         )
 
 

@@ -13,7 +13,7 @@ from rulesctl.source.history import read_history
 from rulesctl.source.repository import Repository, answer
 from rulesctl.source.workspace import Workspace, read_commit
 
-_BRANCH = ("HEAD", "@{upstream}")
+BRANCH = ("HEAD", "@{upstream}")
 
 
 class Built(NamedTuple):
@@ -51,7 +51,7 @@ def digests_of(built: Built) -> list[str]:
 
 def require_mainline(repository: Repository, commit: str) -> None:
     """A commit from inside a merged branch may hold what the reviewed merge as a whole did not."""
-    lines = (answer(repository.root, "rev-list", "--first-parent", tip, "--") or "" for tip in _BRANCH)
+    lines = (answer(repository.root, "rev-list", "--first-parent", tip, "--") or "" for tip in BRANCH)
     if not any(commit in line.split() for line in lines):
         raise Refused(
             f"The release's commit {commit[:12]} came in by a merge, and was never this branch's own state.\n"
@@ -59,13 +59,17 @@ def require_mainline(repository: Repository, commit: str) -> None:
         )
 
 
+def is_on_branch(repository: Repository, commit: str) -> bool:
+    return any(repository.descends_from(tip, commit) for tip in BRANCH)
+
+
 def rebuild(repository: Repository, commit: str, digest: str) -> Built:
     """A bundle that someone else named. Its commit must be on this branch: a clone also holds unreviewed ones."""
     repository.require_full_history()
-    if not any(repository.descends_from(tip, commit) for tip in _BRANCH):
+    if not is_on_branch(repository, commit):
         raise Refused(
             f"The release's commit {commit[:12]} is not in the history of this branch.\n"
-            "Pull, and check out the reviewed branch that holds it."
+            "Pull, and check out the reviewed branch that holds it. If it was squashed, publish the merged result."
         )
     built = build(repository, commit)
     built = next((each for each in _spellings(built) if each.digest == digest), built)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rulesctl import limits
-from rulesctl.bundle.contents import plain_digest
+from rulesctl.bundle.contents import encode_bundle, plain_digest
 from rulesctl.bundle.envelope import CHANNEL_NAME, Envelope, Signature, show_time, unsigned_release
 from rulesctl.bundle.signatures import PrivateKey, public_pem
 from rulesctl.bundle.storage import WAITING, waiting_key
@@ -19,10 +19,13 @@ from rulesctl.language.structs import canonical
 from rulesctl.model.errors import Conflict, Error, Refused, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.release.admission import MOST_WITHDRAWN, Contents, admit_forward, admit_rollback, contents_of
-from rulesctl.release.building import rebuild, require_mainline
+from rulesctl.release.building import BRANCH, Built, is_on_branch, rebuild, require_mainline
 from rulesctl.release.channels import Channel, Publisher
+from rulesctl.release.descent import left_behind
 from rulesctl.release.keys import key_id, signed
 from rulesctl.release.publishing import Outcome, deliver, require_trusted
+from rulesctl.source.repository import Repository
+from rulesctl.source.workspace import read_commit
 
 _ATTEMPTS = 8
 
@@ -39,8 +42,9 @@ class Waiting(NamedTuple):
 
 class Examined(NamedTuple):
     waiting: Waiting
-    contents: Contents  # as this machine built them
+    contents: Contents
     replaces: Rulebook
+    rebuilt: bool  # by this machine; otherwise the channel has held the bundle before
 
 
 def find_waiting(publisher: Publisher, name: str | None) -> Waiting:
@@ -89,21 +93,57 @@ def examine(waiting: Waiting, keys: Sequence[PrivateKey], digest: str | None, *,
         raise Refused(f"The release that waits names the bundle {statement.digest}, not {digest}.")
     _require_timely(waiting)
 
-    built = rebuild(publisher.repository, predicate.commit, statement.digest)
-    contents = Contents(predicate.commit, built.digest, built.data, built.rulebook)
+    repository, last = publisher.repository, channel.last
+    renews = last and (last.statement.digest, last.statement.predicate.commit) == (statement.digest, predicate.commit)
+    # What the channel has held was signed in full before, and its commit may since have been squashed away.
+    rebuilt = not (predicate.rollback or renews) or is_on_branch(repository, predicate.commit)
+    built = rebuild(repository, predicate.commit, statement.digest) if rebuilt else None
     if predicate.rollback:
-        admitted = admit_rollback(channel, built.digest)
-    else:
-        require_mainline(publisher.repository, predicate.commit)
+        admitted = admit_rollback(channel, statement.digest)
+    elif built:
+        require_mainline(repository, predicate.commit)
         require_passing(built.workspace)
+        contents = Contents(predicate.commit, built.digest, built.data, built.rulebook)
         admitted = admit_forward(channel, contents, force=force)
+        if left_behind(channel, predicate.commit):
+            _require_latest_rules(repository, built)
+    else:
+        assert last
+        admitted = admit_forward(channel, contents_of(publisher, last), force=force)
     if (
         admitted.contents.commit != predicate.commit
         or not set(admitted.withdrawn) <= set(predicate.withdrawn[-MOST_WITHDRAWN:])
-        or envelope.payload != unsigned_release(built.digest, predicate).payload
+        or envelope.payload != unsigned_release(statement.digest, predicate).payload
     ):
         raise Refused("The release that waits misstates the channel's past, or is spelt oddly.\nPropose it again.")
-    return Examined(waiting, contents, contents_of(publisher, channel.last).rulebook if channel.last else Rulebook(()))
+    return Examined(waiting, admitted.contents, _held_rules(channel), rebuilt)
+
+
+def _require_latest_rules(repository: Repository, built: Built) -> None:
+    """Where descent can't show that a release goes forward, any earlier commit could be passed off as the next."""
+    tips = filter(None, map(repository.find_commit, BRANCH))
+    if encode_bundle(built.workspace.rulebook) not in (
+        encode_bundle(read_commit(repository, tip).rulebook) for tip in tips
+    ):
+        raise Refused(
+            "The release leaves the channel's commit behind, and its rules are not this branch's latest.\n"
+            "Ask for a release of the latest commit."
+        )
+
+
+def _held_rules(channel: Channel) -> Rulebook:
+    if channel.last is None:
+        return Rulebook(())
+    try:
+        return contents_of(channel.publisher, channel.last).rulebook
+    except Refused:
+        if is_on_branch(channel.publisher.repository, channel.last.statement.predicate.commit):
+            raise
+    channel.publisher.warn(
+        f"Neither today's keys nor git vouch for the rules on `{channel.name}`, so the changes from them can't be "
+        "shown. Every rule is listed as new, and any may be looser than it was."
+    )
+    return Rulebook(())
 
 
 def _require_timely(waiting: Waiting) -> None:

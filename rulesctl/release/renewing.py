@@ -8,15 +8,18 @@ import re
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rulesctl import limits
 from rulesctl.bundle import state
+from rulesctl.bundle.contents import encode_bundle
 from rulesctl.bundle.envelope import Predicate, show_time
 from rulesctl.bundle.signatures import PrivateKey
 from rulesctl.bundle.storage import channel_key, earlier_folder, earlier_key
 from rulesctl.bundle.verification import Release, authenticate, read_envelope, require_current, signers
 from rulesctl.model.errors import Refused, UntrustedBundle
 from rulesctl.release.admission import admit_forward, admit_rollback, contents_of
-from rulesctl.release.building import build, digests_of
+from rulesctl.release.building import build, digests_of, is_on_branch
 from rulesctl.release.channels import Channel, Publisher
 from rulesctl.release.cosigning import read_waiting
 from rulesctl.release.publishing import Lifetime, Outcome, propose, require_trusted
@@ -103,7 +106,13 @@ def _require_latest(publisher: Publisher, release: Release) -> None:
     """Git is the witness that DEST was not wound back: HEAD's bundle is the current one, or was rolled back."""
     repository, predicate = publisher.repository, release.statement.predicate
     known = {release.statement.digest, *predicate.withdrawn}
-    if known.isdisjoint(digests_of(build(repository, repository.commit()))):
+    built = build(repository, repository.commit())
+    if known.isdisjoint(digests_of(built)):
+        # A squash or a rebase gives the same rules other revisions, and so another digest.
+        if not is_on_branch(repository, predicate.commit):
+            held = contents_of(publisher, release).rulebook
+            if encode_bundle(replace(held, revisions=built.rulebook.revisions)) == built.data:
+                return
         raise Refused(
             f"HEAD has other rules than the release on `{predicate.channel}`, which is of {predicate.commit[:12]}. "
             "Either they were never published, or someone has put an old release back.\n"

@@ -100,8 +100,9 @@ def waiting_text(examined: Examined) -> str:
     if release.statement.predicate.expires is None:
         though = ", though the one that it replaces does" if held and held.predicate.expires is not None else ""
         channel.publisher.warn(f"This release never expires{though}.")
+    proof = "this clone builds the same bytes" if examined.rebuilt else "the channel has held it before"
     return (
-        f"The bundle {release.statement.digest} waits, and this clone builds the same bytes.\n"
+        f"The bundle {release.statement.digest} waits, and {proof}.\n"
         f"{_details(_signed_facts(release, channel.publisher.trust))}\n  replaces  {replaces}\n\n"
         f"{render(compare_rulebooks(examined.replaces, examined.contents.rulebook), 'text')}"
     )

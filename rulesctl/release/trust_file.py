@@ -1,6 +1,7 @@
 """Changes to trust.json. None of them leaves a file that no release could satisfy."""
 
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -75,13 +76,26 @@ def with_threshold(trust: Trust, threshold: int) -> Trust:
 
 
 def former_versions(repository: Repository, path: Path, workspace: str) -> Iterator[Trust]:
-    """The workspace's trust files in HEAD's history, newest first."""
+    """The workspace's trust files in HEAD's history, newest first, under the file's earlier paths too."""
     root = repository.root.resolve()
     name = path.resolve().relative_to(root).as_posix() if path.resolve().is_relative_to(root) else "trust.json"
-    for commit in repository.run("rev-list", "HEAD", "--", name).decode().split():
-        try:
-            former = decode_trust(repository.run("cat-file", "blob", f"{commit}:{name}"))
-        except (GitError, UntrustedBundle):  # deleted in that commit, or broken
-            continue
-        if former.workspace == workspace:
-            yield former
+    tip: str | None = "HEAD"
+    while tip:
+        commits = repository.run("rev-list", tip, "--", name).decode().split()
+        for commit in commits:
+            if former := _version_of(repository, commit, name, workspace):
+                yield former
+        tip = repository.find_commit(f"{commits[-1]}^") if commits else None
+        if tip:  # the commit that added the file may have moved it
+            gone = repository.run("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", tip, commits[-1])
+            paths = (each for each in os.fsdecode(gone).split("\0") if Path(each).name == Path(name).name)
+            name = next((each for each in paths if _version_of(repository, tip, each, workspace)), "")
+            tip = tip if name else None
+
+
+def _version_of(repository: Repository, commit: str, name: str, workspace: str) -> Trust | None:
+    try:
+        former = decode_trust(repository.run("cat-file", "blob", f"{commit}:{name}"))
+    except (GitError, UntrustedBundle):  # deleted in that commit, or broken
+        return None
+    return former if former.workspace == workspace else None

@@ -66,19 +66,31 @@ class Graph:
         return [commit for commit in reversed(found) if len(commit.parents) < 2]
 
     def _follow_moves(self, repository: Repository) -> None:
-        """If the folder first appears by a move, its history goes on under the old name."""
-        prefix, end = repository.prefix, len(self.mainline)
-        while (start := next((at for at in range(end) if self.mainline[at].changes), 0)) and prefix:
+        """Where the folder appears by a move, its history goes on under the old name."""
+        prefix, starts = repository.prefix, _appearances(self.mainline)
+        while starts and prefix:
+            start = starts.pop()
             moved = self.mainline[start]
             former = _moved_from(repository, moved, prefix)
             if former is None:
-                return
+                continue
             prefix = former
             self._commits |= _log(repository, moved.parents[0], prefix)
             self.mainline[:start] = self._first_parents(moved.parents[0])
             old_paths = {change.path for commit in self.mainline[:start] for change in commit.changes}
             moved.changes.extend(Change(path, None, None) for path in old_paths - {each.path for each in moved.changes})
-            end = start
+            starts = _appearances(self.mainline[:start])
+
+
+def _appearances(line: list[Commit]) -> list[int]:
+    """The positions, after the first, of the commits that put files in the folder while it had none."""
+    found, present = [], set[str]()
+    for at, commit in enumerate(line):
+        if at and commit.changes and not present:
+            found.append(at)
+        present.difference_update(change.path for change in commit.changes)
+        present.update(change.path for change in commit.changes if change.new)
+    return found
 
 
 def _log(repository: Repository, head: str, prefix: str) -> dict[str, Commit]:

@@ -1,5 +1,6 @@
 """The git repository around a policies folder. Every call to git is here."""
 
+import copy
 import io
 import os
 import tempfile
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from rulesctl import limits
 from rulesctl.model.errors import Error
 from rulesctl.source.bulk import read_files
+from rulesctl.source.environment import environment_for
 from rulesctl.source.files import SourceFile, is_hidden, is_read
 
 Version = tuple[str, str]  # a path from the policies folder, and a blob id
@@ -40,13 +42,14 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     except ImportError:
         raise GitError("This needs git, and there is none on the PATH.\nInstall git 2.31 or later.") from None
     command = ["git", "--no-replace-objects", "--literal-pathspecs", "--no-optional-locks", *arguments]
-    with tempfile.TemporaryFile() as given:
+    with tempfile.TemporaryFile() as given, environment_for(folder) as environment:
         given.write(stdin)
         given.seek(0)
         runner: Any = Git(folder)
         status, output, complaint = runner.execute(
             command,
             istream=given,
+            env=environment,
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
@@ -91,6 +94,12 @@ class Repository:
         self.root, self.shallow = Path(root), shallow == "true"
         self._read: dict[Version, SourceFile] = {}
 
+    def at(self, prefix: str) -> "Repository":
+        """The same repository around another folder, which need not exist in the working tree."""
+        other = copy.copy(self)
+        other.policies, other.prefix = self.root / prefix, prefix
+        return other
+
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return git(self.root, *arguments, stdin=stdin)
 
@@ -114,6 +123,11 @@ class Repository:
 
     def descends_from(self, commit: str, ancestor: str) -> bool:
         return answer(self.root, "merge-base", "--is-ancestor", "--end-of-options", ancestor, commit) is not None
+
+    def time_of(self, commit: str) -> int | None:
+        """When it was committed, if this clone has it."""
+        found = answer(self.root, "rev-list", "--timestamp", "--max-count=1", "--end-of-options", commit, "--")
+        return int(found.split()[0]) if found else None
 
     def uncommitted(self) -> list[str]:
         """Paths in the policies folder that differ from HEAD. Ignored rule files count: no bundle would hold them."""

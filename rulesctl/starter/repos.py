@@ -54,9 +54,10 @@ def start(policies: Path, packs: Sequence[str], actions: str | None = None, proj
         steps += [f"Check the project's folder ({project}) and the allowed hosts in the coding-agent pack."]
     if whole_repo:
         steps += ['rulesctl new match "Large payouts need a person" --tool pay_out']
-        steps += [_key_step(root, policies), "Commit, then: rulesctl publish DEST --key KEY"]
+        steps += [f'{_key_step(root, policies)} --note "The first release key"']
         if actions == UNKNOWN_ACTIONS and any(path.suffix == ".yml" for path in created):
             steps += [f"In .github/workflows/, replace {UNKNOWN_ACTIONS.replace('@', ' and ')} with where rulesctl is."]
+        steps += ["Commit, then: rulesctl publish DEST --key KEY"]
     return Started(created, [path for path in files if path not in created], extended, steps)
 
 

@@ -81,6 +81,12 @@ def runner(repo, tmp_path, monkeypatch):
         api.shutdown()
 
 
+def test_moving_the_folder_does_not_pass_the_gate(repo, runner):
+    repo.write("limit.yaml", limit(500))
+    repo.policies.rename(repo.root / "rules")
+    assert "::error file=rules/limit.yaml,title=limit::Rule limit may loosen" in runner.check(1, "--policies", "rules")
+
+
 def test_one_comment_follows_the_pull_request(repo, runner):
     runner.check(0)
     assert runner.api.comments == []

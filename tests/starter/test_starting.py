@@ -189,3 +189,20 @@ def test_the_page_on_starting(repo):
     page = (ROOT / "docs/packs.md").read_text()
     packed = re.findall(r"^id: (.*)", "".join(path.read_text() for path in repo.policies.glob("packs/*/*")), re.M)
     assert [name for name in [*packed, *KINDS] if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("flags", [(), ("--pack", "secrets", "--pack", "coding-agent")])
+def test_the_printed_steps_lead_to_a_pull_request_that_passes(repo, tmp_path, flags):
+    repo.policies.rmdir()
+    repo.commit("Before rulesctl")
+    repo.git("switch", "-qc", "rules")
+    steps = cli_json("init", "--actions", "corp/rulesctl@v1", *flags, status=0)["next"]
+    blanks = {"DEST": repo.dest, "KEY": tmp_path / "rules-release.pem"}
+    for step in steps:
+        if step.startswith("Commit"):
+            repo.commit()
+        for command in re.findall(r"(?:^|: |&& )rulesctl ([^&]*)", step):
+            cli(*(blanks.get(word, word.replace("~", str(tmp_path))) for word in shlex.split(command)), status=0)
+    assert "The first release key" in cli("diff", "main", "HEAD", "--check", status=0).stdout
+    assert (repo.dest / "channels/stable.json").exists()
+    assert "changeNote" in cli("keys", "generate", "--out", tmp_path / "second.pem", status=0).stderr

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from rulesctl.bundle.envelope import Envelope
+from rulesctl.bundle.envelope import Envelope, decode_envelope
 from rulesctl.bundle.signatures import PublicKey, public_pem
 from rulesctl.bundle.trust import Trust, TrustedKey
 from rulesctl.bundle.verification import signers
@@ -31,7 +31,7 @@ def unsigned_seal(heads: Heads, keys: Sequence[PublicKey]) -> Envelope:
 def open_seal(data: bytes, trust: Trust | None) -> Seal:
     """One trusted key must have signed it. Without a trust file, one of the keys that it names must have."""
     try:
-        envelope = msgspec.json.decode(data, type=Envelope)
+        envelope = decode_envelope(data)
         seal = msgspec.json.decode(envelope.payload, type=Seal)
         signed = signers(envelope, trust or Trust(1, "seal", 1, tuple(TrustedKey("", pem) for pem in seal.keys)))
     except (ValueError, RecursionError):
