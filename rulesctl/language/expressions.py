@@ -190,8 +190,13 @@ def _operand_fields(kind: type) -> tuple[str, ...]:
 
 
 def operands(node: Expression) -> list[Expression]:
-    held = [getattr(node, name) for name in _operand_fields(type(node))]
-    return [operand for each in held if each is not None for operand in (each if type(each) is tuple else (each,))]
+    found: list[Expression] = []
+    for name in _operand_fields(type(node)):
+        if type(held := getattr(node, name)) is tuple:
+            found += held
+        elif held is not None:
+            found.append(held)
+    return found
 
 
 def walk(node: Expression) -> Iterator[Expression]:

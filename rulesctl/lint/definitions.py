@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from rulesctl.language.expressions import AllOf, Expression, FieldValues, Named, Recall, ValueOf, find
+from rulesctl.language.expressions import AllOf, Computed, Expression, FieldValues, Named, Recall, ValueOf, find
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint.calls import Fault
 from rulesctl.model.definitions import Memory, Value
@@ -36,6 +36,8 @@ class Definitions:
 
     def with_values(self, expression: Expression, scope: Scope) -> Expression:
         """With each Value's data in the place of its name."""
+        if not find(expression, ValueOf, Computed):
+            return expression
         return self._linker.link_expression(expression, scope)
 
     def visible(self, node: ValueOf | Recall, scope: Scope) -> Document | None:
@@ -71,6 +73,8 @@ def used_expressions(document: Document) -> list[Expression]:
 
 
 def unused_lets(document: Document) -> list[str]:
+    if "let" not in document.data:
+        return []
     used = {node.name for each in used_expressions(document) for node in find(each, Named)}
     return [name for name in document.data.get("let", ()) if name not in used]
 

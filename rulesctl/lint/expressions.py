@@ -131,8 +131,10 @@ def _of_the_step(node: Name, setting: Setting) -> Options:
             return from_spots(setting.item or (), setting.tools[0].name, "output")
         case "context":
             return ANY_JSON
-    sides = ["input" if phase == "before" else "output" for phase in setting.phases]
     tools = setting.tools or UNDECLARED
+    if tools is UNDECLARED:
+        return ANY_JSON
+    sides = ["input" if phase == "before" else "output" for phase in setting.phases]
     return either(each for side in (sides if node.name == "payload" else [node.name]) for each in declared(tools, side))
 
 

@@ -49,12 +49,15 @@ Options = tuple[Option, ...]
 
 ANY_JSON: Options = tuple(map(Made, JSON_TYPES.values()))
 ANY: Options = (*ANY_JSON, Made("time"), Made("duration"))  # also what follows a fault, so that it is reported once
+# With no Tools document, every field is ANY_JSON. It stays that very tuple, so the answers about it are at hand.
+_JSON_IDS = tuple((Made, id(each)) for each in ANY_JSON)
 
 
 def either(options: Iterable[Option]) -> Options:
-    found = tuple(
-        {(type(each), id(each.value) if isinstance(each, Fixed) else id(each)): each for each in options}.values()
-    )
+    by_id = {(type(each), id(each.value) if isinstance(each, Fixed) else id(each)): each for each in options}
+    if len(by_id) == len(_JSON_IDS) and tuple(by_id) == _JSON_IDS:
+        return ANY_JSON
+    found = tuple(by_id.values())
     return found if len(found) <= _MOST_OPTIONS else tuple(map(Made, sorted(types_of(found))))
 
 
@@ -75,6 +78,8 @@ def from_spots(spots: Iterable[Spot], tool: str, side: str) -> Options:
 
 def constants(options: Options) -> list[Any]:
     """Empty unless every option is a constant."""
+    if options is ANY_JSON:
+        return []
     values = [each.value for each in options if isinstance(each, Fixed)]
     return values if len(values) == len(options) else []
 
@@ -94,6 +99,8 @@ def describe(options: Options) -> str:
 
 
 def types_of(options: Options) -> set[Type]:
+    if options is ANY_JSON:
+        return set(JSON_TYPES.values())
     types: set[Type] = set()
     for each in options:
         if isinstance(each, Declared):
@@ -110,6 +117,8 @@ def _type(value: object) -> Type:
 
 def spelt_types(options: Options) -> set[Type]:
     """What a text among the options can stand for: a number that it spells, or the JSON that it holds."""
+    if options is ANY_JSON:
+        return {"number", "list", "map"}
     types: set[Type] = set()
     for each in options:
         if "text" not in types_of((each,)):
@@ -148,6 +157,8 @@ def listed_values(options: Options) -> list[Any] | None:
 
 def under_key(options: Options, key: str | None) -> Options:
     """What stands under this key of a map, or under any key. Empty if nothing can."""
+    if options is ANY_JSON:
+        return options
     found: list[Option] = []
     for each in options:
         if isinstance(each, Declared):
@@ -161,6 +172,8 @@ def under_key(options: Options, key: str | None) -> Options:
 
 
 def elements_of(options: Options) -> Options:
+    if options is ANY_JSON:
+        return options
     found: list[Option] = []
     for each in options:
         if isinstance(each, Declared):

@@ -10,6 +10,7 @@ from tests.lint.support import fields, findings, findings_in, tools, verdicts
 from tests.support import checker, cli_json, field_rule, guardrail, judged, rule
 
 NOTHING, EVERYTHING = "error matches-nothing", "warning matches-everything"
+EARLIER = {"earlier": {"tool": "login"}}
 
 
 def a(**keys):
@@ -70,6 +71,17 @@ def total(**keys):
         ({"all": [{"field": "input.a[*]", "equals": value} for value in "xy"]}, None),
         ({"all": [count(greaterThan=1), count(lessThan=2)]}, "error contradiction"),
         ({"all": [total(greaterThan=5), total(lessThan=5)]}, "error contradiction"),
+        ({"all": [EARLIER, {"not": EARLIER}]}, "error contradiction"),
+        ({"any": [EARLIER, {"not": EARLIER}]}, EVERYTHING),
+        ({"all": [{"earlier": {"tool": "login", "same": ["user"]}}, {"not": EARLIER}]}, "error contradiction"),
+        ({"all": [EARLIER, {"not": {"earlier": {"tool": "login", "same": ["user"]}}}]}, None),
+        ({"all": [a(lessThan=0), {"any": [a(greaterThan=5), a(equals=2)]}]}, "warning contradiction"),
+        ({"all": [a(lessThan=3), {"any": [a(greaterThan=5), a(equals=2)]}]}, None),
+        ({"expr": "has(input.a) && !has(input.a)"}, "error contradiction"),
+        ({"expr": "has(input.a) || !has(input.a)"}, EVERYTHING),
+        ({"expr": "has(input.a) && input.a > 1"}, None),
+        ({"expr": "!has(input.a) || input.a > 1"}, None),
+        ({"expr": "input.a > input.b && !(input.a > input.b)"}, "error contradiction"),
         ({"any": [a(doesNotEqual="x"), a(doesNotEqual="y")]}, EVERYTHING),
         ({"any": [a(greaterThan=10), a(lessThan=100)]}, EVERYTHING),
         ({"any": [a(lessThan=10), a(greaterThan=100)]}, None),
