@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support import cli
+
 
 def squash(repo):
     repo.git("switch", "-q", "main")
@@ -93,3 +95,28 @@ def test_signers_can_move_on_from_a_squashed_branch_but_only_to_the_latest_rules
     assert "give --force" in team.run("sign", by="b", status=1).stderr
     team.run("sign", "--force", by="b")
     assert team.limit() == 4
+
+
+def test_a_squashed_branch_whose_key_is_gone_too(team, repo):
+    team.change(1)
+    repo.git("switch", "-qc", "feature")
+    team.release(2)
+    squash(repo)
+    team.add_keys("bc", threshold=2)
+    cli("keys", "remove", "a", status=0)
+    team.change(3)
+    team.run("publish", "--force", by="b")
+    assert "any may be looser" in team.run("sign", "--force", by="c").stderr
+    assert team.limit() == 3
+
+
+def test_a_rollback_to_a_squashed_commit_gives_no_role_back(team, repo):
+    members = [{"email": f"{name}@corp.example", "roles": ["workspaceManager"]} for name in ("platform", "former")]
+    repo.write("access.yaml", {"kind": "Access", "members": members})
+    team.change(1)
+    repo.git("switch", "-qc", "feature")
+    digest = team.release(2)
+    squash(repo)
+    repo.write("access.yaml", {"kind": "Access", "members": members[:1]})
+    repo.commit()
+    assert "HEAD has taken away" in team.run("rollback", "--to", digest, status=1).stderr
