@@ -1,6 +1,8 @@
 """When one set of tools, or one path, takes in another. "Can't tell" is always answered with False."""
 
 import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
@@ -11,7 +13,8 @@ from rulesctl.model.tool_names import covers, is_glob, matches_any, mcp_form, mo
 
 
 def globs_within(narrow: tuple[str, ...], wide: tuple[str, ...]) -> bool:
-    return all(glob in wide or any(_glob_within(glob, other) for other in wide) for glob in narrow)
+    same = set(wide)
+    return all(glob in same or any(_glob_within(glob, other) for other in wide) for glob in narrow)
 
 
 def _glob_within(narrow: str, wide: str) -> bool:
@@ -22,7 +25,7 @@ def _glob_within(narrow: str, wide: str) -> bool:
 
 
 def tools_within(narrow: Rule, wide: Rule) -> bool:
-    for glob in wide.except_tools:
+    for glob in set(wide.except_tools) - set(narrow.except_tools):
         if not globs_within((glob,), narrow.except_tools) and (is_glob(glob) or covers(narrow, glob)):
             return False
     including = replace(wide, except_tools=())
@@ -32,9 +35,8 @@ def tools_within(narrow: Rule, wide: Rule) -> bool:
     if narrow.tool is not None:
         return all(covers(including, name) for name in (narrow.tool, model_form(narrow.tool)) if name)
     globs = () if wide.tool is not None else wide.tools or ("*",)
-    return all(
-        globs_within((each,), globs) if is_glob(each) else covers(including, each) for each in narrow.tools or ("*",)
-    )
+    rest = set(narrow.tools or ("*",)) - set(globs)
+    return all(globs_within((each,), globs) if is_glob(each) else covers(including, each) for each in rest)
 
 
 def may_cover(rule: Rule, globs: tuple[str, ...]) -> bool:
@@ -46,6 +48,15 @@ def may_cover(rule: Rule, globs: tuple[str, ...]) -> bool:
         or any(matches_any(each, globs) for name in names for each in (name, model_form(name)) if each)
         or any(each.startswith("mcp__") for each in (*names, *globs))
     )
+
+
+def may_share_a_tool(one: Rule, other: Rule) -> bool:
+    """False only if no call is covered by both."""
+    for rule, second in ((one, other), (other, one)):
+        names = rule.tools if rule.tool is None else (rule.tool, model_form(rule.tool))
+        if names and not may_cover(second, names):
+            return False
+    return True
 
 
 def may_overlap(one: str, other: str) -> bool:
@@ -79,6 +90,26 @@ def keys_within(narrow: tuple[Key, ...], wide: tuple[Key, ...]) -> bool:
         key == other or (other is Wildcard.KEY and key is not Wildcard.DEPTH)
         for key, other in zip(narrow, wide, strict=True)
     )
+
+
+def edits_beyond(edits: Sequence[Edit], others: Sequence[Edit]) -> list[Edit]:
+    """Those of `edits` that are within none of the others."""
+    # An edit is within another only if it has all the keys that the other names, so the rarest one is an index.
+    keys = {other: [key for key in parse_path(other.field).keys if type(key) is str] for other in others}
+    counts = Counter(key for named in keys.values() for key in named)
+    index: dict[tuple[Key | None, str | None], list[Edit]] = defaultdict(list)
+    for other, named in keys.items():
+        index[min(named, key=counts.__getitem__, default=None), other.pattern].append(other)
+    return [
+        edit
+        for edit in edits
+        if not any(
+            edit_within(edit, other)
+            for key in (None, *parse_path(edit.field).keys)
+            for pattern in {None, edit.pattern}
+            for other in index.get((key, pattern), ())
+        )
+    ]
 
 
 def edit_within(narrow: Edit, wide: Edit) -> bool:

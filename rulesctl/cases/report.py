@@ -21,10 +21,11 @@ class Report:
     coverage: Coverage | None = None
     minimum: float = 0
     strict: bool = False
+    needs_cases: bool = False
 
     @property
     def ok(self) -> bool:
-        if self.strict and (not self.results or any(result.messages for result in self.results)):
+        if (self.needs_cases and not self.results) or (self.strict and any(result.messages for result in self.results)):
             return False
         return not self._below_minimum and all(result.status != "failed" for result in self.results)
 

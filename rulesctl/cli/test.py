@@ -27,7 +27,7 @@ from rulesctl.lint import read_clean
 @click.option(
     "--min-coverage", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if fewer rules are covered."
 )
-@click.option("--strict", is_flag=True, help="Exit 1 on a warning, a skipped case or no cases too.")
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning or a skipped case too.")
 @click.option("--junit", type=Path, metavar="FILE", help="Also write JUnit XML to this file.")
 @options.format_option("junit", "github")
 def test(
@@ -41,7 +41,7 @@ def test(
     junit: Path | None,
     format_: str,
 ) -> None:
-    """Run the cases of every `kind: Test` document. No tool runs. Exits 1 if a case fails."""
+    """Run the cases of every `kind: Test` document. No tool runs. Exits 1 if a case fails, or there is none."""
     if click.get_current_context().args:
         raise click.UsageError(
             "test takes no path.\nPick files or cases with -k TEXT, or a folder with --policies DIR."
@@ -59,7 +59,7 @@ def test(
             advance(len(results))
     measured = coverage or min_coverage is not None
     covered = Coverage(workspace.rulebook.rules, results, drafts=drafts) if measured else None
-    report = Report(workspace, results, covered, min_coverage or 0, strict)
+    report = Report(workspace, results, covered, min_coverage or 0, strict, needs_cases=True)
     xml = as_junit(results, places(workspace, results)) if junit or format_ == "junit" else ""
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)

@@ -1,41 +1,30 @@
 """Judged rules: what each answer that the controller could give means under two versions."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement, pairwise, product
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
-from rulesctl.diff.treatment import level_of
 from rulesctl.judges.questions import verdict_on
 from rulesctl.model.decisions import OUTCOMES, RuleResult, result_of
 from rulesctl.model.rules import Choice, Judged, Rating, Rule, YesNo
-from rulesctl.model.settings import SITUATIONS, Controls, Policy
+from rulesctl.model.settings import Controls, Policy
 
 
 def stricter_answer(strong: Rule, weak: Rule, policy: Policy) -> tuple[str, RuleResult, RuleResult] | None:
-    """An answer on which `strong` is the stricter in some job that the policy permits, and the two results."""
-    permitted = [Controls(*choices) for choices in product(*map(policy.permitted, SITUATIONS))]  # type: ignore[arg-type]
+    """An answer on which `strong` is the stricter under the policy's defaults, and the two results."""
     for words, answer in _answers([rule.judged for rule in (strong, weak) if rule.judged]):
         one, other = (
             verdict_on(rule, answer, "") if rule.judged else result_of(rule, "violation") for rule in (strong, weak)
         )
-        if one.severity != other.severity:
-            stricter = _rank(one) > _rank(other)
-        else:
-            # A policy may treat an uncertain verdict more harshly than a violation.
-            stricter = any(_standing(one, controls) > _standing(other, controls) for controls in permitted)
-        if stricter:
+        if _standing(one, policy.defaults) > _standing(other, policy.defaults):
             return words, one, other
     return None
 
 
-def _rank(result: RuleResult) -> float:
-    if result.verdict == "violation":
-        return level_of(result)
-    return {"approvalRequired": 1.5, "mustPass": 2.5}.get(result.severity or "", 0) if result.verdict != "pass" else 0
-
-
-def _standing(result: RuleResult, controls: Controls) -> tuple[int, float]:
-    return OUTCOMES.index(result.would_call_for(controls)), _rank(result)
+def _standing(result: RuleResult, controls: Controls) -> tuple[int, int]:
+    """By outcome, since a policy may treat an uncertain verdict more harshly than a violation. Then by verdict."""
+    outcome = OUTCOMES.index(result.would_call_for(controls))
+    return outcome, 2 if result.verdict == "violation" else bool(outcome)
 
 
 def _grid(*bounds: float) -> list[float]:

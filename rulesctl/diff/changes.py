@@ -12,7 +12,7 @@ from rulesctl.model.rules import Phase
 Direction = Literal["loosens", "both", "unknown", "tightens", "equivalent"]
 DIRECTIONS: tuple[Direction, ...] = ("loosens", "both", "unknown", "tightens", "equivalent")  # as reviewers read them
 MAY_LOOSEN = DIRECTIONS[:3]
-Subject = Literal["rule", "value", "memory", "policy", "controller", "access", "trust", "scope"]
+Subject = Literal["rule", "value", "memory", "policy", "controller", "access", "trust", "scope", "test", "tools"]
 
 
 def combined(directions: set[Direction]) -> Direction:
@@ -21,6 +21,12 @@ def combined(directions: set[Direction]) -> Direction:
         return "both"
     order: tuple[Direction, ...] = ("unknown", "loosens", "tightens")
     return next((each for each in order if each in directions), "equivalent")
+
+
+def new_note(old: str, new: str) -> str:
+    """Empty unless it says something new. Wrapping a note anew, or adding what can't be seen, does not."""
+    was, now = ([each for each in note if each.isprintable() and each != " "] for note in (old, new))
+    return new.strip() if now and now != was else ""
 
 
 class Witness(msgspec.Struct, frozen=True):
@@ -83,7 +89,7 @@ class Change(msgspec.Struct, frozen=True):
     new: Any = None
     replay: Impact | None = None
     uses: tuple[Use, ...] = ()  # of a Value or Memory, loosening first
-    readers: tuple[str, ...] = ()  # of a filter: the rules that read a Memory from which it may hide something
+    readers: tuple[str, ...] = ()  # the other rules whose results it may change
 
     @property
     def may_loosen(self) -> bool:
@@ -98,6 +104,9 @@ class Change(msgspec.Struct, frozen=True):
             return "Give it a `kind: Scope` with a `description` that says why."
         if self.change != "removed":
             return "Add a new `changeNote` that says why."
+        if self.subject in ("test", "tools"):
+            key = "cases" if self.subject == "test" else "tools"
+            return f"Keep it with `{key}: []` and a `changeNote`. An empty one may be deleted later."
         if self.subject == "rule":
             return "Keep it with `status: inactive` and a `changeNote`. An inactive rule may be deleted later."
         if self.uses:

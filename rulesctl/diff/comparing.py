@@ -3,23 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from rulesctl.diff import settings
-from rulesctl.diff.changes import DIRECTIONS, Change, Direction, Review, Subject, Use, combined
+from rulesctl.diff.changes import DIRECTIONS, Change, Direction, Review, Subject, Use, combined, new_note
 from rulesctl.diff.describing import describe_change, describe_definition_change
-from rulesctl.diff.directions import Classified, classify
-from rulesctl.diff.hiding import hidden_from
-from rulesctl.diff.uses import ITSELF, Definitions, definitions_of, name_of, shares
+from rulesctl.diff.safeguards import safeguard_changes
+from rulesctl.diff.uses import ITSELF, Definitions, definitions_of, shares
 from rulesctl.diff.versions import merge_base, read_all, read_versions, usable
+from rulesctl.diff.whole_policy import WholePolicy
 from rulesctl.model.definitions import Memory, Value
 from rulesctl.model.errors import UntrustedBundle
 from rulesctl.model.rulebook import Rulebook, scope_name
 from rulesctl.model.rules import Rule
-from rulesctl.model.settings import Policy
 from rulesctl.source.repository import Repository
 
 _FLIPS: dict[bool, tuple[Direction, str]] = {
@@ -50,13 +48,14 @@ def compare(repository: Repository, base: str, head: str | None = None) -> Revie
         before, after = was.get(change.id), (scopes if change.subject == "scope" else now).get(change.id)
         if change.subject in ("rule", "value", "memory"):  # an id may have passed from one kind to another
             before, after = before if change.old else None, after if change.new else None
-        note = _new_note(before.change_note if before else "", after.change_note if after else "")
+        note = new_note(before.change_note if before else "", after.change_note if after else "")
         if after and change.subject == "scope":
-            note = _new_note("", after.data.get("description", ""))
+            note = new_note("", after.data.get("description", ""))
         if change.subject in ("policy", "controller"):  # a rulebook holds their defaults where there is no file
             change = replace(change, change=_verb(before, after))
         document = after or before
         changes.append(replace(change, note=note, file=repository.prefix + document.path if document else None))
+    changes += safeguard_changes(versions.old, versions.new, repository.prefix)
     notices = tuple(
         f"{repository.prefix}{path} does not lint in the base. What could not be read there counts as absent."
         for path in versions.unreadable
@@ -75,12 +74,6 @@ def compare_rulebooks(old: Rulebook, new: Rulebook) -> Review:
     return Review(_ordered(changes), lambda: new)
 
 
-def _new_note(old: str, new: str) -> str:
-    """Empty unless it says something new. Wrapping a note anew, or adding what can't be seen, does not."""
-    was, now = ([each for each in note if each.isprintable() and each != " "] for note in (old, new))
-    return new.strip() if now and now != was else ""
-
-
 def _ordered(changes: Iterable[Change]) -> tuple[Change, ...]:
     return tuple(sorted(changes, key=lambda each: (DIRECTIONS.index(each.direction), not each.advice, each.id)))
 
@@ -93,16 +86,13 @@ def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
     was, now = ({rule.id: rule for rule in book.rules} for book in (old, new))
     definitions = definitions_of(old), definitions_of(new)
     redefined = definitions[0] != definitions[1]
-    linker = new.linker()
-    readers = [linker.link(rule) for rule in new.rules if new.memories and rule.status == "active"]
-    readers = [rule for rule in readers if rule.memories]
-    judge = partial(_classify, policies=(old.policy, new.policy), readers=readers)
+    whole = WholePolicy(old, new)
     flipping = _flipping_rule(old, new)
     uses: dict[str, list[Use]] = defaultdict(list)
     for name, latest in (was | now).items():
         before, after = was.get(name), now.get(name)
         for cause, share in (
-            shares((before, after), definitions, judge) if redefined or before != after else {}
+            shares((before, after), definitions, whole.classify) if redefined or before != after else {}
         ).items():
             if cause != ITSELF:
                 uses[cause].append(Use(name, *share))
@@ -115,9 +105,8 @@ def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
                 describe_change(before, after, (new if after else old).policy.defaults),
                 _verb(before, after),
             )
-            reached = tuple(dict.fromkeys(reader.id for reader, _ in hidden_from((before, after), readers)))
             change = Change(name, "rule", latest.name, verb, direction, details, reason, witnesses)
-            yield replace(change, old=before, new=after, readers=reached)
+            yield replace(change, old=before, new=after, readers=tuple(whole.reached.get(name, ())))
     yield from _definition_changes(*definitions, uses)
     yield from _setting_change("policy", old.policy, new.policy, settings.policy_parts(old, new))
     yield from _setting_change(
@@ -125,23 +114,6 @@ def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
     )
     yield from _setting_change("access", old.access, new.access, settings.access_parts(old.access, new.access))
     yield from _scope_changes(old, new)
-
-
-def _classify(old: Rule | None, new: Rule | None, policies: tuple[Policy, Policy], readers: list[Rule]) -> Classified:
-    """As `classify`, and with what a filter does to other rules through their Memories."""
-    direction, witnesses, reason = own = classify(old, new, policies)
-    own_ids = {rule.id for rule in (old, new) if rule}
-    hidden = [(reader, memory) for reader, memory in hidden_from((old, new), readers) if reader.id not in own_ids]
-    if direction == "equivalent" or not hidden:
-        return own
-    memories = ", ".join(sorted({name_of(memory) for _, memory in hidden}))
-    rules = sorted({reader.id for reader, _ in hidden})
-    listed = ", ".join(rules[:5]) + (f" and {len(rules) - 5:,} more" if len(rules) > 5 else "")
-    reason += f" What it hides is unknown in {memories}, so it may change the result of {listed}."
-    # To hide more only makes more unknown, which fires. But `keep: first` then takes a later call's value instead.
-    if direction == "tightens" and (not (new and new.edits) or any(memory.keep == "first" for _, memory in hidden)):
-        direction = "unknown"
-    return Classified(direction, witnesses, reason.strip())
 
 
 def _definition_changes(old: Definitions, new: Definitions, uses: dict[str, list[Use]]) -> Iterator[Change]:
@@ -183,18 +155,20 @@ def _scope_id(scope: tuple[str, ...]) -> str:
 
 
 def _scope_changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
-    """Of scopes with no rule of their own, or no active one where jobs need a mission. Others go with their rules."""
+    """Of a new mission where jobs need one, and of scopes with no rule of their own. Others go with their rules."""
     required = old.needs_mission and new.needs_mission
-    counted = old.rules + tuple(rule for rule in new.rules if rule.status == "active" or not required)
-    ruled = {rule.scope[:length] for rule in counted for length in (1, 2)}
-    for scope in sorted((set(old.scopes) ^ set(new.scopes)) - ruled):
+    ruled = {rule.scope[:length] for rule in old.rules + new.rules for length in (1, 2)}
+    for scope in sorted(set(old.scopes) ^ set(new.scopes)):
+        # A job could have had fewer rules by naming less, unless it has to name a mission.
+        opens = len(scope) == 1 and required and scope not in old.scopes
+        if scope in ruled and not opens:
+            continue
         name, title = _scope_id(scope), f"Scope of {scope_name(scope)}"
         if scope in old.scopes:
             yield Change(name, "scope", title, "removed", "tightens", ("a job that names it is now refused",))
             continue
-        # A job could have had the same rules by naming less, unless it has to name a mission.
-        opens = len(scope) == 1 and required
-        details = (f"a job may now name it, and gets only the rules of {scope_name(scope[:-1])}",)
+        gets = "none of the other missions' rules" if opens else f"only the rules of {scope_name(scope[:-1])}"
+        details = (f"a job may now name it, and gets {gets}",)
         yield Change(name, "scope", title, "added", "loosens" if opens else "equivalent", details)
 
 
@@ -204,6 +178,6 @@ def _trust_change(path: str, before: bytes | None, after: bytes | None) -> Itera
     old, new = None, None if after is None else decode_trust(after, path)
     with suppress(UntrustedBundle):  # a base that can't be read trusts nobody
         old = None if before is None else decode_trust(before)
-    note = _new_note(old.change_note if old else "", new.change_note if new else "")
+    note = new_note(old.change_note if old else "", new.change_note if new else "")
     for change in _setting_change("trust", old, new, settings.trust_parts(old, new)):
         yield replace(change, note=note, file=path)

@@ -18,7 +18,10 @@ from rulesctl.language.expressions import (
     Required,
     Total,
     find,
+    rewrite,
 )
+from rulesctl.language.paths import parse_path
+from rulesctl.language.structs import canonical
 from rulesctl.language.wording import comparison, describe_condition
 from rulesctl.model.definitions import Definition, Memory, Value
 from rulesctl.model.rulebook import scope_name
@@ -54,21 +57,22 @@ def _differences(old: Rule, new: Rule, controls: Controls) -> Iterator[str]:
     if old.status != new.status:
         yield f"now {new.status} (was {old.status})"
     if old.edits and new.edits:
-        was, now = ([describe_edit(edit) for edit in rule.edits] for rule in (old, new))
-        yield from (f"no longer {each}" for each in _lacking(was, now))
-        yield from (f"now {each}" for each in _lacking(now, was))
-    elif describe_effect(old) != describe_effect(new):
+        was, now = ([replace(edit, title="") for edit in rule.edits] for rule in (old, new))
+        yield from (f"no longer {describe_edit(each)}" for each in _lacking(was, now))
+        yield from (f"now {describe_edit(each)}" for each in _lacking(now, was))
+    elif (old.severity, old.rejects) != (new.severity, new.rejects):
         # Where the policy gives both one outcome, only the rules' own words tell them apart.
         under = None if describe_effect(old, controls) == describe_effect(new, controls) else controls
         yield f"now {describe_effect(new, under)} (was: {describe_effect(old, under)})"
-    if describe_condition(old.condition) != describe_condition(new.condition):
+    if _meaning(old.condition) != _meaning(new.condition):
         effect = "is judged" if new.judged else describe_effect(new, controls)
         yield from _condition(old.condition, new.condition, effect)
     yield from _let_differences([old.condition], [new.condition])
     if old.judged != new.judged:
         yield from _question(old, new)
-    if describe_tools(old) != describe_tools(new):
-        yield f"now covers {describe_tools(new)} (was {describe_tools(old)})"
+    if _tools(old) != _tools(new):
+        before, after = _apart(describe_tools(old), describe_tools(new), _tools(old), _tools(new))
+        yield f"now covers {after} (was {before})"
     if old.phases != new.phases:
         yield f"now checked {' and '.join(new.phases)} the call (was {' and '.join(old.phases)})"
     if old.scope != new.scope:
@@ -76,6 +80,31 @@ def _differences(old: Rule, new: Rule, controls: Controls) -> Iterator[str]:
     if old.for_evals != new.for_evals:
         yield "now applies in evals too" if new.for_evals else "no longer applies in evals"
     yield from _label_differences(old, new)
+
+
+def _tools(rule: Rule) -> dict[str, tuple[str, ...]]:
+    return {"tools": rule.tools if rule.tool is None else (rule.tool,), "exceptTools": rule.except_tools}
+
+
+def _meaning(expression: Expression) -> Expression:
+    """Without its labels, and without what each `let` stands for, which is told apart."""
+
+    def bare(node: Expression) -> Expression:
+        if isinstance(node, Named):
+            return Named(node.name, Always())
+        return replace(node, title="") if isinstance(node, Leaf) else node
+
+    return rewrite(expression, bare)
+
+
+def _apart(was: str, now: str, old: object, new: object) -> tuple[str, str]:
+    """The words for two things that differ or, where those would read alike, the things themselves."""
+    return (was, now) if was != now else (canonical(old).decode(), canonical(new).decode())
+
+
+def _both(old: Expression | None, new: Expression | None) -> tuple[str, str]:
+    was, now = (describe_condition(each) if each else "not given" for each in (old, new))
+    return _apart(was, now, old, new)
 
 
 def _label_differences(old: Rule | Definition, new: Rule | Definition) -> Iterator[str]:
@@ -88,14 +117,14 @@ def _label_differences(old: Rule | Definition, new: Rule | Definition) -> Iterat
 
 def _let_differences(old: Sequence[Expression], new: Sequence[Expression]) -> Iterator[str]:
     was, now = (
-        {let.name: describe_condition(let.body) for each in side for let in reversed(find(each, Named))}
-        for side in (old, new)
+        {let.name: _meaning(let.body) for each in side for let in reversed(find(each, Named))} for side in (old, new)
     )
-    for name, words in now.items():
+    for name, body in now.items():
         if name not in was:
-            yield f"a new let, {name}, is {words}"
-        elif was[name] != words:
-            yield f"its let {name} is now {words} (was: {was[name]})"
+            yield f"a new let, {name}, is {describe_condition(body)}"
+        elif was[name] != body:
+            before, after = _both(was[name], body)
+            yield f"its let {name} is now {after} (was: {before})"
     yield from (f"no longer uses the let {name}" for name in was if name not in now)
 
 
@@ -112,18 +141,22 @@ def _definition_differences(old: Definition, new: Definition) -> Iterator[str]:
     if isinstance(old, Value) and isinstance(new, Value):
         yield from _value_differences(json.loads(old.json), json.loads(new.json), "")
     elif isinstance(old, Memory) and isinstance(new, Memory):
-        was, now = _memory_parts(old), _memory_parts(new)
-        yield from (f"its {key} is now {now[key]} (was: {was[key]})" for key in now if was[key] != now[key])
+        yield from (f"its {key} is now {now} (was: {was})" for key, (was, now) in _memory_differences(old, new))
         yield from _let_differences(old.expressions, new.expressions)
     if old.scope != new.scope:
         yield f"now visible in {scope_name(new.scope)} (was {scope_name(old.scope)})"
     yield from _label_differences(old, new)
 
 
-def _memory_parts(memory: Memory) -> dict[str, str]:
-    parts = {"onlyIf": memory.only_if, "each": memory.each, "key": memory.key, "value": memory.value}
-    words = {key: describe_condition(part) if part else "not given" for key, part in parts.items()}
-    return {"list of tools": ", ".join(memory.tools), **words, "keep": memory.keep}
+def _memory_differences(old: Memory, new: Memory) -> Iterator[tuple[str, tuple[str, str]]]:
+    if old.tools != new.tools:
+        yield "list of tools", _apart(", ".join(old.tools), ", ".join(new.tools), old.tools, new.tools)
+    for key, name in {"onlyIf": "only_if", "each": "each", "key": "key", "value": "value"}.items():
+        was, now = (part and _meaning(part) for part in (getattr(old, name), getattr(new, name)))
+        if was != now:
+            yield key, _both(was, now)
+    if old.keep != new.keep:
+        yield "keep", (old.keep, new.keep)
 
 
 def _value_differences(old: Any, new: Any, place: str) -> Iterator[str]:
@@ -158,25 +191,27 @@ def _condition(old: Condition, new: Condition, effect: str) -> Iterator[str]:
     """Names the part that changed, which in a long rule is all that a reviewer needs."""
     group = next((type(each) for each in (new, old) if isinstance(each, AllOf | AnyOf)), None)
     was, now = (
-        {describe_condition(part): part for part in (each.parts if group and isinstance(each, group) else [each])}
+        list(dict.fromkeys(map(_meaning, each.parts if group and isinstance(each, group) else [each])))
         for each in (old, new)
     )
-    dropped, added = _lacking(list(was), list(now)), _lacking(list(now), list(was))
+    dropped, added = _lacking(was, now), _lacking(now, was)
     part = "the condition" if group is AllOf else "the case"
     if not dropped and not added:
         yield "its conditions are in another order"
     elif len(dropped) == len(added) == 1 and (len(was) == 1 or len(now) > 1):
         lead = f"now {effect} when" if len(now) == 1 else f"one {part.removeprefix('the ')} is now that"
-        yield _replaced(was[dropped[0]], now[added[0]], lead, effect)
+        yield _replaced(dropped[0], added[0], lead, effect)
     elif len(added) < len(now):
-        yield from (f"drops {part} that {each}" for each in dropped)
-        yield from (f"adds {part} that {each}" for each in added)
+        yield from (f"drops {part} that {describe_condition(each)}" for each in dropped)
+        yield from (f"adds {part} that {describe_condition(each)}" for each in added)
     else:
-        yield f"now {effect} when {describe_condition(new)} (was: {describe_condition(old)})"
+        before, after = _both(old, new)
+        yield f"now {effect} when {after} (was: {before})"
 
 
 def _replaced(old: Condition, new: Condition, lead: str, effect: str) -> str:
-    was, now = f"was: {describe_condition(old)}", describe_condition(new)
+    before, now = _both(old, new)
+    was = f"was: {before}"
     if isinstance(new, Always):
         return f"now always {effect} ({was})"
     if new == Required(old):
@@ -184,7 +219,7 @@ def _replaced(old: Condition, new: Condition, lead: str, effect: str) -> str:
     if old == Required(new):
         return f"no longer has ifAbsent: fire, so an absent field has no values: {lead} {now}"
     if isinstance(old, Leaf | Count | Total) and isinstance(new, Leaf | Count | Total):
-        if describe_condition(replace(old, operator=new.operator, values=new.values)) != now:
+        if _subject(old) != _subject(new):
             return f"{lead} {now} ({was})"
         if old.operator != new.operator:
             was = f"was: {comparison(old.operator, old.values)}"
@@ -195,6 +230,12 @@ def _replaced(old: Condition, new: Condition, lead: str, effect: str) -> str:
             said = [f"{verb} {', '.join(map(quoted, values))}" for verb, values in edits.items() if values]
             return f"its list {' and '.join(said) or 'is in another order'}: {lead} {now}"
     return f"{lead} {now} ({was})"
+
+
+def _subject(form: Leaf | Count | Total) -> dict[str, Any]:
+    """What is compared, whatever it is compared with."""
+    ignored = ("operator", "values", *(() if isinstance(form, Leaf) and parse_path(form.field).deep else ("kind",)))
+    return {key: each for key, each in asdict(form).items() if key not in ignored}
 
 
 def _question(old: Rule, new: Rule) -> Iterator[str]:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rulesctl.analysis.demands import Demand
 from rulesctl.analysis.logic import at_checkpoint, entails, ways
-from rulesctl.analysis.reach import edit_within, tools_within
+from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Direction, Witness, combined
 from rulesctl.diff.hiding import hidden_from
 from rulesctl.diff.treatment import REFUSES, level_of, treatment
@@ -66,15 +66,15 @@ def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
         if not other.applies_in(rule.scope) or rule.for_evals > other.for_evals or not tools_within(rule, other):
             return False
         if rule.edits:
-            theirs = edits_at(other, phase)
-            covered = all(any(edit_within(edit, each) for each in theirs) for edit in edits_at(rule, phase))
-            holds = covered or (level_of(other) >= REFUSES and not other.judged and not _hides_its_facts(rule))
+            covered = not edits_beyond(edits_at(rule, phase), edits_at(other, phase))
+            refuses = level_of(other, policy.defaults) >= REFUSES and not other.judged
+            holds = covered or (refuses and not _hides_its_facts(rule))
         elif rule.judged or other.judged:
             from rulesctl.diff.answers import stricter_answer
 
             holds = _comparable(rule, other) and not stricter_answer(rule, other, policy)
         else:
-            holds = level_of(rule) <= level_of(other)
+            holds = level_of(rule, policy.defaults) <= level_of(other, policy.defaults)
         if not holds:
             return False
     return True
@@ -106,7 +106,7 @@ def _comparable(one: Rule, other: Rule) -> bool:
 
 def _witness(direction: Direction, strong: Rule, weak: Rule | None, policies: tuple[Policy, Policy]) -> Witness | None:
     for trial in trials(strong, weak):
-        stricter, looser = treatment(trial.strong), treatment(trial.weak)
+        stricter, looser = (treatment(step, policies[1].defaults) for step in (trial.strong, trial.weak))
         if stricter.stricter_than(looser):
             was, now = (stricter, looser) if direction == "loosens" else (looser, stricter)
             mission, job = (*trial.scope, None, None)[:2]
@@ -126,7 +126,8 @@ def _judged_evidence(direction: Direction, strong: Rule, weak: Rule | None, poli
             continue
         if not trial.weak.due and (not trial.weak.results or (weak and weak.edits)):
             return f"Some {_calls(trial)} are {'no longer' if direction == 'loosens' else 'now'} {_checked(strong)}."
-        if strong.edits and treatment(trial.strong).stricter_than(treatment(trial.weak)):
+        stricter, looser = (treatment(step, policy.defaults) for step in (trial.strong, trial.weak))
+        if strong.edits and stricter.stricter_than(looser):
             return f"Some {_calls(trial)} are {'no longer' if direction == 'loosens' else 'now'} filtered."
         if answer:
             words, *results = answer

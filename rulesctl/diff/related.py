@@ -1,22 +1,32 @@
-"""The unchanged files that a change reaches through Values and Memories. Only those that may are parsed."""
+"""The unchanged files that a change bears on. Only those that may are parsed."""
 
+import re
 from collections.abc import Callable, Iterable
 
-from rulesctl.analysis.reach import may_cover
+from rulesctl.diff.controls import permitted_controls
+from rulesctl.diff.effects import filters_input, may_reject, of_input
 from rulesctl.diff.uses import name_of, names_in
+from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import fields_of
 from rulesctl.model.definitions import Definition, Memory
 from rulesctl.model.rules import Rule
+from rulesctl.model.settings import Policy
 from rulesctl.source.files import SourceFile
 
-Search = Callable[[list[str]], list[SourceFile]]  # the unchanged files that match all of these POSIX patterns
+# The unchanged files that match all of these POSIX patterns, or the first so many of them.
+Search = Callable[[list[str], int | None], list[SourceFile]]
 
 # YAML, JSON and CEL can spell any word with escapes, so a file that has such a one is always read.
 _ESCAPE = r"\\([xX][3-7]|u00[3-7]|U000000[3-7]|[01][0-7][0-7]|[[:space:]]*$)"
+_MOST_COVERS = 200  # files that are read in the hope that one covers a loosened rule
+_END = "([^A-Za-z0-9_]|$)"
+_ANY_FIELD = "(^|[^[])[*]|(^|[^A-Za-z])[Aa][Ll][Ll]([^A-Za-z:]|$)"  # a wildcard, or a guardrail's `all`
+_WHOLE_INPUT = "(input|payload)([^.A-Za-z0-9_]|$|[.][a-zA-Z]+[(])"
 _MOST_IDS = 200  # in one pattern; more would cost more than they save
 
 
-def related_files(old: list[SourceFile], new: list[SourceFile], search: Search) -> list[SourceFile]:
-    """What uses a changed definition or a Memory that a changed filter bears on, and all that these name."""
+def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, policy: Policy) -> list[SourceFile]:
+    """What uses a changed definition, what a changed rule may affect or be covered by, and all that these name."""
     found: dict[str, SourceFile] = {}
 
     def find(words: str, names: set[str] | None = None) -> list[Rule | Definition]:
@@ -25,8 +35,11 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search) 
             ids = sorted(id for name in names if (id := name.partition(".")[2]).isidentifier())
             if not ids:
                 return []
-            patterns.append(f"({'|'.join(ids)})([^A-Za-z0-9_]|$)")
-        files = search([f"{each}|{_ESCAPE}" for each in patterns])
+            patterns.append(f"({'|'.join(ids)}){_END}")
+        return read([f"{each}|{_ESCAPE}" for each in patterns])
+
+    def read(patterns: list[str], most: int | None = None) -> list[Rule | Definition]:
+        files = search(patterns, most)
         found.update((file.path, file) for file in files)
         return _contents(files)
 
@@ -42,9 +55,24 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search) 
     was, now = _contents(old), _contents(new)
     changed = _differing(was, now) + _differing(now, was)
     reached = changed + users(each for each in changed if not isinstance(each, Rule))
-    if filters := [each for each in reached if isinstance(each, Rule) and each.edits]:
-        memories = [each for each in (*now, *find("Memory")) if isinstance(each, Memory)]
-        reached += users(each for each in memories if any(may_cover(filter, each.tools) for filter in filters))
+    rules = [each for each in reached if isinstance(each, Rule) and each.status == "active"]
+    choices = permitted_controls(policy)
+    if any(rule.edits or may_reject(rule, controls) for rule in rules for controls in choices):
+        # Only what is judged or looks back can lose by another rule, or what is checked on a filtered input.
+        reached += find(f"(question|earlier|total|memory){_END}")
+        affected = [each for each in reached if isinstance(each, Rule)]
+        if any(rule.judged or filters_input(rule) for rule in affected):
+            reached += find("remove|mask|[Ff]ilter")
+        if paths := [parse_path(edit.field) for rule in affected for edit in of_input(rule.edits)]:
+            keys = {str(path.keys[0]) if path.keys else "" for path in paths}
+            is_plain = len(keys) <= _MOST_IDS and all(key.isidentifier() and key.isascii() for key in keys)
+            reached += find("|".join([*sorted(keys), _ANY_FIELD]) if is_plain else ".")
+            reached += read([f"Rule|{_ESCAPE}", _WHOLE_INPUT])
+    ids = {each.id for each in was}
+    if loosened := [rule for rule in rules if rule.id in ids or rule not in now]:
+        likeness = _likeness(loosened)
+        for patterns in [likeness, ["|".join(likeness)]][: len(likeness)]:  # a tool and a field, then either
+            reached += read(patterns, _MOST_COVERS)
     sought: set[str] = set()
     while waiting := {name for each in reached for name in names_in(each)} - sought:
         sought |= waiting
@@ -54,6 +82,15 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search) 
         }
         reached = [known[name] for name in waiting & known.keys()]
     return list(found.values())
+
+
+def _likeness(rules: list[Rule]) -> list[str]:
+    """Patterns for the files most likely to cover these rules: one for their fields, and one for their tools."""
+    fields = [field for rule in rules for field in (*fields_of(rule.condition), *(edit.field for edit in rule.edits))]
+    keys = [key for field in fields for key in parse_path(field).keys[-1:] if type(key) is str]
+    tools = [name for rule in rules for name in (rule.tool, *rule.tools) if name]
+    words = [{word for name in names for word in re.findall("[A-Za-z0-9_]+", name)} for names in (keys, tools)]
+    return [f"(^|[^A-Za-z0-9_])({'|'.join(sorted(each))}){_END}" for each in words if 0 < len(each) <= _MOST_IDS]
 
 
 def _contents(files: Iterable[SourceFile]) -> list[Rule | Definition]:

@@ -10,21 +10,22 @@ from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Controls
 
 REFUSES = 3  # from this level up, nothing of the step goes on
-_LEVELS = {None: 0, "warning": 1, "approvalRequired": 2, "mustPass": 4}
+_LEVELS = {"continue": 1, "pause": 2, "reject": REFUSES, "stop": 4}
 
 
-def level_of(rule: Rule | RuleResult) -> int:
-    return REFUSES if rule.rejects else _LEVELS[rule.severity]
+def level_of(rule: Rule | RuleResult, controls: Controls) -> int:
+    """How strict its violation is in a job with these controls. A filter has none."""
+    if rule.severity is None:
+        return 0
+    violation = RuleResult("", "violation", "", rule.severity, rule.rejects, bool(rule.judged))
+    return _LEVELS[violation.would_call_for(controls)]
 
 
 class Treatment(NamedTuple):
     result: RuleResult | None
     given: dict[Any, Any]  # each innermost value of the step, by its place
     kept: dict[Any, Any]  # the same, as filtered
-
-    @property
-    def level(self) -> int:
-        return level_of(self.result) if self.result else 0
+    level: int
 
     @property
     def withheld(self) -> bool:
@@ -61,14 +62,15 @@ def _may_be_broken(text: str) -> bool:
     return held is not None and (held.broken or held.hides([Wildcard.KEY]))
 
 
-def treatment(step: Step) -> Treatment:
+def treatment(step: Step, controls: Controls) -> Treatment:
     """Of a step that was checked against one rule at most."""
     side = "input" if step.phase == "before" else "output"
     given, kept = (
         _innermost({root: getattr(step, prefix + root) for root in (side, "context")}, ())
         for prefix in ("", "filtered_")
     )
-    return Treatment(step.results[0] if step.results else None, given, kept)
+    result = step.results[0] if step.results else None
+    return Treatment(result, given, kept, level_of(result, controls) if result else 0)
 
 
 def _innermost(node: Any, place: tuple[Any, ...]) -> dict[Any, Any]:

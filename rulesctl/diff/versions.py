@@ -2,12 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rulesctl.diff.related import related_files
+from rulesctl.diff.safeguards import lost_cases
 from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import Error, Refused
 from rulesctl.model.rulebook import Rulebook
@@ -87,15 +88,25 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
         return Versions(before, whole, trust, sorted(unreadable), former)
     shared = _blobs(repository, _unchanged(repository, base, set(rows), old, new))
     read = {file.path for file in shared}
-    related = related_files(old, new, partial(_matching, repository, base, set(rows)))
+    search = partial(_matching, repository, base, set(rows))
+    # Whether a case had to go depends on every rule that it may reach.
+    if lost_cases(*(usable(Workspace(repository.policies, files, []))[0] for files in (old, new))):
+        related = search(["."], None)
+    else:
+        related = related_files(old, new, search, _rulebook(repository, new + shared).policy)
     shared += [file for file in related if file.path not in read]
     shared += _mission_rule(repository, base, {*rows, *(file.path for file in shared)}, old, new, shared)
     if _rulebook(repository, new + shared).needs_mission:
-        # A rule that enforces nothing still declares its mission, which matters if nothing else does.
-        idle = {_mission_folder(each) for file in new for each in file.documents if _is_idle(each)}
-        idle -= {_mission_folder(each) for file in old for each in file.documents if each.rule}
+        # A mission that is new is a way round the others, so one more file must say if it is not.
+        known = _rulebook(repository, old + shared).scopes
         seen = {*rows, *(file.path for file in shared)}
-        shared += _blobs(repository, _listed(repository, base, {prefix + each for each in idle}, seen)) if idle else []
+        for folder in {
+            _mission_folder(each)
+            for file in new
+            for each in file.documents
+            if each.scope and each.scope[:1] not in known
+        }:
+            shared += _first(repository, _listed(repository, base, {prefix + folder}, seen), lambda book: book.scopes)
     changed = Workspace(repository.policies, new, [])
     ids = [each.id for each in changed.documents if each.id]
     if len(set(ids)) < len(ids) or usable(changed)[1]:
@@ -178,8 +189,10 @@ def _grep(repository: Repository, base: str, patterns: Iterable[str], *options: 
     return {each.removeprefix(f"{base}:") for each in found}
 
 
-def _matching(repository: Repository, base: str, changed: set[str], patterns: list[str]) -> list[SourceFile]:
-    paths = _grep(repository, base, patterns, "-E", "--all-match")
+def _matching(
+    repository: Repository, base: str, changed: set[str], patterns: list[str], most: int | None
+) -> list[SourceFile]:
+    paths = set(sorted(_grep(repository, base, patterns, "-E", "--all-match"))[:most])
     listed = _listed(repository, base, paths, changed) if paths else {}
     return _blobs(repository, {path: blob for path, blob in listed.items() if repository.prefix + path in paths})
 
@@ -202,10 +215,16 @@ def _mission_rule(
     books = (_rulebook(repository, files + shared) for files in (old, new))
     if all(book.policy.require_mission is not None or book.ruled_missions for book in books):
         return []
-    rest, size = list(_listed(repository, base, {f"{repository.prefix}missions"}, seen).items()), 8
-    while rest:  # nearly always, the first few hold one
+    listed = _listed(repository, base, {f"{repository.prefix}missions"}, seen)
+    return _first(repository, listed, lambda book: book.ruled_missions)
+
+
+def _first(repository: Repository, blobs: dict[str, str], holds: Callable[[Rulebook], object]) -> list[SourceFile]:
+    """The first of these files that holds what is sought, if any does."""
+    rest, size = list(blobs.items()), 8
+    while rest:  # nearly always, one of the first few does
         for file in _blobs(repository, dict(rest[:size])):
-            if _rulebook(repository, [file]).ruled_missions:
+            if holds(_rulebook(repository, [file])):
                 return [file]
         rest, size = rest[size:], size * 8
     return []
@@ -213,10 +232,6 @@ def _mission_rule(
 
 def _mission_folder(document: Document) -> str:
     return "/".join(document.path.split("/")[:2])
-
-
-def _is_idle(document: Document) -> bool:
-    return bool(document.scope and document.rule and document.rule.status != "active")
 
 
 def _listed(repository: Repository, base: str, paths: set[str], changed: set[str]) -> dict[str, str]:

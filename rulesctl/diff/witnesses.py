@@ -8,7 +8,7 @@ from rulesctl.analysis.building import build
 from rulesctl.analysis.demands import Demand
 from rulesctl.analysis.drafts import Draft, spots
 from rulesctl.analysis.logic import at_checkpoint, field_at
-from rulesctl.analysis.reach import edit_within, tool_names
+from rulesctl.analysis.reach import edits_beyond, tool_names
 from rulesctl.analysis.samples import BROKEN, matching
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
@@ -75,8 +75,8 @@ def _with_targets(draft: Draft, strong: Rule, weak: Rule | None) -> Iterator[Dra
     """A filter shows only on a call that has what it hides."""
     yield draft
     others = edits_at(weak, draft.phase) if weak else []
-    edits = sorted(edits_at(strong, draft.phase), key=lambda edit: any(edit_within(edit, each) for each in others))
-    for edit in edits[:8]:
+    edits = edits_at(strong, draft.phase)
+    for edit in list(dict.fromkeys([*edits_beyond(edits, others), *edits]))[:8]:
         texts = ["x", "1", ""] if edit.pattern is None else matching(edit.pattern)
         # A number is for a mask that also reads numbers, and for a condition on every text in the step.
         values = [*texts, *(int(text) for text in texts if text.isdecimal() and len(text) < 100)]

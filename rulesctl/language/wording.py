@@ -168,4 +168,10 @@ def _such_that(where: Expression | None) -> str:
 
 
 def _same(fields: tuple[str, ...]) -> str:
-    return " with the same " + " and ".join(field.removeprefix("input.") for field in fields) if fields else ""
+    """An input's field goes without its root, unless it would then read as a path from another."""
+    short = {field: field.removeprefix("input.") for field in fields}
+    names = [
+        field if name.startswith(AUTHOR_ROOTS) and parse_path(name).root in AUTHOR_ROOTS else name
+        for field, name in short.items()
+    ]
+    return " with the same " + " and ".join(names) if fields else ""

@@ -55,7 +55,7 @@ class Catalogue:
         self._lists = [
             (each.scope, tuple(map(Tool, each.data["tools"])) if each.valid else None)
             for each in workspace.documents
-            if each.kind == "Tools"
+            if each.kind == "Tools" and each.data.get("tools") != []
         ]
         self.in_scope = cache(self._in_scope)
         self.matching = cache(self._matching)

@@ -37,9 +37,7 @@ def aliases(tool: str) -> list[str]:
 
 
 def matches_any(tool: str, globs: tuple[str, ...]) -> bool:
-    if tool.startswith("mcp__"):
-        globs = (*globs, *map(mcp_form, globs))
-    return any(_matches(name, glob) for name in aliases(tool) for glob in globs)
+    return any(_matches(name, globs, tool.startswith("mcp__")) for name in aliases(tool))
 
 
 def covers(rule: Rule, tool: str) -> bool:
@@ -48,10 +46,18 @@ def covers(rule: Rule, tool: str) -> bool:
             return not spellings(rule).isdisjoint(aliases(tool))
         return tool == rule.tool or tool == model_form(rule.tool)
     # An exception is matched on the full name alone, so another server's tool of the same name can't borrow it.
-    if any(_matches(tool, glob) for glob in rule.except_tools):
+    if rule.except_tools and _matches(tool, rule.except_tools, False):
         return False
     return not rule.tools or matches_any(tool, rule.tools)
 
 
-def _matches(name: str, glob: str) -> bool:
-    return name == glob or (is_glob(glob) and fnmatchcase(name, glob))
+def _matches(name: str, globs: tuple[str, ...], respelt: bool) -> bool:
+    names, patterns = _sorted_out(globs, respelt)
+    return name in names or any(fnmatchcase(name, glob) for glob in patterns)
+
+
+@lru_cache(maxsize=4096)
+def _sorted_out(globs: tuple[str, ...], respelt: bool) -> tuple[frozenset[str], list[str]]:
+    """All of them as names, so that a long list costs one look-up, and those that have wildcards."""
+    names = frozenset((*globs, *map(mcp_form, globs)) if respelt else globs)
+    return names, list(filter(is_glob, names))

@@ -182,7 +182,7 @@ def test_the_minimum_is_enforced(repo):
 
 def test_no_cases_and_rules_that_do_not_lint(repo):
     repo.write("rules.yaml", LIMIT)
-    assert "There are no test cases" in cli("test", status=0).stdout
+    assert "There are no test cases" in cli("test", status=1).stdout
     cli("test", "--strict", status=1)
     cli("test", "--min-coverage", 1, status=1)
     repo.write("test.yaml", {"kind": "Test", "cases": [case({"outcom": "pause"})]})

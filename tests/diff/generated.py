@@ -244,3 +244,118 @@ def job(rng):
         return rng.choice([shared, shared, payload(rng), {key: some(rng, NUMBERS[:3]) for key in "xy"}])
 
     return [(rng.choice(TOOLS), side(), side(), side()) for _ in range(4)]
+
+
+# Whole policies. Their vocabulary is smaller still, so that several rules meet on one step.
+
+FEW_TOOLS = ["pay", "pay", "look"]
+FEW_FIELDS = ["input.x", "input.x", "input.y", "output.x", "context.x"]
+FEW_VALUES = [1, 2, 3, 3, "a", "ab", "", None, {"y": 2}]
+CHOICES = {
+    "mustPassViolation": ["stop", "pause", "reject"],
+    "approvalRequiredViolation": ["pause", "stop"],
+    "controllerFailure": ["pause", "stop"],
+}
+
+
+def plain_condition(rng):
+    def field():
+        tests = [{"greaterThan": rng.choice([0, 1, 2])}] * 3 + [
+            {"isEmpty": True},
+            {"contains": "a"},
+            {"contains": "masked"},
+        ]
+        return {"field": rng.choice(FEW_FIELDS), **rng.choice(tests)}
+
+    past = {"tool": rng.choice(FEW_TOOLS)} | rng.choice([{}, {"same": ["x"]}])
+    earlier = {"earlier": past | rng.choice([{}, {"where": field()}]) | {"latest": rng.random() < 0.3}}
+    total = {"total": past | rng.choice([{}, {"of": "input.x"}]), "greaterThan": rng.choice([1, 2, 4])}
+    rare = [earlier, {"not": earlier}, total, new_atom(rng), condition(rng, 1), {"expr": "memory.seen.x == 1"}]
+    return rng.choice([field(), field(), {rng.choice(["all", "any"]): [field(), field()]}, *rng.sample(rare, 2)])
+
+
+def member(rng, id):
+    """One rule of a policy."""
+    document = {"kind": "Rule", "id": id, "name": id, "let": {"big": LETS[0]}}
+    document |= rng.choice([{}, {"tools": ["pay"]}, {"tools": ["look"]}, {"tools": ["p*"]}])
+    document |= rng.choice([{}] * 8 + [{"status": "shadow"}, {"when": "both"}])
+    severities = [{"severity": each} for each in ("warning", "approvalRequired", "mustPass")]
+    check = {"check": {"type": "match", **plain_condition(rng)}}
+    match rng.randrange(7):
+        case 0:
+            question = {"type": "condition", "question": "Is it?", "violationAtOrAbove": rng.choice([0.6, 0.9])}
+            document |= {"check": question, "when": rng.choice(["before", "after"])} | rng.choice(severities)
+            return document | rng.choice([{}, {"onlyIf": plain_condition(rng)}])
+        case 1 | 2:
+            mask = {"field": rng.choice([*FEW_FIELDS, "input"]), "pattern": "a"}
+            edits = rng.choice([{"remove": sorted(set(some(rng, [*FEW_FIELDS, "input.x.y"])))}] * 2 + [{"mask": mask}])
+            return document | edits | rng.choice([{}, {}, check])
+    return document | check | rng.choice([*severities, {"severity": "mustPass", "onViolation": "reject"}])
+
+
+def policy(rng):
+    chosen = {name: rng.sample(each, rng.randint(1, 2)) for name, each in CHOICES.items() if rng.random() < 0.35}
+    settings = {name: {"default": each[0], "alternatives": each[1:]} for name, each in chosen.items()}
+    return {"kind": "Policy", "requireMission": False, **settings}
+
+
+def few_definitions(rng):
+    listed, limit, memory = definitions(rng)
+    return [listed, limit, memory | {"tools": [rng.choice(FEW_TOOLS)]}]
+
+
+def edit_files(rng, files):
+    """Changes one file of a policy. Most edits are of kinds that may tighten."""
+    path = rng.choice([each for each in files if each.endswith(".rule.json")])
+    document, other = files[path], member(rng, files[path]["id"])
+    match rng.randrange(12):
+        case 0 | 1 | 2 | 3:
+            id = f"added{len(files)}"
+            files[f"{rng.choice(['', '', 'missions/m/'])}{id}.rule.json"] = member(rng, id)
+        case 4 | 5:
+            if "remove" in document:
+                document["remove"] = sorted({*document["remove"], rng.choice(FEW_FIELDS)})
+            else:
+                effects = ("severity", "onViolation", "remove", "mask")
+                kept = {key: each for key, each in document.items() if key not in effects}
+                files[path] = kept | {key: other[key] for key in effects if key in other}
+        case 6 if document.get("check", {}).get("type") == "match":
+            was = {key: each for key, each in document["check"].items() if key != "type"}
+            document["check"] = {"type": "match", rng.choice(["any", "any", "all"]): [was, plain_condition(rng)]}
+        case 7:
+            document.pop(rng.choice(["tools", "status", "onlyIf", "check", "onViolation"]), None)
+        case 8:
+            files["policy.yaml"] = policy(rng)
+        case 9:
+            at = rng.randrange(3)
+            files["defined.json"][at] = few_definitions(rng)[at]
+        case 10:
+            document["status"] = "inactive"
+        case _:
+            files[path] = other
+
+
+def rulebook(files):
+    read = [read_file(path, json.dumps(files[path]).encode()) for path in sorted(files)]
+    return Workspace(Path(), read, []).rulebook if all(file.sound for file in read) else None
+
+
+def edited_policy(rng):
+    """The files of two valid versions of a whole policy."""
+    while True:
+        old = {"policy.yaml": policy(rng), "defined.json": few_definitions(rng), "missions/m/s.json": {"kind": "Scope"}}
+        for id in "abcd"[: rng.randint(2, 4)]:
+            old[f"{rng.choice(['', '', '', 'missions/m/'])}{id}.rule.json"] = member(rng, id)
+        new = copy.deepcopy(old)
+        for _ in range(rng.choice([1, 1, 1, 2])):
+            edit_files(rng, new)
+        was, now = rulebook(old), rulebook(new)
+        if was and now and was != now:
+            return old, new
+
+
+def steps(rng):
+    def side():
+        return {key: rng.choice(FEW_VALUES if rng.random() < 0.9 else VALUES) for key in "xy" if rng.random() < 0.85}
+
+    return [(rng.choice(FEW_TOOLS), side(), side(), side()) for _ in range(5)]

@@ -143,7 +143,9 @@ def test_a_shallow_clone_needs_only_the_merge_base(repo, base, tmp_path):
     assert changes("HEAD~1", "--policies", tmp_path / "clone/policies") == {"big": ("modified", "loosens")}
 
 
-def test_only_changed_files_are_read(repo, base):
+def test_unrelated_files_are_not_read(repo, base):
+    repo.write("other.yaml", rule("other", check={"field": "input.to", "equals": "a"}, tools=["mail"]))
+    base = repo.commit()
     repo.write("big.yaml", certificates(500))
     repository = Repository(repo.policies)
     compare(repository, base, repo.commit())

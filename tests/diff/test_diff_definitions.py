@@ -145,7 +145,7 @@ def test_a_rule_is_found_however_it_spells_the_name(repo, base, written):
 
 def test_only_related_files_are_parsed(repo, base, monkeypatch):
     for number in range(20):
-        repo.write(f"r{number}.yaml", deny(f"r{number}", expr="values.other"))
+        repo.write(f"r{number}.yaml", saying("input.cc in values.other", f"r{number}"))
     repo.write("other.yaml", value(["a"], "other"))
     base, parsed, read = repo.commit(), set(), bulk.read_file
     repo.write("listed.yaml", value(["b"]))

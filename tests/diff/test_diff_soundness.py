@@ -1,7 +1,9 @@
 """No call contradicts a proof, and every witness shows what it claims. The order here is written apart from diff's."""
 
 import json
+import os
 import random
+import zlib
 from collections import Counter
 from itertools import count, product
 
@@ -11,13 +13,17 @@ from hypothesis import strategies as st
 
 from benchmarks.directions import classified_edits
 from rulesctl.analysis.claims import Claim, contradictory
+from rulesctl.diff import compare, compare_rulebooks
 from rulesctl.diff.directions import classify
-from rulesctl.engine.checker import Checker, decision_for
+from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.judges.questions import verdict_on
 from rulesctl.language.comparisons import predicate
+from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import OUTCOMES
-from rulesctl.model.settings import Controls
+from rulesctl.model.settings import SITUATIONS, Controls
+from rulesctl.source.repository import Repository
 from tests.diff import generated
 
 
@@ -87,6 +93,87 @@ def test_no_generated_call_contradicts_a_direction(seed):
 def test_no_generated_call_contradicts_a_direction_with_expressions(seed):
     rng = random.Random(seed)
     check_edit(rng, [generated.job(rng) for _ in range(15)], generated.edited_rule_with_expressions)
+
+
+def ask_judge(rule, step):
+    """Its answer depends on all that it is shown, and on nothing else."""
+    shown = json.dumps([rule.judged.question, step.tool, step.shown()], sort_keys=True)
+    return verdict_on(rule, {"noul": [0, 0, 0.5, 0.8, 1][zlib.crc32(shown.encode()) % 5]}, "")
+
+
+def run_job(checker, controls, calls):
+    """How each checkpoint is treated, by call and phase. A refused call does not run, and every pause is approved."""
+    facts, found = KeptFacts(), {}
+    for number, (tool, input, output, context) in enumerate(calls):
+        for result in (ABSENT, output):
+            step = checker.check(tool, input, result, context, facts)
+            decision = decision_for(step, controls)
+            if not decision.refuses:
+                decision = decision_for(step, controls, [ask_judge(rule, step) for rule in step.due])
+            results = [each for each in decision.results if not each.shadow]
+            warned = any(each.severity == "warning" and each.verdict == "violation" for each in results)
+            rank = OUTCOMES.index(decision.outcome)
+            withheld = any(each.verdict == "withheld" for each in results)
+            passed = [step.filtered_input if result is ABSENT else step.filtered_output, step.filtered_context]
+            whole = visible([input if result is ABSENT else output, context])
+            found[number, step.phase] = rank * 2 + (warned and not rank), withheld and broken(whole), visible(passed)
+            if decision.outcome == "stop":
+                return found
+            if decision.refuses and result is ABSENT:
+                break
+            checker.keeper.remember(step, facts)
+    return found
+
+
+def jobs_of(old, new):
+    """Pairs of controls: each version's defaults, and every choice that both permit."""
+    common = [sorted(set(old.policy.permitted(each)) & set(new.policy.permitted(each))) for each in SITUATIONS]
+    return [(old.policy.defaults, new.policy.defaults), *((Controls(*each),) * 2 for each in product(*common))]
+
+
+def check_policy(rng, jobs):
+    """Says what the review claimed, once no job has contradicted it."""
+    files = generated.edited_policy(rng)
+    old, new = map(generated.rulebook, files)
+    changes = compare_rulebooks(old, new).changes
+    directions = {each.direction for each in changes}
+    covered = directions == {"loosens"} and len(changes) == 1 and "Still covered:" in changes[0].reason
+    if not covered and not directions <= {"tightens", "equivalent"}:
+        return "nothing"
+    claim = "covered" if covered else "tightens" if "tightens" in directions else "equivalent"
+    checkers = [[Checker(rules_in_force(book, scope)) for book in (old, new)] for scope in ((), ("m",))]
+    for _ in range(jobs):
+        calls, controls = generated.steps(rng), rng.choice(jobs_of(old, new))
+        before, after = (run_job(*pair, calls) for pair in zip(rng.choice(checkers), controls, strict=True))
+        for at in (each for each in before if each in after):
+            was, now = before[at], after[at]
+            assert not is_stricter(was, now), json.dumps([claim, at, calls, repr(controls), repr((was, now)), *files])
+            assert claim != "equivalent" or was == now or not is_stricter(now, was), json.dumps([at, calls, *files])
+            # The two jobs part for good where broken text is removed whole in place of being withheld.
+            if (was[1] and now[0] < was[0]) or (covered and was[0] != now[0]):
+                break
+    return claim
+
+
+def test_no_job_contradicts_what_is_said_of_a_whole_policy():
+    """RULESCTL_TEST_POLICIES sets how many are tried."""
+    seeds = range(int(os.environ.get("RULESCTL_TEST_POLICIES", "150")))
+    claims = Counter(check_policy(random.Random(seed), 30) for seed in seeds)
+    assert min(claims[each] for each in ("tightens", "equivalent", "nothing")) >= 10, claims
+
+
+def test_reading_only_related_files_gives_the_same_directions(repo):
+    for seed in range(int(os.environ.get("RULESCTL_TEST_POLICIES", "150")) // 15):
+        files, commits = generated.edited_policy(random.Random(seed)), []
+        for version in files:
+            for path in repo.policies.rglob("*.json"):
+                path.unlink()
+            for path, content in version.items():
+                repo.write(path, content)
+            commits.append(repo.commit())
+        reviews = compare(Repository(repo.policies), *commits), compare_rulebooks(*map(generated.rulebook, files))
+        partial, whole = ({each.id: each.direction for each in review.changes} for review in reviews)
+        assert partial == whole, seed
 
 
 PIECES = ["a", "A", "b", "k", ".", "[ab]", "[^a]", r"\w", r"\W", r"\.", "(a|b)", "(?:b|a|k)", "^", "$", r"\b", "|"]

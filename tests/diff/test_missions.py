@@ -80,15 +80,25 @@ def test_the_first_mission_rule_says_that_jobs_need_a_mission(repo):
     for name, told in (("shop", True), ("bank", False)):
         base = repo.commit()
         repo.write(f"missions/{name}/a.yaml", rule(name))
-        assert ("must now name its mission" in cli("diff", base, "--check", status=0).stdout) == told
+        assert ("must now name its mission" in cli("diff", base, "--check", status=int(not told)).stdout) == told
 
 
-@pytest.mark.parametrize("document", [{"kind": "Scope"}, rule("d", status="draft")])
-def test_a_mission_without_rules_is_a_way_round_the_others(repo, document):
+@pytest.mark.parametrize("document", [{"kind": "Scope"}, rule("d", status="draft"), rule("w", "warning")])
+def test_a_new_mission_is_a_way_round_the_others(repo, document):
     repo.write("missions/shop/a.yaml", rule())
     base = repo.commit()
     repo.write("missions/free/scope.yaml", document)
     assert changes(base)["missions/free"] == ("added", "loosens")
+
+
+def test_a_mission_is_opened_by_its_first_job_and_only_once(repo):
+    repo.write("missions/shop/a.yaml", rule())
+    base = repo.commit()
+    repo.write("missions/free/jobs/chat/w.yaml", rule("w", "warning"))
+    assert changes(base) == {"missions/free": ("added", "loosens"), "w": ("added", "tightens")}
+    base = repo.commit()
+    repo.write("missions/free/jobs/mail/v.yaml", rule("v", "warning"))
+    assert changes(base) == {"v": ("added", "tightens")}
 
 
 @pytest.mark.parametrize(("setting", "changed"), [(None, 0), (False, 1)])
