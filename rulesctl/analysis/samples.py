@@ -83,6 +83,8 @@ def _written_as(read_as: str, text: str) -> list[str]:
         address = f"a{text}" if text.startswith("@") else text if "@" in text else f"a@{text.lstrip('.')}"
         address = address if "." in address else f"{address}.example"
         return [address, f"A <{address}>", f"x@other.example, {address}", f"{text}@other.example"]
+    if read_as == "command":
+        return [text, f"{text} other", f"{text}; other", f"other {text}"]
     if read_as == "host":
         host = f"a{text}" if text.startswith(".") else text
         return [f"https://{host}/", f"https://{host}.other.example/", f"https://other.example/{host}"]

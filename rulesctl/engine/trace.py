@@ -90,6 +90,7 @@ def _unreadable(leaf: Leaf, step: Step) -> str:
     if doubt := why_in_doubt(leaf, step):
         return f"{show_path(leaf.field)} {doubt}"
     wanted = {"email": "addresses", "host": "a URL", "path": "a path", "number": "a number", "boolean": "true or false"}
+    wanted["command"] = "shell commands that are known before they run"
     reading = wanted.get(leaf.read_as or leaf.kind)
     return f"{show_path(leaf.field)} " + (f"could not be read as {reading}" if reading else "is in broken JSON text")
 

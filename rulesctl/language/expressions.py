@@ -17,7 +17,7 @@ from rulesctl.language.structs import Frozen
 
 Scalar = str | bool | int | float
 Number = int | float
-ReadAs = Literal["email", "host", "path"]
+ReadAs = Literal["email", "host", "path", "command"]
 Root = Literal["input", "output", "context", "payload", "tool", "now", "item"]
 STEP_NAMES = ("input", "output", "context", "payload", "tool", "now", "values", "memory")  # known in any expression
 RESERVED = (*STEP_NAMES, "item", "conversation", "math", "lists", "true", "false", "null", "in")

@@ -1,4 +1,4 @@
-"""`as: email | host | path`. What consumers could read in more than one way is UNREADABLE."""
+"""`as: email | host | path | command`. What consumers could read in more than one way is UNREADABLE."""
 
 import email.policy
 import ipaddress
@@ -80,4 +80,16 @@ def _path(text: str) -> list[str]:
     return [posixpath.normpath(re.sub(r"^/+", "/", text))]
 
 
-_READERS: dict[str, Callable[[str], list[str]]] = {"email": _addresses, "host": _host, "path": _path}
+def _commands(text: str) -> list[Any]:
+    from rulesctl.language.shell.commands import read_line
+
+    reading = read_line(text)
+    return [" ".join((each.program, *each.args)) for each in reading.commands] + [UNREADABLE] * bool(reading.unknown)
+
+
+_READERS: dict[str, Callable[[str], list[Any]]] = {
+    "email": _addresses,
+    "host": _host,
+    "path": _path,
+    "command": _commands,
+}

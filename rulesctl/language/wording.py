@@ -12,7 +12,7 @@ from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, show_path
 from rulesctl.language.reads import own_fields
 from rulesctl.language.spelling import MEMBER, listed, precedence, spell, spell_field
 
-_READ_AS = {"email": "an address in", "host": "the host of", "path": "the resolved path"}
+_READ_AS = {"email": "an address in", "host": "the host of", "path": "the resolved path", "command": "a command in"}
 _THAT_CALLS = "that call's "
 
 

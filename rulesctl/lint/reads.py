@@ -102,7 +102,8 @@ def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Itera
 def selects_several(node: Leaf | Count, rule: Rule, catalogue: Catalogue) -> bool | None:
     """Whether the node can find several values in one step. None where neither its path nor a schema tells."""
     path, is_leaf = parse_path(node.field), isinstance(node, Leaf)
-    if isinstance(node, Leaf) and (path.deep or node.read_as == "email" or "[*]" in node.field or "[]" in node.field):
+    gives_several = isinstance(node, Leaf) and node.read_as in ("email", "command")
+    if is_leaf and (path.deep or gives_several or "[*]" in node.field or "[]" in node.field):
         return True
     if not all(isinstance(key, str) for key in path.keys):
         return True

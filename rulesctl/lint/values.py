@@ -141,6 +141,11 @@ def _stray_character(text: str) -> Slip | None:
 
 
 def _read_as_slip(how: Comparing, operator: str, value: str) -> Slip | None:
+    if how.read_as == "command":
+        if operator in ("equals", "startsWith") and re.match(r"[^\s=]*/", value):
+            message = f"{how.reader} gives a program without its folder, which `{value}` never matches."
+            return "matches-nothing", "error", message, "Start with the program's bare name."
+        return None
     if how.read_as == "path":
         from rulesctl.language.read_as import reread
 

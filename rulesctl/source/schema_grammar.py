@@ -138,8 +138,8 @@ DEFINITIONS: dict[str, Schema] = {
     },
     "match": {"description": "Marks the check as a condition that needs no model.", "const": "match"},
     "as": {
-        "description": "Read each value as its consumer will: bare addresses, a URL's host, or a resolved path.",
-        "enum": ["email", "host", "path"],
+        "description": "Read each value as its consumer will: addresses, a URL's host, a path, or shell commands.",
+        "enum": ["email", "host", "path", "command"],
     },
     "quantifier": {
         "description": "With several values: `any` holds if one does; `every` needs at least one, and all of them.",

@@ -86,10 +86,19 @@ def file_path(rng):
     return rng.choice(["/", "/", "//", "", "~/", "$a/"]) + "/".join(parts)
 
 
+def shell_line(rng):
+    def command():
+        programs = ["a", "a", "b", "/b/a", "'a'", "\\b", "sudo a", "$a"]
+        return joined(rng, programs, ["", " b", "  'b'", ' "a"b', " a\\\nb"], ["", "", " >a"])
+
+    return rng.choice(["; ", " && ", " | ", "\n"]).join(command() for _ in range(rng.choice([1, 1, 2])))
+
+
 # For each reading, what makes a text for it, and what rules compare that with.
 READINGS = {
     "email": (emails, ["a@a.b", "b@a.b", "b@b.ab", "a+b@a.b"]),
     "host": (url, ["a.b", "b.ab", ".ab", "10.0.0.1"]),
+    "command": (shell_line, ["a", "a b", "b", "b ab"]),
     "path": (file_path, ["/a", "/", "a", "/a/b", "..", "."]),
 }
 

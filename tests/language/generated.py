@@ -54,6 +54,8 @@ FUNCTIONS = {
     "emails": ["texts: emails(<addresses>)"],
     "host": ["text: host(<url>)"],
     "path": ["text: path(<file>)"],
+    "commands": ["texts: commands(<line>).map(c, c.program)", "nested: commands(<line>).map(c, c.args + c.writes)"],
+    "knownCommands": ["texts: knownCommands(<line>).map(c, c.program)"],
     "size": ["int: size(<text>)", "int: <text>.size()", "int: size(<ints>)", "int: <texts>.size()", "int: size(<map>)"],
     "flatten": ["nested: <nested>.flatten()", "nested: <nested>.flatten(<small>)", "ints: [<ints>, <ints>].flatten()"],
     "distinct": ["ints: <ints>.distinct()", "texts: <texts>.distinct()", "int: size([<T>, <T>, <T>].distinct())"],
@@ -110,7 +112,9 @@ NODES = {
 }
 LETS = {"twice": "input.int * 2", "is_long": "input.texts.exists(x, size(x) > twice)"}
 VALUES = {"table": {"a": 1, "b": 20}, "steps": [3, 1, 2]}
-OURS_ALONE = re.compile(r"\b(emails|host|path|sum|twice|is_long|values|memory)\b|timestamp\(<stamp>, ")
+OURS_ALONE = re.compile(
+    r"\b(commands|knownCommands|emails|host|path|sum|twice|is_long|values|memory)\b|timestamp\(<stamp>, "
+)
 
 # By type, the values that an input's field of that name has, and that literals spell.
 DATA = {
@@ -138,6 +142,7 @@ DATA = {
     "span": ["0", "1s", "24h", "1h30m", "-1.5h", "+90m", "1.001s", "-1500ms", "250us", "3000ns", ".5m", "1d", "1", ""],
     "addresses": ["a@x.example", "Al <A@X.example>, b@y.example", "nobody", ""],
     "url": ["https://X.example/a", "http://u@y.example:80", "https://x.example\\@y.example", "nowhere"],
+    "line": ["a b", "/b/a 'b' >c; b", "a | sudo b", "a; $b", "a '", ""],
     "file": ["/a/b/../c", "a//./b/", "/../a", "../a", ""],
 }  # fmt: skip
 _SCALARS = ["bool", "int", "double", "text", "time", "duration"]

@@ -15,6 +15,7 @@ from fractions import Fraction
 from zoneinfo import ZoneInfo, available_timezones
 
 from rulesctl.language import expressions as tree
+from tests.engine.reference import readings
 
 UNKNOWN = type("Unknown", (), {"__repr__": lambda self: "UNKNOWN"})()
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
@@ -234,6 +235,12 @@ def emails(text):
     return [address[1].lower() for address in addresses]
 
 
+def commands(text, must_be_whole=True):
+    found, is_whole = readings.simple_commands(of(str, text))
+    need(is_whole or not must_be_whole)
+    return found
+
+
 def host(text):
     need(url := re.fullmatch(r"\w+://(?:\w+@)?([\w.]+)(:\d+)?(/.*)?", of(str, text), re.ASCII))
     return url[1].lower()
@@ -404,6 +411,8 @@ FUNCTIONS = {
     "split": split,
     "join": lambda parts, separator="": of(str, separator).join(of(str, part) for part in elements(parts)),
     "replace": replace,
+    "commands": commands,
+    "knownCommands": lambda text: commands(text, must_be_whole=False),
     "emails": emails,
     "host": host,
     "path": path,

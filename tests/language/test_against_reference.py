@@ -49,7 +49,7 @@ def compare(seed, rounds):
 
 
 def test_the_engine_agrees_with_the_reference():
-    valued, unknown = compare(seed=1, rounds=12)
+    valued, unknown = compare(seed=1, rounds=14)
     assert valued == set(TEMPLATES)
     assert unknown > 500
 

@@ -36,7 +36,55 @@ def path(text):
     return [root + "/".join(kept) or "."]
 
 
-READINGS = {"email": email, "host": host, "path": path}
+PIECE = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^ \t\n;&|<>'"\\]"""
+
+
+def unquoted(word):
+    def plain(piece):
+        if piece[0] == '"':
+            return re.sub(r'\\([\\"$])', r"\1", piece[1:-1].replace("\\\n", ""))
+        return piece[1:-1] if piece[0] == "'" else piece[1:].strip("\n") if piece[0] == "\\" else piece
+
+    return "".join(map(plain, re.findall(PIECE, word, re.DOTALL)))
+
+
+def is_known(program):
+    bare = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", program, flags=re.DOTALL)
+    is_open = re.search(r"\$\w|[*?]|\[[^\[\]]*\]|\{.*,.*\}", bare) or re.search(r'".*\$\w[^/]*$', program)
+    return not is_open and unquoted(program).split("/")[-1]
+
+
+def simple_commands(text):
+    """Those that are known, and whether they are all."""
+    if fenced := re.fullmatch(r"```(.*)```", text, re.DOTALL):  # a substitution that gives the program
+        return simple_commands(re.sub(r"\\([\\$])", r"\1", fenced[1]))[0], False
+    if re.fullmatch(r'"```.*```"', text):
+        return simple_commands(text[1:-1].replace("\\\\", "\0").replace('\\"', '"').replace("\0", "\\\\"))
+    tokens = re.findall(rf"#[^\n]*|(?:{PIECE}|\\\Z)+|&&|[^ \t]", text, re.DOTALL)
+    tokens = [each for each in tokens if each[0] != "#"]
+    kinds = "".join(each[0] if each[0] in "\n;&|<>" or each in "'\"" else "w" for each in tokens)
+    if tokens[:1] == ["[["] or not re.fullmatch(r"\n*(([<>]?w)+([&|]\n*(?=.)|;\n*|\n+|$))*", kinds):
+        return [], False
+    found, is_whole = [], True
+    for run in re.finditer(r"([<>]?w)+", kinds):
+        parts = [(each[0], tokens[run.start() + each.end() - 1]) for each in re.finditer(r"[<>]?w", run[0])]
+        words = [word for kind, word in parts if kind == "w"]
+        writes, args = [unquoted(word) for kind, word in parts if kind == ">w"], [*map(unquoted, words[1:])]
+        program = is_known(words[0]) if words else ""
+        is_whole &= bool(program or not words)
+        if program or writes:
+            found.append({"program": program or "", "args": args if program else [], "writes": writes})
+        if program == "sudo":
+            found.append({"program": args[0], "args": args[1:], "writes": []})
+    return found, is_whole
+
+
+def command(text):
+    found, is_whole = simple_commands(text)
+    return [" ".join([each["program"], *each["args"]]) for each in found] + [BROKEN] * (not is_whole)
+
+
+READINGS = {"email": email, "host": host, "path": path, "command": command}
 
 
 def read_as(values, reading):

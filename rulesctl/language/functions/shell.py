@@ -1,0 +1,32 @@
+"""Functions that read a shell line."""
+
+from typing import Any
+
+from rulesctl.language.functions.declaration import Function, metered
+from rulesctl.language.values import Meter, Unknown
+
+
+def _known_commands(meter: Meter, text: str) -> list[dict[str, Any]]:
+    from rulesctl.language.shell.commands import read_line
+
+    meter.spend(20 + len(text) // 10)
+    found = read_line(text).commands
+    meter.spend(sum(5 + len(each.args) + len(each.writes) for each in found))
+    return [
+        {key: list(part) if type(part) is tuple else part for key, part in each._asdict().items()} for each in found
+    ]
+
+
+def _commands(meter: Meter, text: str) -> list[dict[str, Any]]:
+    from rulesctl.language.shell.commands import read_line
+
+    found = _known_commands(meter, text)
+    if cause := read_line(text).unknown:
+        raise Unknown(cause)
+    return found
+
+
+SHELL = (
+    Function("commands", "function", "the commands in {0}", metered("text -> list", _commands)),
+    Function("knownCommands", "function", "the known commands in {0}", metered("text -> list", _known_commands)),
+)
