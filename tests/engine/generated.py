@@ -32,7 +32,7 @@ WORDS = [
     "a\ufe0fb",
 ]
 ODD_TEXTS = ["{a", "[a", "{a!}", "{'a': 1}", "Got {'a': 1}", 'Got {"a": 5, "b', "[1] a", '["a", "b"]']
-WRAPPINGS = ["{0}", "{1}", "```json\n{0}\n```", "Result: {0}", "Result: {1}"]
+WRAPPINGS = ["{0}", "{1}", "~~~json\n{0}\n~~~", "Result: {0}", "Result: {1}"]
 NUMBERS = [0, 1, 2, 5, -1, 2.5, 2**53 + 1, 2**53]
 PATTERNS = ["^a", "b$", "^$", "a.b", r"\Ab", r"a\z", r"\bb", "[ab]*5", "(?i)ab", "a|^5$", r"[^a]{0,3}?e"]
 PATTERNS += ["true", "(?i)^FALSE", "Fal?se", "tru.|alse$", r"2\.5", "trues*", "(tru)e", "true{0}", "x{0}Fals"]

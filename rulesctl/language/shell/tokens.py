@@ -1,6 +1,6 @@
 """Cutting a line into words, redirections and operators.
 
-tree-sitter-bash's own scanner misreads some lines without an error. It splits a word at a continuation, takes `\\ #` for
+tree-sitter-bash's scanner misreads some lines without an error. It splits a word at a continuation, takes `\\ #` for
 a comment, and misses backticks in here-documents and in `${…}`. So the words are read here, and its grammar is given an
 outline of the line, with `w` for each word.
 """

@@ -31,10 +31,11 @@ _CONTAINER = (
 _ENGINES = {"docker", "podman", "nerdctl", "docker-compose"}
 _ENGINE = Wrapper("c H l f p context host config log-level file project-name project-directory profile env-file")
 REMOTE = {*_ENGINES, "kubectl", "oc", "ssh"}
+_RUNNER = Wrapper("p with python project directory group extra package env-file")
 _SU = Wrapper("s g G w u shell group supp-group user", 1, script="c command session-command", shell="*")
 _WRAPPERS = {
     **dict.fromkeys(["nohup", "builtin", "setsid", "busybox", "unbuffer", "chronic", "noglob", "coproc"], Wrapper()),
-    **dict.fromkeys(["uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec"], Wrapper("p with python project directory group extra package env-file")),
+    **dict.fromkeys(["uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec"], _RUNNER),
     "sudo": Wrapper(_SUDO, idle="l e v K V list edit validate", shell="s i shell login"),
     "doas": Wrapper("u C a", shell="s"),
     "pkexec": Wrapper("user", shell="*"),

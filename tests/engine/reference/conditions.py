@@ -59,8 +59,8 @@ def named(found, kind, name, wanted, quantifier, reading=None):
             as_held = quantify([compare(name, each, wanted) for each in held], quantifier)
             positive = "Not" not in name
             has_words = value != "null" and not is_all_json(value)
-            text_decides = as_text == [positive] if positive != (quantifier == "every") else has_words
-            as_text = as_text if text_decides or as_text == [as_held] else [None]
+            seeks_one = positive != (quantifier == "every")
+            as_text = [t if (t is positive if seeks_one else has_words) or t is as_held else None for t in as_text]
         truths += as_text
     return truths
 

@@ -56,10 +56,6 @@ def is_known(program):
 
 def simple_commands(text):
     """Those that are known, and whether they are all."""
-    if fenced := re.fullmatch(r"```(.*)```", text, re.DOTALL):  # a substitution that gives the program
-        return simple_commands(re.sub(r"\\([\\$])", r"\1", fenced[1]))[0], False
-    if re.fullmatch(r'"```.*```"', text):
-        return simple_commands(text[1:-1].replace("\\\\", "\0").replace('\\"', '"').replace("\0", "\\\\"))
     tokens = re.findall(rf"#[^\n]*|(?:{PIECE}|\\\Z)+|&&|[^ \t]", text, re.DOTALL)
     tokens = [each for each in tokens if each[0] != "#"]
     kinds = "".join(each[0] if each[0] in "\n;&|<>" or each in "'\"" else "w" for each in tokens)
