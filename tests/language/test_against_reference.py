@@ -29,10 +29,10 @@ def cases(generator, templates):
             continue
 
 
-def compare(seed, rounds):
+def compare(seed, rounds, templates=TEMPLATES):
     """Returns the templates that gave a value, and how many cases were unknown."""
     generator, valued, unknown = Generator(seed), set(), 0
-    for template, text, expression in cases(generator, TEMPLATES * rounds):
+    for template, text, expression in cases(generator, templates * rounds):
         linked = LINKER.link_expression(expression, ())
         for is_remembered in (True, False):
             step = step_with(input := generator.input())
@@ -49,7 +49,8 @@ def compare(seed, rounds):
 
 
 def test_the_engine_agrees_with_the_reference():
-    valued, unknown = compare(seed=1, rounds=14)
+    valued, unknown = compare(seed=1, rounds=12)
+    valued |= compare(seed=2, rounds=200, templates=sorted(set(TEMPLATES) - valued))[0]  # those that seldom give one
     assert valued == set(TEMPLATES)
     assert unknown > 500
 
