@@ -50,7 +50,7 @@ def test_the_tutorial_leads_from_an_approval_to_the_commit(tmp_path):
     assert f"commit {first.stdout}" in printed and "approve by lead@corp.example: The parcel was lost" in printed
 
 
-@pytest.mark.parametrize("page", ["rules.md", "conditions.md", "expressions.md", "controller.md"])
+@pytest.mark.parametrize("page", ["rules.md", "conditions.md", "expressions.md", "controller.md", "guarantees.md"])
 def test_the_reference_pages(repo, page):
     follow(page, repo.root, COMMIT)
     cli("lint", "--strict", status=0)
@@ -65,8 +65,9 @@ def test_the_pages_on_jobs_and_the_trail(repo):
 
 
 def test_the_readme(repo):
-    [rule], [job] = doc_blocks("README.md", "yaml"), doc_blocks("README.md", "python")
+    [rule, guarantee], [job] = doc_blocks("README.md", "yaml"), doc_blocks("README.md", "python")
     repo.write("r.yaml", rule)
+    repo.write("g.yaml", guarantee)
     repo.publish()
     with pytest.raises(rulesctl.StepPaused):
         local = job.replace("https://rules.corp.example", str(repo.dest))

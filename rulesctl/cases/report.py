@@ -30,6 +30,11 @@ class Report:
         return not self._below_minimum and all(result.status != "failed" for result in self.results)
 
     @property
+    def cases(self) -> list[Result]:
+        """The results, without those of guarantees."""
+        return [result for result in self.results if not result.proof]
+
+    @property
     def _below_minimum(self) -> bool:
         return self.coverage is not None and 100 * self.coverage.covered < self.minimum * self.coverage.rules
 
@@ -47,12 +52,16 @@ class Report:
         return without_commands("\n\n".join([*blocks, "\n".join(self.totals())]))
 
     def totals(self) -> list[str]:
-        counts = Counter(result.status for result in self.results)
+        cases = self.cases
+        counts = Counter(result.status for result in cases)
         found = [f"{counts[status]:,} {status}" for status in STATUSES if counts[status]]
         if doubted := sum(result.status == "passed" and bool(result.messages) for result in self.results):
             found.append(f"{doubted:,} with a warning")
         nothing = "There are no test cases. `rulesctl new` starts a rule with some."
-        lines = [f"{count_of(len(self.results), 'case')}: {', '.join(found)}." if self.results else nothing]
+        lines = [f"{count_of(len(cases), 'case')}: {', '.join(found)}."] if cases else [] if self.results else [nothing]
+        if proofs := Counter(result.proof.status for result in self.results if result.proof):
+            found = [f"{proofs[status]:,} {status}" for status in ("proved", "broken", "undecided") if proofs[status]]
+            lines.append(f"{count_of(proofs.total(), 'guarantee')}: {', '.join(found)}.")
         if coverage := self.coverage:
             short = f", which is under the minimum of {self.minimum:g}%" if self._below_minimum else ""
             lines.append(
@@ -75,7 +84,8 @@ class Report:
         )
 
     def as_json(self) -> dict[str, Any]:
-        counts = Counter(result.status for result in self.results)
+        counts = Counter(result.status for result in self.cases)
+        placed = list(zip(self.results, places(self.workspace, self.results), strict=True))
         cases = [
             {
                 "name": result.case.name,
@@ -87,8 +97,10 @@ class Report:
                 "actual": result.run
                 and {key: getattr(result.run.decision, key) for key in ("outcome", "fired", *result.case.expect)},
             }
-            for result, (file, line) in zip(self.results, places(self.workspace, self.results), strict=True)
+            for result, (file, line) in placed
+            if not result.proof
         ]
+        guarantees = [each.proof.as_record() | {"file": at[0], "line": at[1]} for each, at in placed if each.proof]
         coverage = self.coverage and {
             "rules": self.coverage.rules,
             "covered": self.coverage.covered,
@@ -96,4 +108,5 @@ class Report:
             "neverFired": sorted(self.coverage.never_fired),
             "neverPassed": sorted(self.coverage.never_passed),
         }
-        return {"ok": self.ok, **{status: counts[status] for status in STATUSES}, "cases": cases, "coverage": coverage}
+        totals: dict[str, int] = {status: counts[status] for status in STATUSES}
+        return {"ok": self.ok, **totals, "cases": cases, "guarantees": guarantees, "coverage": coverage}

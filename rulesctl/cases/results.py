@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
+from rulesctl.guarantees.results import Proof
 from rulesctl.lint.findings import shown_path
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rules import Rule, Scope
@@ -19,6 +20,8 @@ STATUSES: tuple[Status, ...] = ("passed", "failed", "skipped")
 
 
 class Case(NamedTuple):
+    """One case of a Test, or a whole Guarantee."""
+
     document: Document
     number: int
     data: dict[str, Any]
@@ -63,6 +66,7 @@ class Result(NamedTuple):
     status: Status
     messages: list[str]  # why it failed or was skipped; for one that passed, why it may show nothing
     run: Run | None = None
+    proof: Proof | None = None  # of a guarantee
 
 
 def places(workspace: Workspace, results: Sequence[Result]) -> list[tuple[str, int]]:
@@ -72,5 +76,6 @@ def places(workspace: Workspace, results: Sequence[Result]) -> list[tuple[str, i
     found = []
     for document, number, _ in (result.case for result in results):
         file, reading = read(document.path)
-        found.append((file, reading.place((*document.at, "cases", number)).value[0]))
+        at = document.at if document.guarantee else (*document.at, "cases", number)
+        found.append((file, reading.place(at).value[0]))
     return found

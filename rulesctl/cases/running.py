@@ -1,8 +1,9 @@
-"""Running the cases of `kind: Test` documents. No tool runs and nothing is recorded."""
+"""Running the cases of `kind: Test` documents, and proving guarantees. No tool runs and nothing is recorded."""
 
+from collections import Counter
 from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 from rulesctl.cases.expectations import mismatches
 from rulesctl.cases.results import Case, Result, Run, places
@@ -20,17 +21,26 @@ from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
 from rulesctl.source.workspace import Workspace
 
+if TYPE_CHECKING:
+    from rulesctl.guarantees.proving import Prover
+
 _MOST_NAMED = 20
 
 
-def cases_of(workspace: Workspace) -> list[Case]:
-    """Of a workspace that lints."""
+def written_cases(workspace: Workspace) -> list[Case]:
+    """The cases of the `kind: Test` documents."""
     return [
         Case(document, number, data)
         for document in workspace.documents
         if document.kind == "Test"
         for number, data in enumerate(document.data["cases"])
     ]
+
+
+def cases_of(workspace: Workspace) -> list[Case]:
+    """All that `test` runs in a workspace that lints: the written cases, then the active guarantees."""
+    claims = [each for each in workspace.documents if each.guarantee and each.guarantee.status == "active"]
+    return written_cases(workspace) + [Case(each, 0, each.data) for each in claims]
 
 
 def require_passing(workspace: Workspace) -> None:
@@ -43,7 +53,9 @@ def require_passing(workspace: Workspace) -> None:
             for each, (file, line) in zip(shown, places(workspace, shown), strict=True)
         ]
         fix = "Run `rulesctl test`, and correct the rule or the case."
-        raise Refused("\n".join([f"{count_of(len(failed), 'test case')} failed:", *lines, fix]))
+        counts = Counter("guarantee" if each.proof else "test case" for each in failed)
+        counted = " and ".join(count_of(number, noun) for noun, number in counts.items())
+        raise Refused("\n".join([f"{counted} failed:", *lines, fix]))
 
 
 class Runner:
@@ -54,7 +66,16 @@ class Runner:
         self._warnings = CaseWarnings(workspace)
         self._drafts = drafts
 
+    @cached_property
+    def _prover(self) -> "Prover":
+        from rulesctl.guarantees.proving import Prover
+
+        return Prover(self._rulebook)
+
     def run(self, case: Case) -> Result:
+        if guarantee := case.document.guarantee:
+            proof = self._prover.prove(guarantee)
+            return Result(case, "passed" if proof.status == "proved" else "failed", [*proof.sentences()], proof=proof)
         if mistakes := list(self._mistakes(case)):
             return Result(case, "failed", mistakes)
         if not self._drafts and (drafts := [name for name in case.named if self._rules[name].status == "draft"]):

@@ -17,7 +17,7 @@ from rulesctl.source.repository import Repository
 @click.argument("head", required=False)
 @options.policies_option
 @options.format_option("markdown")
-@click.option("--check", is_flag=True, help="Exit 1 if a change that may loosen has no new changeNote.")
+@click.option("--check", is_flag=True, help="Exit 1 if a loosening has no new changeNote, or a guarantee breaks.")
 @click.option("--replay", type=options.calls_file, metavar="CALLS", help="Count the recorded calls that it touches.")
 @click.option("--mission", metavar="NAME", help="Replay in this mission. Default: each call's own, or the rule's.")
 @click.option("--job", metavar="NAME", help="Replay in this job of the mission.")
@@ -45,6 +45,6 @@ def diff(
     if replay is not None:
         calls = options.calls_in(replay, "Replaying calls", now=now)
         review = with_replay(review, calls, mission, job, show_values=show_values)
-    directions = r"(?m)^(loosens|both|unknown|tightens)(?=: )"
+    directions = r"(?m)^(broken|undecided|loosens|both|unknown|tightens)(?=: )"
     say(render(review, format_), colour=directions if format_ == "text" else None)
-    sys.exit(1 if check and review.unexplained else 0)
+    sys.exit(1 if check and (review.unexplained or review.broken) else 0)

@@ -41,7 +41,7 @@ def test(
     junit: Path | None,
     format_: str,
 ) -> None:
-    """Run the cases of every `kind: Test` document. No tool runs. Exits 1 if a case fails, or there is none."""
+    """Run every test case, and prove every guarantee. No tool runs. Exits 1 if one fails, or there is none."""
     if click.get_current_context().args:
         raise click.UsageError(
             "test takes no path.\nPick files or cases with -k TEXT, or a folder with --policies DIR."

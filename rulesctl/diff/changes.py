@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from rulesctl.guarantees.results import Proof
 from rulesctl.model.calls import Call
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Phase
@@ -12,7 +13,9 @@ from rulesctl.model.rules import Phase
 Direction = Literal["loosens", "both", "unknown", "tightens", "equivalent"]
 DIRECTIONS: tuple[Direction, ...] = ("loosens", "both", "unknown", "tightens", "equivalent")  # as reviewers read them
 MAY_LOOSEN = DIRECTIONS[:3]
-Subject = Literal["rule", "value", "memory", "policy", "controller", "access", "trust", "scope", "test", "tools"]
+Subject = Literal[
+    "rule", "value", "memory", "guarantee", "policy", "controller", "access", "trust", "scope", "test", "tools"
+]
 
 
 def combined(directions: set[Direction]) -> Direction:
@@ -47,6 +50,7 @@ class Use(msgspec.Struct, frozen=True):
     direction: Direction
     witnesses: tuple[Witness, ...]
     reason: str
+    kind: Literal["Rule", "Guarantee"] = "Rule"
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -107,11 +111,18 @@ class Change(msgspec.Struct, frozen=True):
         if self.subject in ("test", "tools"):
             key = "cases" if self.subject == "test" else "tools"
             return f"Keep it with `{key}: []` and a `changeNote`. An empty one may be deleted later."
-        if self.subject == "rule":
-            return "Keep it with `status: inactive` and a `changeNote`. An inactive rule may be deleted later."
+        if self.subject in ("rule", "guarantee"):
+            return "Keep it with `status: inactive` and a `changeNote`. An inactive one may be deleted later."
         if self.uses:
             return "Keep it until no rule uses it."
         return "Keep the file, and make the change in it with a `changeNote`."
+
+
+class Broken(msgspec.Struct, frozen=True):
+    """A guarantee that the change leaves without a proof. No note makes up for that."""
+
+    proof: Proof
+    file: str
 
 
 class Review(msgspec.Struct, frozen=True):
@@ -121,6 +132,7 @@ class Review(msgspec.Struct, frozen=True):
     head: str | None = None  # None for the working tree
     notices: tuple[str, ...] = ()
     replay: Replay | None = None
+    broken: tuple[Broken, ...] = ()
 
     @property
     def unexplained(self) -> list[Change]:

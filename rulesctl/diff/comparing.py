@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from rulesctl.diff import settings
 from rulesctl.diff.changes import DIRECTIONS, Change, Direction, Review, Subject, Use, combined, new_note
 from rulesctl.diff.describing import describe_change, describe_definition_change
+from rulesctl.diff.guarantees import with_guarantees
 from rulesctl.diff.safeguards import safeguard_changes
 from rulesctl.diff.uses import ITSELF, Definitions, definitions_of, shares
 from rulesctl.diff.versions import merge_base, read_all, read_versions, usable
@@ -64,7 +66,9 @@ def compare(repository: Repository, base: str, head: str | None = None) -> Revie
         notices += (
             f"The rules moved to {repository.prefix} from {versions.moved_from or './'}, and are compared with those.",
         )
-    return Review(_ordered(changes), lambda: usable(read_all(repository, head))[0].rulebook, start, head, notices)
+    read_new = cache(lambda: usable(read_all(repository, head))[0])
+    changes, broken = with_guarantees(changes, versions, read_new, repository.prefix)
+    return Review(_ordered(changes), lambda: read_new().rulebook, start, head, notices, broken=broken)
 
 
 def compare_rulebooks(old: Rulebook, new: Rulebook) -> Review:

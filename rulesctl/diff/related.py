@@ -22,11 +22,12 @@ _MOST_COVERS = 200  # files that are read in the hope that one covers a loosened
 _END = "([^A-Za-z0-9_]|$)"
 _ANY_FIELD = "(^|[^[])[*]|(^|[^A-Za-z])[Aa][Ll][Ll]([^A-Za-z:]|$)"  # a wildcard, or a guardrail's `all`
 _WHOLE_INPUT = "(input|payload)([^.A-Za-z0-9_]|$|[.][a-zA-Z]+[(])"
+_GUARANTEE = "[^a-z]?".join("Guarantee")  # any change may break one; the gaps are for UTF-16
 _MOST_IDS = 200  # in one pattern; more would cost more than they save
 
 
 def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, policy: Policy) -> list[SourceFile]:
-    """What uses a changed definition, what a changed rule may affect or be covered by, and all that these name."""
+    """The users of a changed definition, what may be affected by or cover a changed rule, and the guarantees."""
     found: dict[str, SourceFile] = {}
 
     def find(words: str, names: set[str] | None = None) -> list[Rule | Definition]:
@@ -81,6 +82,7 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
             name_of(each): each for each in find("Value|Memory", waiting - known.keys()) if not isinstance(each, Rule)
         }
         reached = [known[name] for name in waiting & known.keys()]
+    find(_GUARANTEE)
     return list(found.values())
 
 

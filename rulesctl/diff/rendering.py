@@ -19,6 +19,7 @@ from rulesctl.model.logs import without_commands
 COMMENT_BYTES = 60_000  # GitHub takes 65,536 characters, and the rest is for whoever posts the comment
 _MOST_CHARACTERS = 600  # of one phrase in a comment
 _MOST_DETAILS = 10
+_FAILURES = {"broken": "This guarantee is broken", "undecided": "This guarantee has no proof"}
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub finds mentions, references, emoji and addresses after it has undone escapes, so these need a break.
@@ -61,6 +62,12 @@ def _text(review: Review) -> str:
     style = Style(_plain, lambda text: f"`{_plain(text)}`")
 
     def lines() -> Iterator[str]:
+        for broken in review.broken:
+            guarantee = broken.proof.guarantee
+            yield f"{broken.proof.status}: {_plain(guarantee.id)} in {_plain(broken.file)}"
+            yield f"  - {_plain(guarantee.name)}: {_FAILURES[broken.proof.status]}."
+            yield from (f"  - {line}" for line in broken.proof.sentences(*style))
+            yield ""
         for change in review.changes:
             yield f"{change.direction}: {_plain(change.id)}" + (f" in {_plain(change.file)}" if change.file else "")
             yield f"  - {_plain(change.name)}: {summary(change, style)} {LABELS[change.direction]}."
@@ -81,6 +88,12 @@ def _markdown(review: Review) -> str:
     macros: Any = environment.from_string(source, {"labels": LABELS, **style._asdict(), **helpers}).module
     head = list(overview(review, style))
     room, entries = COMMENT_BYTES - len(macros.comment(head, [], True, tally(review.changes)).encode()), []
+    failures = []
+    for broken in review.broken:
+        entry = without_commands(macros.failure(broken, _FAILURES[broken.proof.status]))
+        if len(entry.encode()) < room - COMMENT_BYTES // 2:  # the changes keep half of the room
+            room -= len(entry.encode())
+            failures.append(entry)
     for change in review.changes:
         entry = without_commands(macros.entry(change))  # the escapes take room too
         room -= len(entry.encode())
@@ -88,7 +101,7 @@ def _markdown(review: Review) -> str:
             break
         entries.append(entry)
     left_out = review.changes[len(entries) :]
-    return str(macros.comment(head, entries, left_out, tally(left_out))).rstrip("\n")
+    return str(macros.comment(head, failures + entries, left_out, tally(left_out))).rstrip("\n")
 
 
 def _json(review: Review) -> str:
@@ -97,6 +110,7 @@ def _json(review: Review) -> str:
         "head": review.head,
         "changes": [_change_record(change) for change in review.changes],
         "unexplained": [change.id for change in review.unexplained],
+        "guarantees": [each.proof.as_record() | {"file": each.file} for each in review.broken],
         "notices": review.notices,
         "replay": review.replay,
     }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from rulesctl.cases.results import Case
-from rulesctl.cases.running import Runner, cases_of
+from rulesctl.cases.running import Runner, written_cases
 from rulesctl.diff.changes import Change, Direction, Subject, combined, new_note
 from rulesctl.diff.describing import quoted
 from rulesctl.source.document import Document
@@ -19,11 +19,11 @@ _LABELS = ("description", "title", "examples", "default", "annotations", "icons"
 def lost_cases(old: Workspace, new: Workspace) -> list[tuple[Case, bool]]:
     """The cases that no new one checks as closely, each with whether its step is still tested."""
     kept: dict[object, list[dict[str, Any]]] = defaultdict(list)
-    for case in cases_of(new):
+    for case in written_cases(new):
         kept[_step(case)].append(_expected(case))
     return [
         (case, _step(case) in kept)
-        for case in cases_of(old)
+        for case in written_cases(old)
         if not any(_expected(case).items() <= each.items() for each in kept.get(_step(case), ()))
     ]
 

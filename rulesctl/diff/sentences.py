@@ -45,6 +45,8 @@ def overview(review: Review, style: Style) -> Iterator[str]:
         yield f"{count_of(len(review.changes), 'change')}: {tally(review.changes)}."
     else:
         yield "No rule or setting changed."
+    if review.broken:
+        yield f"With this change, {count_of(len(review.broken), 'guarantee')} can't be proved. No note excuses that."
     if review.replay:
         yield f"The outcome changes for {review.replay.changed:,} of {count_of(review.replay.calls, 'recorded call')}."
     if review.unexplained:
@@ -65,7 +67,7 @@ def evidence(change: Change, style: Style, most: int | None = None) -> Iterator[
     """The lines under a change. None starts with what a user wrote."""
     yield from _grounds(change, style)
     for use in change.uses[:most]:
-        yield " ".join([f"Rule {style.code(use.rule)}: {LABELS[use.direction]}.", *_grounds(use, style)])
+        yield " ".join([f"{use.kind} {style.code(use.rule)}: {LABELS[use.direction]}.", *_grounds(use, style)])
     if rest := change.uses[len(change.uses[:most]) :]:
         yield f"And {count_of(len(rest), 'more rule')}: {tally(rest)}."
     if change.replay:

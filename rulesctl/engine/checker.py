@@ -86,7 +86,9 @@ class Checker:
                 filter_input_again(step, input_filters)
             if filters:
                 filter_step(step, filters)
-            if runs_as is not ABSENT or (step.filtered_input is not input and step.filtered_input is not None):
+            # An input that can't be filtered is withheld. A number or a boolean that is removed whole runs as null.
+            runs = step.filtered_input is not None or isinstance(step.input, int | float)
+            if runs_as is not ABSENT or (step.filtered_input is not input and runs):
                 check_as_run(step, plan, step.filtered_input if runs_as is ABSENT else runs_as)
         except RecursionError:
             raise PayloadError(TOO_DEEP) from None

@@ -46,7 +46,7 @@ def _dead_rules(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
         # Values of mixed types can't be compared, and are reported already.
         if document.problems and any(each.code == "value-type" for each in document.problems):
             return
-        if document.kind == "Memory" or (document.kind == "Rule" and (document.expressions or document.problems)):
+        if document.kind == "Memory" or (document.kind != "Guardrail" and (document.expressions or document.problems)):
             yield from in_expressions.check(document, rule)
             yield from check_literals(document)
             document, rule = with_plain_forms(document, rule, defined)
@@ -60,6 +60,7 @@ def _dead_rules(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
     for file in workspace.files:
         for document in file.documents:
             content = as_rule(document.content) if type(document.content) is Memory else document.content
+            content = document.guarantee.as_rule() if document.guarantee else content
             if type(content) is Rule:
                 for problem in check(document, content, file):
                     yield file.path, problem

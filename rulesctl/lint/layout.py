@@ -48,7 +48,7 @@ def _repeated_ids(workspace: Workspace) -> Found:
         if others:
             [place] = locate(workspace, {first.path: [first.problem("", "", "", "id")]})
             message = f"The id `{name}` is already used at {place.file}:{place.line}."
-            fix = "Rules, Values and Memories each need an id of their own. A lower scope can add, but can't replace."
+            fix = "Rules, Values, Memories and guarantees each need their own id. A lower scope can't replace one."
             yield from ((other.path, other.problem("repeated-id", message, fix, "id")) for other in others)
 
 
@@ -68,7 +68,7 @@ def _misplaced(workspace: Workspace) -> Found:
             elif kind == "Scope" and not document.scope:
                 message = "A Scope declares the mission or job of its folder, and this folder is neither."
                 yield file.path, document.problem("misplaced", message, "Move it into missions/NAME/.")
-            elif kind in ("Test", "Tools") and document.scope and document.scope not in workspace.scopes:
+            elif kind in ("Guarantee", "Test", "Tools") and document.scope and document.scope not in workspace.scopes:
                 message = f"No rule or Scope declares {scope_name(document.scope)}, so no job can run there."
                 yield (
                     file.path,

@@ -52,7 +52,7 @@ def _meaning(node: Condition) -> Hashable:
 
 def _repeated_parts(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
     for document in workspace.documents:
-        if document.kind in ("Rule", "Memory"):
+        if document.kind in ("Rule", "Memory", "Guarantee"):
             lists = [node.parts for node, _ in document.places if isinstance(node, AllOf | AnyOf)]
         elif len(document.places) > 1 and len(dict(document.places)) < len(document.places):
             lists = [tuple(node for node, _ in document.places)]

@@ -6,6 +6,7 @@ import msgspec
 
 from rulesctl.language.expressions import Condition, Expression
 from rulesctl.model.definitions import Definition
+from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.settings import Setting
 from rulesctl.source.problems import Pointer, Problem
@@ -33,6 +34,7 @@ class Document(msgspec.Struct):
     problems: list[Problem] = []
     places: list[tuple[Condition, Pointer]] = []
     expressions: list[Written] = []
+    guarantee: Guarantee | None = None  # apart from `content`, which has revisions and goes into bundles
 
     @property
     def id(self) -> str | None:
@@ -40,7 +42,8 @@ class Document(msgspec.Struct):
         if self.kind in ("Policy", "Controller", "Access"):
             return self.kind.lower()
         given = self.data.get("id")
-        return given if self.kind in ("Guardrail", "Rule", "Value", "Memory") and isinstance(given, str) else None
+        has_id = self.kind in ("Guardrail", "Rule", "Value", "Memory", "Guarantee")
+        return given if has_id and isinstance(given, str) else None
 
     @property
     def rule(self) -> Rule | None:

@@ -17,7 +17,7 @@ from rulesctl.source.document import Document
 from rulesctl.source.guardrails import read_guardrail, with_usual_case
 from rulesctl.source.problems import Pointer, Problem
 from rulesctl.source.reader import Reading
-from rulesctl.source.rules import read_rule
+from rulesctl.source.rules import read_guarantee, read_rule
 from rulesctl.source.schemas import KINDS, validator
 from rulesctl.source.settings import read_access, read_controller, read_policy
 
@@ -106,6 +106,8 @@ def _add_document(file: SourceFile, data: Any, at: Pointer) -> None:
     document = Document(file.path, at, scope_of(file.path), kind, data, valid)
     if valid and kind in _READERS:
         document.content = _READERS[kind](document)
+    elif valid and kind == "Guarantee":
+        document.guarantee = read_guarantee(document)
     file.documents.append(document)
 
 

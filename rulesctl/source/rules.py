@@ -1,4 +1,4 @@
-"""A `kind: Rule` document, as a model rule."""
+"""`kind: Rule` and `kind: Guarantee` documents, as the model's."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import msgspec
 from rulesctl.language.expressions import AllOf, Always, AnyOf, Computed, Condition, Not, Total, atoms, find, short_form
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import sides_of
+from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rules import PHASES, Edit, Judged, Phase, Rule
 from rulesctl.model.tool_names import is_glob, matches_any
 from rulesctl.source.document import Document
@@ -42,6 +43,24 @@ def read_rule(document: Document) -> Rule:
         except_tools=tuple(data.get("exceptTools", ())),
         rejects="onViolation" in data,
         message="" if data.get("message") == data["name"] else data.get("message", ""),
+        description=data.get("description", ""),
+    )
+
+
+def read_guarantee(document: Document) -> Guarantee:
+    data, reader = document.data, ExpressionReader(document)
+    condition = reader.condition(data["if"], ("if",)) if "if" in data else Always()
+    message = "A guarantee is about a call on its way to the tool, when there is no output yet."
+    _report_early_output(document, condition, message, "Base `if` on the input, the context or earlier steps.")
+    return Guarantee(
+        id=data["id"],
+        name=data["name"],
+        at_least=data["atLeast"],
+        condition=condition,
+        tools=() if data.get("tools") == ["*"] else tuple(data.get("tools", ())),
+        except_tools=tuple(data.get("exceptTools", ())),
+        scope=document.scope,
+        status=data.get("status", "active"),
         description=data.get("description", ""),
     )
 

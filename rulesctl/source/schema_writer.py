@@ -17,7 +17,7 @@ _NAMED_KINDS = [kind for kind in KINDS if kind != "Guardrail"]
 
 def generated() -> dict[str, str]:
     """What each kind's file should hold."""
-    schemas = {kind: _completed(kind) for kind in ("Rule", "Value", "Memory", "Test", "Tools", "Scope")}
+    schemas = {kind: _completed(kind) for kind in ("Rule", "Value", "Memory", "Guarantee", "Test", "Tools", "Scope")}
     return {kind: _laid_out(each, "", 0) + "\n" for kind, each in (schemas | {ANY_KIND: _any_kind()}).items()}
 
 

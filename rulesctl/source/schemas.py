@@ -12,7 +12,9 @@ from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, under
 from rulesctl.language.patterns import check_pattern
 from rulesctl.language.suggestions import nearest
 
-KINDS = ("Guardrail", "Rule", "Value", "Memory", "Test", "Tools", "Scope", "Policy", "Controller", "Access")
+KINDS = (
+    "Guardrail", "Rule", "Value", "Memory", "Guarantee", "Test", "Tools", "Scope", "Policy", "Controller", "Access",
+)  # fmt: skip
 ANY_KIND = "Any"  # the schema that editors use for a file of several kinds
 SCHEMA_NAMES = (*KINDS, ANY_KIND)
 

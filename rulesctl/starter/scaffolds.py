@@ -32,6 +32,7 @@ KINDS = {
     "condition": "a yes-or-no question for the controller",
     "rate": "a rating by the controller",
     "category": "a choice by the controller",
+    "guarantee": "a claim that `test` proves, and a rule that keeps it",
 }
 _JUDGED = ("condition", "rate", "category")
 _SEPARATOR = "=== test\n"  # a template holds the rule, this line, and the test
@@ -64,9 +65,10 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
         raise Error(f"`{tool}` is not one tool's name.\nName one for the cases to call; add globs in the file.")
     rule_id = str(uuid.uuid4()) if kind == "guardrail" else slug
     paths = [workspace.folder / f"{folder}{slug}{ending}" for ending in (".yaml", ".test.yaml")]
-    if slug in SETTING_IDS or rule_id in workspace.by_id or any(map(os.path.lexists, paths)):
+    taken = {each.id for each in workspace.documents if each.id}
+    if slug in SETTING_IDS or rule_id in taken or any(map(os.path.lexists, paths)):
         raise Error(f"`{slug}` is taken, as an id or as a file's name.\nGive the rule another name.")
-    free_id = partial(_free_id, {rule_id, *workspace.by_id})
+    free_id = partial(_free_id, {rule_id, *taken})
     texts = render(f"rules/{kind}.yaml.j2", id=rule_id, name=name, tool=tool, free_id=free_id).split(f"\n{_SEPARATOR}")
     files = dict(zip(paths, (f"{texts[0]}\n", texts[1]), strict=True))
     if (workspace.folder / SCHEMAS).is_dir():

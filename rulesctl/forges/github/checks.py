@@ -68,7 +68,7 @@ def check_change(event: Event, repository: Repository, replay: Callable[[Review]
             )
             for each in review.unexplained
         ]
-        gate = Checked("Review", not lines, "\n".join(lines), render(review, "markdown"))
+        gate = Checked("Review", not (lines or review.broken), "\n".join(lines), render(review, "markdown"))
         noteworthy = bool(review.changes)
     pull, token = event.pull_request, os.environ.get("GITHUB_TOKEN", "").strip()
     if pull is None or pull.from_fork or not token:
