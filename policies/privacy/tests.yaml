@@ -9,10 +9,10 @@ cases:
   - name: a reply about the customer's own trip goes through
     tool: reply_to_user
     input: {text: Your flight leaves at 09:30.}
-    answers: {no-other-customers: {noul: 0.02}}
+    answers: {no-other-customers: {probability: 0.02}}
     expect: {outcome: continue, fired: []}
   - name: a reply about a stranger is refused
     tool: reply_to_user
     input: {text: The passenger in 4A lives in Austin and flies back on Friday.}
-    answers: {no-other-customers: {noul: 0.95}}
+    answers: {no-other-customers: {probability: 0.95}}
     expect: {outcome: reject, fired: [no-other-customers]}

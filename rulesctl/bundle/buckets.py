@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from rulesctl import limits
-from rulesctl.bundle.storage import Unreachable
-from rulesctl.bundle.transfer import Deadline, Result
+from rulesctl.bundle.storage import Unreachable, deadline_for
+from rulesctl.model.deadline import Deadline, Result
 from rulesctl.model.errors import Error, SourceUnavailable, missing_extra
 
 try:
@@ -28,7 +28,7 @@ class Bucket:
     def __init__(self, location: str, timeout: float, *, overall: bool = False) -> None:
         """The time-out is for each request or, with `overall`, for all of them together."""
         self._name, self._timeout = location.partition("?")[0].rstrip("/"), timeout
-        self._overall = Deadline(self, timeout) if overall else None
+        self._overall = deadline_for(self, timeout) if overall else None
         try:
             self._store = from_url(
                 location,
@@ -84,7 +84,7 @@ class Bucket:
         return self._call(get)
 
     def _call(self, exchange: Callable[[Deadline], Result]) -> Result:
-        deadline = self._overall or Deadline(self, self._timeout)
+        deadline = self._overall or deadline_for(self, self._timeout)
         try:
             return deadline.run(lambda: exchange(deadline))
         except _DENIED as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from rulesctl.bundle.envelope import CHANNEL_NAME
+from rulesctl.model.deadline import Deadline
 from rulesctl.model.errors import Error, SourceUnavailable
 
 WAITING = "waiting"
@@ -17,6 +18,11 @@ BUCKET_SCHEMES = ("s3", "gs", "az", "abfs", "abfss")
 
 class Unreachable(SourceUnavailable):
     """A server gave no answer, or said that it is failing. Only then may the last good release stand in."""
+
+
+def deadline_for(server: object, seconds: float) -> Deadline:
+    message = f"{server} did not answer in full within the time-out ({seconds:g} s)."
+    return Deadline(seconds, lambda: Unreachable(message))
 
 
 def bundle_key(digest: str) -> str:

@@ -5,8 +5,7 @@ from contextlib import closing
 
 import httpx2
 
-from rulesctl.bundle.storage import Unreachable
-from rulesctl.bundle.transfer import Deadline
+from rulesctl.bundle.storage import Unreachable, deadline_for
 from rulesctl.model.errors import Error, SourceUnavailable
 from rulesctl.model.network import is_loopback
 
@@ -26,7 +25,7 @@ class Website:
             if self._base.scheme == "http" and not local:
                 raise Error(f"The token would cross the network unencrypted to {self}.\nUse https://, or no token.")
             self._headers["Authorization"] = f"Bearer {token}"
-        self._deadline = Deadline(self, timeout)
+        self._deadline = deadline_for(self, timeout)
         try:
             # No proxy for loopback, where it would be shown the token in the clear.
             self._client = httpx2.Client(trust_env=not local)

@@ -12,12 +12,14 @@ from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.step import Step
 from rulesctl.judges import judge
 from rulesctl.judges.questions import verdict_on
+from rulesctl.judges.typesafe_words import in_our_words
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.calls import Call, as_time
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.errors import Error, PayloadError, Refused
 from rulesctl.model.rulebook import scope_name
+from rulesctl.model.rules import Rule
 from rulesctl.model.wording import count_of
 from rulesctl.source.workspace import Workspace
 
@@ -128,7 +130,7 @@ class Runner:
         return Run(checker, controls, before, step, decision, unanswered)
 
     def _verdicts(self, case: Case, step: Step) -> list[RuleResult]:
-        given = [verdict_on(rule, case.answers[rule.id], "answers") for rule in step.due if rule.id in case.answers]
+        given = [_verdict(rule, case.answers[rule.id]) for rule in step.due if rule.id in case.answers]
         rest = [rule for rule in step.due if rule.id not in case.answers]
         if rest and self._live:
             return given + judge(self._rulebook.controller, rest, step.tool, step.shown())
@@ -140,12 +142,16 @@ class Runner:
             rule = self._rules[name]
             if rule not in run.rules:
                 yield f"`{name}` is not checked {run.step.phase} `{run.step.tool}`, so its answer is never used."
-            elif answer and (result := verdict_on(rule, answer, "answers")).verdict == "failed":
+            elif answer and (result := _verdict(rule, answer)).verdict == "failed":
                 cause = result.detail.partition(": ")[2]
                 yield f"The answer for `{name}` can't be used: {cause}. To test a failed controller, write {{}}."
         for result in run.decision.results:
             if result.verdict == "failed" and result.rule not in case.answers:
                 yield f"`{result.rule}` was not judged: {result.detail}."
+
+
+def _verdict(rule: Rule, answer: Any) -> RuleResult:
+    return verdict_on(rule, in_our_words(answer), "answers")
 
 
 def _call(data: dict[str, Any]) -> Call:

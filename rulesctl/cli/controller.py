@@ -1,17 +1,21 @@
 """rulesctl controller and try"""
 
+import io
 import json
 import sys
+from collections import Counter
 from datetime import datetime
 from typing import Any
 
 import click
 
 from rulesctl.cli import options
-from rulesctl.cli.output import one_line, say, say_json
+from rulesctl.cli.output import one_line, progress, say, say_json, say_table
 from rulesctl.model.errors import Error
 from rulesctl.model.rules import PHASES, Phase
 from rulesctl.model.settings import Controller
+from rulesctl.model.wording import count_of
+from rulesctl.replay import calibration
 from rulesctl.runtime.readiness import Readiness, last_readiness, probe_controller
 from rulesctl.runtime.store import open_store
 from rulesctl.runtime.trial import try_rule
@@ -53,6 +57,61 @@ def status(store: str | None, format_: str, **rules: Any) -> None:
     """Show the last test's result. A change of URL, model or key clears it."""
     settings = options.chosen_rules(**rules).controller
     _report(settings, last_readiness(open_store(store), settings), format_)
+
+
+@controller.command(epilog=options.example("rulesctl controller calibrate no-disclosure labelled.jsonl"))
+@click.argument("name", metavar="RULE")
+@click.argument("file", type=options.calls_file)
+@options.policies_option
+@options.bundle_options
+@options.format_option()
+def calibrate(name: str, file: io.BufferedReader, format_: str, **rules: Any) -> None:
+    """Judge labelled steps by one rule, count its mistakes, and look for better thresholds.
+
+    FILE holds recorded calls, one a line, with "violation": true or false. Exits 1 if the controller failed on any.
+    """
+    rulebook = options.chosen_rules(**rules)
+    rule, calls = calibration.judged_rule(rulebook, name), list(options.calls_in(file, "Reading calls"))
+    calibration.require_labels(calls)
+    samples = []
+    with progress("Asking the controller", calls[-1].line) as advance:
+        for sample in calibration.judge_labelled(rulebook, rule, calls):
+            samples.append(sample)
+            advance(sample.line)
+    scores = [calibration.score(rule, samples), *calibration.better_scores(rule, samples)]
+    if format_ == "json":
+        now, *better = (each._asdict() for each in scores)
+        steps = [
+            {"line": each.line, "violation": each.violation, "kind": each.kind}
+            | ({"detail": each.result.detail, "answer": each.result.answer} if each.result else {})
+            for each in samples
+        ]
+        say_json({"rule": rule.id, "model": rulebook.controller.model, "now": now, "better": better, "steps": steps})
+    else:
+        _say_calibration(f"{rule.id}, judged by {rulebook.controller.model}", samples, scores)
+    sys.exit(1 if scores[0].failed else 0)
+
+
+def _say_calibration(title: str, samples: list[calibration.Sample], scores: list[calibration.Score]) -> None:
+    violations = sum(each.violation for each in samples)
+    say(one_line(f"{title}: {count_of(len(samples), 'step')}, {violations:,} labelled as violations.") + "\n")
+    rows = [
+        ["instead" if at else "now", *(f"{number:g}" for number in (*each.thresholds.values(), *each[1:]))]
+        for at, each in enumerate(scores)
+    ]
+    say_table(["", *scores[0].thresholds, "Right", "Misses", "False alarms", "Uncertain", "Failed"], rows)
+    say("")
+    for kind, label in (("miss", "Missed"), ("falseAlarm", "False alarms")):
+        if lines := [str(each.line) for each in samples if each.kind == kind]:
+            say(f"{label}, by line: {', '.join(lines[:50])}{', …' * (len(lines) > 50)}")
+    causes = Counter(each.result.detail if each.result else "the rule does not apply" for each in samples)
+    for cause, count in causes.most_common():
+        if cause:
+            say(f"{count_of(count, 'step')}: {cause}.")
+    if violations in (0, len(samples)):
+        say("Every step has the same label, so only one kind of mistake can show.")
+    fitted = "Thresholds that were fitted to these steps do worse on others: check them on a second file."
+    say(fitted if scores[1:] else "No other thresholds do better on these steps.")
 
 
 @click.command("try", epilog=options.example("""echo '{"input": {"amount": 200}}' | rulesctl try large-certificates"""))

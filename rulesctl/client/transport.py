@@ -6,16 +6,15 @@ import os
 import re
 import selectors
 import socket
-import threading
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from rulesctl import limits
 from rulesctl.model import errors
+from rulesctl.model.deadline import Deadline
 from rulesctl.model.errors import Error, PayloadError, StoreError
 from rulesctl.model.network import is_loopback
 
@@ -59,24 +58,35 @@ class Transport:
     def ask(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
         """Nothing is sent twice: a checkpoint whose answer was lost may have been recorded."""
         data = None if body is None else _encoded(body)
-        connection, deadline = self._connection(), time.monotonic() + self._timeout
-        try:
-            if connection.sock is None:
-                connection.connect()
-            connection.sock.settimeout(self._timeout)
-            with _cut_at(deadline, connection.sock):
+        connection, deadline = self._connection(), Deadline(self._timeout)
+
+        lines: list[socket.socket] = []
+
+        def exchange() -> tuple[http.client.HTTPResponse, bytes]:
+            try:
+                if connection.sock is None:
+                    connection.connect()
+                lines.append(connection.sock)
+                connection.sock.settimeout(deadline.left())  # which also keeps a late connection from sending
                 connection.request(method, f"{self._prefix}/v1{path}", data, self._headers)
                 response = connection.getresponse()
-                status, text = response.status, response.read()
+                return response, response.read()
+            except BaseException:
+                connection.close()
+                raise
+
+        try:
+            response, text = deadline.run(exchange)
         except (OSError, UnicodeError, http.client.HTTPException) as error:
-            connection.close()
+            for line in lines:
+                _cut(line)
             cause = getattr(error, "strerror", None) or ("it timed out" if isinstance(error, TimeoutError) else None)
             raise StoreError(
                 f"The server {self.name} can't be reached: {cause or 'the connection broke'}.\n"
                 "Check the URL, and that `rulesctl serve` is running."
             ) from None
         self._idle.append((connection, time.monotonic(), os.getpid()))
-        return self._answer(status, response.getheader("Rulesctl-Api") is not None, text)
+        return self._answer(response.status, response.getheader("Rulesctl-Api") is not None, text)
 
     def _answer(self, status: int, from_rulesctl: bool, text: bytes) -> Any:
         if status == 413:
@@ -102,23 +112,10 @@ class Transport:
             connection.close()
 
 
-@contextmanager
-def _cut_at(deadline: float, line: socket.socket) -> Iterator[None]:
-    """A socket's own time-out starts again at each read, so an answer that drips would outlast it."""
-
-    def cut() -> None:
-        with suppress(OSError):
-            socket.socket.shutdown(line, socket.SHUT_RDWR)  # beneath TLS, whose state is the reading thread's
-
-    timer = threading.Timer(deadline - time.monotonic(), cut)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        if time.monotonic() >= deadline:  # whatever was read may have been cut short
-            raise TimeoutError
+def _cut(line: socket.socket) -> None:
+    """Ends the read of a thread that was left behind, which then closes the connection."""
+    with suppress(OSError):
+        socket.socket.shutdown(line, socket.SHUT_RDWR)  # beneath TLS, whose state is the reading thread's
 
 
 def _encoded(body: dict[str, Any]) -> bytes:

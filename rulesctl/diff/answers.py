@@ -38,7 +38,7 @@ def _answers(questions: list[Judged]) -> Iterator[tuple[str, Any]]:
     if isinstance(first, YesNo):
         pairs = [(each.pass_at_or_below, each.violation_at_or_above) for each in questions if isinstance(each, YesNo)]
         for yes in _grid(*(bound for pair in pairs for bound in pair)):
-            yield f"yes with a probability of {yes:g}", {"noul": yes}
+            yield f"yes with a probability of {yes:g}", {"probability": yes}
     else:
         grid = _grid(0.5, *(each.min_confidence for each in questions if not isinstance(each, YesNo)))
         for confidence in sorted(grid, reverse=True):

@@ -67,11 +67,16 @@ def policy_parts(*books: Rulebook) -> Parts:
 
 
 def controller_parts(old: Controller | None, new: Controller | None) -> Parts:
-    """Any of these can change an answer, or turn one into a failure."""
+    """Any of these can change an answer, or turn one into a failure, which may be milder than a violation."""
+    before, after = old or Controller(), new or Controller()
     for key, label in zip(Controller.__struct_fields__, Controller.__struct_encode_fields__, strict=True):
-        was, now = (getattr(each or Controller(), key) for each in (old, new))
+        was, now = (getattr(each, "key_env" if key == "api_key_env" else key) for each in (before, after))
         if was != now:
-            yield "unknown", f"{label} is now {quoted(now)} (was {quoted(was)})"
+            was, now = (quoted(each) if each else "not set" for each in (was, now))
+            yield "unknown", f"{label} is now {now} (was {was})"
+    if before.base_url != after.base_url or (after.key_env and after.key_env != before.key_env):
+        sent = f"judged steps and the key in {after.key_env}" if after.key_env else "judged steps"
+        yield "unknown", f"{sent} go to {quoted(after.base_url)}"
 
 
 def access_parts(old: Access | None, new: Access | None) -> Parts:

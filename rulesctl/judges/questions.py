@@ -1,14 +1,15 @@
-"""The wire format: what is asked for a rule, and what its answer means. The SDK checks no answer, so this does."""
+"""What is asked for a rule, and what an answer means. Every provider's answers are checked here."""
 
-import json
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from rulesctl import limits
+from rulesctl.model.deadline import Deadline
 from rulesctl.model.decisions import RuleResult, Verdict, result_of
 from rulesctl.model.rules import Choice, Rating, Rule, YesNo
+from rulesctl.model.settings import Controller
 
-_TYPES = {YesNo: "noul", Rating: "score", Choice: "choice"}
+_TYPES = {YesNo: "condition", Rating: "rate", Choice: "category"}
 _Reading = tuple[Verdict, dict[str, Any]]
 
 
@@ -16,22 +17,15 @@ class Unusable(Exception):
     """The controller gave no usable answer. The text is our own: what a server says can echo the step."""
 
 
-def state_for(tool: str, shown: dict[str, Any], key: str) -> dict[str, Any]:
-    state = {"tool": tool, "phase": "after" if "output" in shown else "before", **shown}
-    text = json.dumps(state, ensure_ascii=False)
-    if len(text) > limits.CONTROLLER_CHARACTERS:
-        raise Unusable(f"the step is over {limits.CONTROLLER_CHARACTERS:,} characters, more than it can read")
-    # JSON has no NaN and UTF-8 no lone surrogate, so both go as text. The key is never part of the state.
-    return _without(json.loads(text.encode(errors="replace"), parse_constant=str), key)  # type: ignore[no-any-return]
+class Answer(NamedTuple):
+    model: str
+    numbers: Any  # unchecked, in the shape of a test's `answers`
+    doubt: str = ""  # why there are no numbers, from a model that did answer
 
 
-def _without(node: Any, key: str) -> Any:
-    if isinstance(node, dict):
-        return {_without(name, key): _without(value, key) for name, value in node.items()}
-    if isinstance(node, list):
-        return [_without(item, key) for item in node]
-    # A short key is a local server's placeholder, and replacing it would garble ordinary words.
-    return node.replace(key, "[credential]") if isinstance(node, str) and len(key) >= 8 else node
+Pending = Callable[[], Answer]  # waits until the deadline at most, and raises Unusable
+# Given the settings, the key and the state, it sends the rules' questions and waits for nothing. The keys are rule ids.
+Provider = Callable[[Controller, str, dict[str, Any], Sequence[Rule], Deadline], dict[str, Pending]]
 
 
 def question_for(rule: Rule) -> dict[str, Any]:
@@ -45,7 +39,13 @@ def question_for(rule: Rule) -> dict[str, Any]:
     return question
 
 
-def verdict_on(rule: Rule, answer: Any, model: str) -> RuleResult:
+def failure_of(rule: Rule, cause: object, answer: dict[str, Any] | None = None) -> RuleResult:
+    return result_of(rule, "failed", f"the controller failed: {cause}", answer)
+
+
+def verdict_on(rule: Rule, answer: Any, model: str, doubt: str = "") -> RuleResult:
+    if doubt:
+        return result_of(rule, "uncertain", f"the controller is uncertain: {doubt}", {"model": model})
     judged = rule.judged
     assert judged is not None
     try:
@@ -58,7 +58,7 @@ def verdict_on(rule: Rule, answer: Any, model: str) -> RuleResult:
         else:
             verdict, numbers = _rating(judged, answer) if isinstance(judged, Rating) else _choice(judged, answer)
     except Unusable as failure:
-        return result_of(rule, "failed", f"the controller failed: {failure}", {"model": model})
+        return failure_of(rule, failure, {"model": model})
     detail = "the controller is uncertain" if verdict == "uncertain" else ""
     return result_of(rule, verdict, detail, {"model": model, **numbers})
 
@@ -79,9 +79,9 @@ def _distribution(given: Any, names: list[str]) -> list[float]:
 
 
 def _yes_no(judged: YesNo, answer: dict[str, Any]) -> _Reading:
-    yes = _number(answer.get("noul"), "noul")
+    yes = _number(answer.get("probability"), "probability")
     violation = yes if judged.violation_if == "yes" else round(1 - yes, 12)  # 1 - 0.7 must be exactly 0.3
-    numbers = {"noul": yes, "violationProbability": violation}
+    numbers = {"probability": yes, "violationProbability": violation}
     if violation >= judged.violation_at_or_above:
         return "violation", numbers
     return "pass" if violation <= judged.pass_at_or_below else "uncertain", numbers

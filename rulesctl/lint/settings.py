@@ -40,11 +40,12 @@ def _unknown_missions(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
 
 
 def _moving_model(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
-    model = workspace.rulebook.controller.model
+    controller = workspace.rulebook.controller
+    model = controller.model
     if re.search(r"(^|[-:/@])(latest|preview|stable|beta|nightly|jev)$", model, re.IGNORECASE):
         document = workspace.by_id["controller"]
         message = f"`{model}` can come to mean another model, and verdicts would then change with no revision."
-        fix = f"Name one version, such as `{Controller().model}`."
+        fix = "Name one version" + (f", such as `{Controller().model}`." if controller.provider == "typesafe" else ".")
         yield document.path, document.problem("moving-model", message, fix, "model", severity="warning")
 
 

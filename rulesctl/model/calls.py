@@ -22,6 +22,7 @@ class Call(msgspec.Struct, frozen=True):
     line: int = 0
     time: datetime | None = None  # in UTC
     output_time: datetime | None = None  # of the checkpoint after, if that is not `time` too
+    violation: Any = None  # a label, which only `controller calibrate` reads and checks
 
 
 def as_time(given: object) -> datetime:

@@ -34,6 +34,14 @@ class Controller(Frozen, frozen=True):
     api_key_env: str = "TYPESAFE_API_KEY"
     base_url: str = "https://api.typesafe.ai"
     timeout_seconds: float = 10.0
+    provider: Literal["typesafe", "openai"] = "typesafe"
+    probabilities: Literal["logprobs", "none"] = "logprobs"  # this and the next are for `openai`
+    context_tokens: int = 4096
+
+    @property
+    def key_env(self) -> str | None:
+        """The variable whose value is sent as the key, if any. TypeSafe's key goes to no other provider."""
+        return None if self.provider != "typesafe" and self.api_key_env == "TYPESAFE_API_KEY" else self.api_key_env
 
 
 Role = Literal["workspaceManager", "settingsManager", "policyMaker", "policyAuditor", "auditor", "jobRunner"]

@@ -59,4 +59,4 @@ def _call(line: str, number: int, now: datetime | None) -> Call:
     run, mission, job = (None if data.get(key) is None else str(data[key]) for key in ("run", "mission", "job"))
     time, output_time = (None if data.get(key) is None else as_time(data[key]) for key in ("time", "outputTime"))
     step = data["tool"], data["input"], data.get("output", ABSENT), data.get("context")
-    return Call(*step, run, mission, job, number, time or now, output_time)
+    return Call(*step, run, mission, job, number, time or now, output_time, violation=data.get("violation"))

@@ -22,7 +22,7 @@ def read_policy(document: Document) -> Policy:
 
 def read_controller(document: Document) -> Controller:
     given = {key: value for key, value in document.data.items() if key in Controller.__struct_encode_fields__}
-    return msgspec.convert(given, Controller)
+    return msgspec.convert(given, Controller, strict=False)  # the schema takes 4096.0 for an integer
 
 
 def read_access(document: Document) -> Access:

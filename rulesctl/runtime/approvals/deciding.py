@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rulesctl import limits
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.judges import api_key, judge
+from rulesctl.judges import judge, lacks_key
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Outcome, RuleResult, decide
@@ -116,7 +116,7 @@ def _still_standing(
 
 
 def _require_controller(rulebook: Rulebook) -> None:
-    if not api_key(rulebook.controller):
+    if lacks_key(rulebook.controller):
         raise Error(
-            f"Re-evaluating asks the controller, which is not configured here.\nSet {rulebook.controller.api_key_env}."
+            f"Re-evaluating asks the controller, which is not configured here.\nSet {rulebook.controller.key_env}."
         )

@@ -9,7 +9,7 @@ import msgspec
 
 from rulesctl.bundle.trust import Trust, read_trust
 from rulesctl.engine.payloads import convert
-from rulesctl.judges import api_key
+from rulesctl.judges import lacks_key
 from rulesctl.model.errors import JobRefused
 from rulesctl.model.names import check_name
 from rulesctl.model.rulebook import scope_name
@@ -184,10 +184,10 @@ def _admit(bundle: LoadedRules, terms: Terms, phases: Collection[str], starting:
     """Raises JobRefused, or gives the reason why the job must wait for another host, if it must."""
     phases = as_phases(phases)
     checker, controller = bundle.checker(*terms.names, terms.evals), bundle.rulebook.controller
-    if starting and checker.first_judged and not api_key(controller):
+    if starting and checker.first_judged and lacks_key(controller):
         raise JobRefused(
             f"The rule `{checker.first_judged}` is judged by the controller, which is not configured.\n"
-            f"Set {controller.api_key_env}."
+            f"Set {controller.key_env}."
         )
     lacking = [phase for phase in PHASES if phase not in phases and phase in checker.phases_needed]
     if not lacking:

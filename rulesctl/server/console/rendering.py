@@ -34,7 +34,8 @@ _WORDS = {
     "controllerFailure": "The controller fails",
     "unsupportedController": "A host lacks a checkpoint",
     "controller-test": "Controller test",
-    "noul": "Probability of yes",
+    "probability": "Probability of yes",
+    "noul": "Probability of yes",  # as older events have it
 }
 _DONE = {"approve": "Approved", "deny": "Denied", "reevaluate": "Re-evaluated"}
 _HEADLINES = {
