@@ -18,7 +18,7 @@ CATEGORY["categories"] = [{"name": name, "criteria": name, "outcome": outcome} f
 
 def scored(*shares, confidence=0.9):
     return {
-        "type": "score",
+        "type": "rate",
         "probabilities": {str(at): each for at, each in enumerate(shares)},
         "confidence": confidence,
     }
@@ -27,10 +27,10 @@ def scored(*shares, confidence=0.9):
 @pytest.mark.parametrize(
     ("check", "answer", "verdict"),
     [
-        *(({}, {"noul": noul}, verdict) for noul, verdict in [(0.3, "pass"), (0.31, "uncertain"), (0.7, "violation")]),
-        *(({"violationIf": "no"}, {"noul": noul}, verdict) for noul, verdict in [(0.7, "pass"), (0.3, "violation")]),
-        *(({}, {"noul": noul}, "failed") for noul in (7, -0.1, True, "0.1", None, float("nan"))),
-        ({}, {"type": "choice", "noul": 0}, "failed"),
+        *(({}, {"probability": yes}, verdict) for yes, verdict in [(0.3, "pass"), (0.31, "uncertain"), (0.7, "violation")]),
+        *(({"violationIf": "no"}, {"probability": yes}, verdict) for yes, verdict in [(0.7, "pass"), (0.3, "violation")]),
+        *(({}, {"probability": yes}, "failed") for yes in (7, -0.1, True, "0.1", None, float("nan"))),
+        ({}, {"type": "choice", "probability": 0}, "failed"),
         (RATE, scored(0.3, 0.1, 0.6), "pass"),
         (RATE, scored(0.45, 0.0, 0.55), "uncertain"),
         (RATE, scored(0.8, 0.1, 0.1), "violation"),
@@ -64,7 +64,7 @@ def test_one_request_carries_every_rule_that_is_due(start, controller):
     )
     assert events(kind="checkpoint")[0]["results"][0]["answer"] == {
         "model": "jev-test",
-        "noul": 0,
+        "probability": 0,
         "violationProbability": 0,
     }
 
