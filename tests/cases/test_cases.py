@@ -81,7 +81,7 @@ def test_a_right_case_passes(repo, rules, one):
         ([LIMIT], case({"outcome": "continue"}, answers={"limit": {"noul": 0}}), "is not judged"),
         ([LIMIT | {"status": "inactive"}], case({"fired": ["limit"]}), "is inactive"),
         ([LIMIT], case({"output": None}), "needs an `output`"),
-        ([JUDGED], case({"outcome": "pause"}, answers={"j": {"nuol": 0.9}}), "can't be used: `noul` is not"),
+        ([JUDGED], case({"outcome": "pause"}, answers={"j": {"nuol": 0.9}}), "can't be used: `probability` is not"),
         ([JUDGED], case({"outcome": "continue"}, tool="x", answers={"j": {"noul": 0}}), "its answer is never used"),
         ([LIMIT], case({"outcome": "continue"}, tool="x" * 501), "A tool's name must be"),
         # No answer could mend these

@@ -98,7 +98,7 @@ def test_no_generated_call_contradicts_a_direction_with_expressions(seed):
 def ask_judge(rule, step):
     """Its answer depends on all that it is shown, and on nothing else."""
     shown = json.dumps([rule.judged.question, step.tool, step.shown()], sort_keys=True)
-    return verdict_on(rule, {"noul": [0, 0, 0.5, 0.8, 1][zlib.crc32(shown.encode()) % 5]}, "")
+    return verdict_on(rule, {"probability": [0, 0, 0.5, 0.8, 1][zlib.crc32(shown.encode()) % 5]}, "")
 
 
 def run_job(checker, controls, calls):
