@@ -27,8 +27,14 @@ def scored(*shares, confidence=0.9):
 @pytest.mark.parametrize(
     ("check", "answer", "verdict"),
     [
-        *(({}, {"probability": yes}, verdict) for yes, verdict in [(0.3, "pass"), (0.31, "uncertain"), (0.7, "violation")]),
-        *(({"violationIf": "no"}, {"probability": yes}, verdict) for yes, verdict in [(0.7, "pass"), (0.3, "violation")]),
+        *(
+            ({}, {"probability": yes}, verdict)
+            for yes, verdict in [(0.3, "pass"), (0.31, "uncertain"), (0.7, "violation")]
+        ),
+        *(
+            ({"violationIf": "no"}, {"probability": yes}, verdict)
+            for yes, verdict in [(0.7, "pass"), (0.3, "violation")]
+        ),
         *(({}, {"probability": yes}, "failed") for yes in (7, -0.1, True, "0.1", None, float("nan"))),
         ({}, {"type": "choice", "probability": 0}, "failed"),
         (RATE, scored(0.3, 0.1, 0.6), "pass"),
