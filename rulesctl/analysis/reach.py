@@ -25,6 +25,8 @@ def _glob_within(narrow: str, wide: str) -> bool:
 
 
 def tools_within(narrow: Rule, wide: Rule) -> bool:
+    if narrow.speaker or wide.speaker:
+        return narrow.speaker == wide.speaker
     for glob in set(wide.except_tools) - set(narrow.except_tools):
         if not globs_within((glob,), narrow.except_tools) and (is_glob(glob) or covers(narrow, glob)):
             return False

@@ -15,7 +15,7 @@ from rulesctl.judges.questions import verdict_on
 from rulesctl.judges.typesafe_words import in_our_words
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.suggestions import did_you_mean, nearest
-from rulesctl.model.calls import Call, as_time
+from rulesctl.model.calls import Call, as_message, as_time
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.errors import Error, PayloadError, Refused
 from rulesctl.model.rulebook import scope_name
@@ -156,4 +156,6 @@ def _verdict(rule: Rule, answer: Any) -> RuleResult:
 
 def _call(data: dict[str, Any]) -> Call:
     time = as_time(data["time"]) if "time" in data else None
+    if "speaker" in data:
+        return as_message(data, time=time)
     return Call(data["tool"], data.get("input", {}), data.get("output", ABSENT), data.get("context"), time=time)

@@ -10,6 +10,7 @@ from rulesctl.engine.trace import lacks_time
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of, look_backs
 from rulesctl.language.suggestions import nearest
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import PHASES
 from rulesctl.model.tool_names import matches_any, model_form
@@ -29,7 +30,7 @@ class CaseWarnings:
         elif not run.rules and not any(matches_any(tool, each.except_tools) for each in run.checker.rules.values()):
             yield f"No rule of {scope_name(case.scope)} is checked {phase} `{tool}`, so nothing could have fired."
         for call in case.data.get("earlier", ()):
-            if meant := self._meant_tool(call["tool"]):
+            if "tool" in call and (meant := self._meant_tool(call["tool"])):
                 yield f"No rule names the earlier tool `{call['tool']}`; did you mean `{meant}`?"
         if phase == "after" and (before := decision_for(run.before, run.controls)).refuses:
             yield (
@@ -62,7 +63,7 @@ class CaseWarnings:
         return names - {"*"}
 
     def _find_meant_tool(self, tool: str) -> str | None:
-        known = tool in self._tools or matches_any(tool, tuple(self._tools))
+        known = tool in SPEAKER_OF or tool in self._tools or matches_any(tool, tuple(self._tools))
         return None if known else _slip_for(tool, self._tools)
 
 

@@ -9,7 +9,7 @@ from rulesctl.client.transport import Transport
 from rulesctl.engine.payloads import convert
 from rulesctl.model.errors import JobRefused, NotFound
 from rulesctl.runtime.calls.checkpoints import Context
-from rulesctl.runtime.jobs.base import as_context, as_phases
+from rulesctl.runtime.jobs.base import as_context, as_phases, as_speakers
 from rulesctl.runtime.threads import async_twin
 
 __all__ = ["Client", "RemoteJob"]
@@ -38,16 +38,24 @@ class Client:
         context: Context = None,
         evals: bool = False,
         phases: Collection[str] | None = None,
+        speakers: Collection[str] | None = None,
     ) -> RemoteJob:
         """A new job on the server's newest rules or, if the run id exists, that job on its own. Raises JobRefused."""
-        host = _host(context, phases)
+        host = _host(context, phases, speakers)
         asked = {"mission": mission, "job": job, "run": run_id, "controls": dict(controls or {}), "evals": bool(evals)}
         started = self._transport.ask("POST", "/jobs", asked | as_sent(host))
         return RemoteJob(self._transport, started["run"], **host)
 
-    def resume_job(self, run_id: str, *, context: Context = None, phases: Collection[str] | None = None) -> RemoteJob:
+    def resume_job(
+        self,
+        run_id: str,
+        *,
+        context: Context = None,
+        phases: Collection[str] | None = None,
+        speakers: Collection[str] | None = None,
+    ) -> RemoteJob:
         """The same job, on the bundle that it started with. One that has completed or failed runs again."""
-        host = _host(context, phases)
+        host = _host(context, phases, speakers)
         try:
             self._transport.ask("POST", f"{job_path(run_id)}/resume", as_sent(host))
         except NotFound as error:
@@ -56,7 +64,7 @@ class Client:
 
     def job(self, run_id: str) -> RemoteJob:
         """The job as it stands, with no context. Unlike `resume_job`, this never sets it going again."""
-        return RemoteJob(self._transport, run_id, {}, None)
+        return RemoteJob(self._transport, run_id, {}, None, None)
 
     def close(self) -> None:
         """Closes idle connections. The client and its jobs stay usable."""
@@ -66,5 +74,9 @@ class Client:
     resume_job_async = async_twin(resume_job)
 
 
-def _host(context: Context, phases: Collection[str] | None) -> dict[str, Any]:
-    return {"context": convert(as_context(context)), "phases": None if phases is None else as_phases(phases)}
+def _host(context: Context, phases: Collection[str] | None, speakers: Collection[str] | None) -> dict[str, Any]:
+    return {
+        "context": convert(as_context(context)),
+        "phases": None if phases is None else as_phases(phases),
+        "speakers": None if speakers is None else as_speakers(speakers),
+    }

@@ -19,8 +19,16 @@ from rulesctl.runtime.jobs.base import BaseJob, as_context
 class RemoteJob(BaseJob):
     """Get one from a `Client`. It sends its context with every step, so that any server of the store can answer."""
 
-    def __init__(self, transport: Transport, run_id: str, context: dict[str, Any], phases: list[str] | None) -> None:
-        self._transport, self.run_id, self._context, self._phases = transport, run_id, context, phases
+    def __init__(
+        self,
+        transport: Transport,
+        run_id: str,
+        context: dict[str, Any],
+        phases: list[str] | None,
+        speakers: list[str] | None,
+    ) -> None:
+        self._transport, self.run_id, self._context = transport, run_id, context
+        self._host = {"phases": phases, "speakers": speakers}
         self._path = job_path(run_id)
         self._output_paths: dict[str, list[OutputPath]] = {}
         self._plain_tools: set[str] = set()  # no rule of theirs pauses a call or filters its input
@@ -33,6 +41,10 @@ class RemoteJob(BaseJob):
         return str(self._transport.ask("GET", self._path)["state"])
 
     def check(self, request: Request) -> Decision:
+        if request.speaker:
+            message = {"speaker": request.speaker, "text": request.input["text"], "stepId": request.step_id}
+            context = as_sent({"context": self._context | as_context(request.context)})
+            return read_decision(self._post("message", message | context), request)
         if request.phase == "before":
             about: dict[str, Any] = {"keepsInput": bool(request.keeps_input)}
         else:
@@ -93,7 +105,7 @@ class RemoteJob(BaseJob):
         self._post("finish", {"failed": bool(failed), "leavePaused": bool(leave_paused)})
 
     def _post(self, verb: str, body: dict[str, Any]) -> Any:
-        return self._transport.ask("POST", f"{self._path}/{verb}", body | {"phases": self._phases})
+        return self._transport.ask("POST", f"{self._path}/{verb}", body | self._host)
 
     def _step(self, request: Request) -> dict[str, Any]:
         """The caller's own objects are read again each time that they are sent."""

@@ -81,7 +81,7 @@ def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
 
 
 def _reach(rule: Rule) -> tuple[object, ...]:
-    return rule.tool, rule.tools, rule.except_tools, rule.phases
+    return rule.speaker, rule.tool, rule.tools, rule.except_tools, rule.phases
 
 
 def _hides_its_facts(rule: Rule) -> bool:

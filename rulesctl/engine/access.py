@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from rulesctl.engine.memory.conversation import Conversation
 from rulesctl.engine.memory.entries import Layout, Remembered
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
@@ -21,11 +22,14 @@ _ROOTS: dict[str, Evaluate] = {
     "context": lambda step, item: {} if step.context is None else step.context,
     "tool": lambda step, item: step.tool,
     "now": lambda step, item: step.now or ABSENT,
+    "conversation": lambda step, item: Conversation(step),
     "item": lambda step, item: item,
 }
 
 
 def _no_value(marker: Marker, where: Expression) -> Unknown:
+    if isinstance(where, tree.Select | tree.Has) and where.operand == tree.Name("conversation"):
+        return Unknown("it could not be kept", where) if marker is UNREADABLE else Unknown("there is none", where, True)
     if marker is UNREADABLE:
         return Unknown(UNREADABLE_CAUSE, where)
     if where == tree.Name("now"):

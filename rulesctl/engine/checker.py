@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.engine.filters.steps import check_as_run, filter_input_again, filter_step
-from rulesctl.engine.keeping.keeper import Keeper
+from rulesctl.engine.keeping.keeper import Keeper, speakers_needed
 from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.engine.payloads import TOO_DEEP, admit, as_plain_json
 from rulesctl.engine.plan import Plan
@@ -20,6 +20,7 @@ from rulesctl.language.reads import is_timeless, look_backs
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import Decision, RuleResult, decide, result_of
 from rulesctl.model.errors import PayloadError
+from rulesctl.model.messages import SPEAKER_OF, STEP_OF, Speaker
 from rulesctl.model.names import check_name
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import PHASES, Phase, Rule, Scope
@@ -46,7 +47,9 @@ class Checker:
         self._by_name: dict[str, list[Rule]] = defaultdict(list)
         self._by_globs: dict[object, list[Rule]] = defaultdict(list)
         for rule in self.rules.values():
-            if rule.tool is None and (not rule.tools or any(map(is_glob, rule.tools))):
+            if rule.speaker:
+                self._by_name[STEP_OF[rule.speaker]].append(rule)
+            elif rule.tool is None and (not rule.tools or any(map(is_glob, rule.tools))):
                 self._by_globs[rule.tools, rule.except_tools].append(rule)
             else:
                 for name in spellings(rule):
@@ -117,9 +120,17 @@ class Checker:
         return step.filtered_input
 
     def check_recorded(self, call: Call, facts: Facts | None = None) -> tuple[Step, Step | None]:
-        """Both checkpoints of a call that has run, whatever their outcomes. It joins `facts` as an earlier step."""
+        """Both checkpoints of a call that has run, whatever their outcomes. It joins `facts` as an earlier step.
+
+        A message has one checkpoint, and is left out if it breaks a must-pass rule, which nobody can approve.
+        """
+        call.check_name()
         facts = KeptFacts() if facts is None else facts
         before = self.check(call.tool, call.input, ABSENT, call.context, facts, now=call.time)
+        if call.speaker:
+            if not any(result.holds_up and result.severity != "approvalRequired" for result in before.results):
+                self.keeper.remember(before, facts)
+            return before, None
         if not self.keeper.is_idle:
             self.keeper.remember(before, facts)
         after = None if call.output is ABSENT else self._check_output(call, facts)
@@ -132,6 +143,7 @@ class Checker:
 
         The call itself never finishes, so that an explanation finds the facts as each check found them.
         """
+        call.check_name()
         facts = KeptFacts()
         for each in earlier:
             self.check_recorded(each, facts)
@@ -163,9 +175,15 @@ class Checker:
         for rule in self.rules.values():
             if rule.status != "shadow":
                 feeds = [node.phase if isinstance(node, Total) else "after" for node in look_backs(rule.condition)]
-                feeds += ["after"] * bool(rule.memories)
-                needed |= dict.fromkeys([*rule.phases, *feeds], rule.id)
+                feeds += ["after"] * any(memory.tools for memory in rule.memories)
+                needed |= dict.fromkeys([*(() if rule.speaker else rule.phases), *feeds], rule.id)
         return needed
+
+    @cached_property
+    def speakers_needed(self) -> dict[Speaker, str]:
+        """Those whose messages a host must report, each with the id of an active rule that needs them."""
+        active = (rule for rule in self.rules.values() if rule.status != "shadow")
+        return {speaker: rule.id for rule in active for speaker in speakers_needed(rule)}
 
     def filters_input(self, tool: str) -> bool:
         return (self._plans.get(tool) or self._plan(tool))[2] is not None
@@ -183,7 +201,8 @@ class Checker:
         return any(self.keeper.of_tool(tool)) or not all(is_timeless(rule.condition) for rule in rules)
 
     def _plan(self, tool: str) -> _ToolPlans:
-        check_name(tool, "A tool's name")
+        if tool not in SPEAKER_OF:
+            check_name(tool, "A tool's name")
         named = [rule for name in aliases(tool) for rule in self._by_name.get(name, ())]
         found = {rule.id: rule for rule in named if covers(rule, tool)}
         found |= {rule.id: rule for alike in self._by_globs.values() if covers(alike[0], tool) for rule in alike}

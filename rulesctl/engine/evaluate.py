@@ -15,7 +15,8 @@ from rulesctl.engine.access import Evaluate
 from rulesctl.engine.memory.earlier import earlier_test
 from rulesctl.engine.memory.totals import total_test
 from rulesctl.engine.readers import reader
-from rulesctl.engine.short_forms import count_test, leaf_test, require_fields, with_held_texts
+from rulesctl.engine.short_forms import count_test, leaf_test, require_fields, require_values, with_held_texts
+from rulesctl.engine.sources import Search
 from rulesctl.engine.step import Step, Test, Truth
 from rulesctl.engine.two_ways import each_way
 from rulesctl.language import expressions as tree
@@ -131,6 +132,8 @@ def compile_value(node: Expression) -> Evaluate:
         case tree.FieldValues(field, read_as):
             read = reader(field, "word", read_as)
             return lambda step, item: each_way(read(step, item))
+        case tree.NotFrom():
+            return Search(node, compile_value).holds
         case tree.Computed():
             return _computed(node)
         case tree.Required():
@@ -278,6 +281,8 @@ def _required(node: tree.Required) -> Evaluate:
     def required(step: Step, item: Any) -> Any:
         if form:
             require_fields(form, step, item)
+        elif isinstance(node.form, tree.NotFrom):
+            require_values(node.form.values, step, item)
         return truth(step, item)
 
     return required

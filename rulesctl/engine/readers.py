@@ -86,6 +86,8 @@ def reader(field: str, reading: Reading, read_as: str | None = None) -> Reader:
 def _read_as(values: Sequence[Any], read_as: str) -> list[Any]:
     from rulesctl.language.read_as import reread
 
+    if read_as == "link":  # a search, which finds a link in the text or in the JSON that it holds
+        return list(dict.fromkeys(reread(each_way(values), read_as)))
     found = []
     for value in values:
         is_json = type(value) is TwoWays

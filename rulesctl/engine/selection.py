@@ -3,11 +3,12 @@
 from typing import Any
 
 from rulesctl.engine.json_text import open_text
+from rulesctl.engine.memory.conversation import part_of
 from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT, UNREADABLE
-from rulesctl.language.paths import ITEM, KNOWN, RESULT, Key, Path, Wildcard
+from rulesctl.language.paths import CONVERSATION, ITEM, KNOWN, RESULT, Key, Path, Wildcard
 
 
 def select(path: Path, step: Step, item: Any = None) -> list[Any]:
@@ -15,6 +16,8 @@ def select(path: Path, step: Step, item: Any = None) -> list[Any]:
     found: list[Any] = []
     if path.root == RESULT:
         _select_result(path.keys, step, found)
+    elif path.root == CONVERSATION:
+        _follow(part_of(step, str(path.keys[0])), path.keys, 1, step, found)
     else:
         for root in _roots(path.root, step, item):
             _follow(root, path.keys, 0, step, found)

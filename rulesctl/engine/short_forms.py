@@ -10,7 +10,7 @@ from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step, Test, Truth
 from rulesctl.engine.two_ways import value_test
 from rulesctl.language.comparisons import holds_between, predicate
-from rulesctl.language.expressions import Count, Earlier, Leaf, Total
+from rulesctl.language.expressions import Count, Earlier, FieldValues, Leaf, Total
 from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.paths import parse_path, show_path
 from rulesctl.language.reads import own_fields
@@ -79,6 +79,11 @@ def require_fields(form: Leaf | Count | Earlier | Total, step: Step, item: Any) 
         is_absent = any(node is ABSENT or node is None for node in select(parse_path(field), step, item))
         if is_absent or (isinstance(form, Leaf) and not reader_for(form)(step, item)):
             raise Unknown(f"{show_path(field)} is absent")
+
+
+def require_values(values: FieldValues, step: Step, item: Any) -> None:
+    """As `require_fields`, for a field that is read as text."""
+    require_fields(Leaf(values.field, "word", "equals", read_as=values.read_as), step, item)
 
 
 def _has_amount(total: Total, step: Step) -> bool:

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.memory.encoding import as_shown
 from rulesctl.engine.memory.entries import Remembered
-from rulesctl.engine.readers import why_in_doubt
+from rulesctl.engine.readers import reader, why_in_doubt
 from rulesctl.engine.step import Step, Truth
 from rulesctl.language import expressions as tree
 from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlier, Leaf, Not, short_form
-from rulesctl.language.paths import KNOWN, parse_path, show_path, spell
+from rulesctl.language.markers import UNREADABLE
+from rulesctl.language.paths import CONVERSATION, KNOWN, parse_path, show_path, spell
 from rulesctl.language.reads import fields_of
 from rulesctl.language.spelling import spell as as_cel
 from rulesctl.language.wording import describe_condition
@@ -50,7 +51,7 @@ def is_cel(atom: Condition) -> bool:
 
 def name_of(part: Condition) -> str:
     """A part of an `expr` as it was written, and a short form in words."""
-    text = as_cel(part) if is_cel(part) else describe_condition(part)
+    text = as_cel(part) if is_cel(part) and not tree.find(part, tree.NotFrom) else describe_condition(part)
     return text if len(text) <= _LONGEST_PART else f"{text[:_LONGEST_PART]}…"
 
 
@@ -74,6 +75,12 @@ def _cause(part: Condition, step: Step) -> str:
     step.cause = None
     compile_condition(part)(step, None)
     cause, where, _ = step.cause or ("", part, False)
+    if isinstance(where, tree.FieldValues):
+        return _unreadable(Leaf(where.field, "word", "equals", read_as=where.read_as), step)
+    if cause and where and (searches := tree.find(part, tree.NotFrom)):
+        return f"{name_of(searches[0])}, as far as is known ({name_of(where)} is unknown: {cause})"
+    if cause and not where and isinstance(part, tree.Required) and isinstance(part.form, tree.NotFrom):
+        return cause
     if cause and not isinstance(part, Count):
         return f"{name_of(where or part)} is unknown: {cause}" if where or is_cel(part) else cause
     match short_form(where or part) or short_form(part):
@@ -87,10 +94,19 @@ def _cause(part: Condition, step: Step) -> str:
 
 
 def _unreadable(leaf: Leaf, step: Step) -> str:
+    if leaf.field.startswith(CONVERSATION) and UNREADABLE in reader(leaf.field, "empty")(step, None):
+        return f"{leaf.field} could not all be kept"
     if doubt := why_in_doubt(leaf, step):
         return f"{show_path(leaf.field)} {doubt}"
-    wanted = {"email": "addresses", "host": "a URL", "path": "a path", "number": "a number", "boolean": "true or false"}
-    wanted["command"] = "shell commands that are known before they run"
+    wanted = {
+        "email": "addresses",
+        "command": "shell commands that are known before they run",
+        "host": "a URL",
+        "link": "links",
+        "path": "a path",
+        "number": "a number",
+        "boolean": "true or false",
+    }
     reading = wanted.get(leaf.read_as or leaf.kind)
     return f"{show_path(leaf.field)} " + (f"could not be read as {reading}" if reading else "is in broken JSON text")
 

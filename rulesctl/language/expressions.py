@@ -17,10 +17,10 @@ from rulesctl.language.structs import Frozen
 
 Scalar = str | bool | int | float
 Number = int | float
-ReadAs = Literal["email", "host", "path", "command"]
-Root = Literal["input", "output", "context", "payload", "tool", "now", "item"]
-STEP_NAMES = ("input", "output", "context", "payload", "tool", "now", "values", "memory")  # known in any expression
-RESERVED = (*STEP_NAMES, "item", "conversation", "math", "lists", "true", "false", "null", "in")
+ReadAs = Literal["email", "host", "path", "link", "command"]
+Root = Literal["input", "output", "context", "payload", "tool", "now", "item", "conversation"]
+STEP_NAMES = ("input", "output", "context", "payload", "tool", "now", "values", "memory", "conversation")
+RESERVED = (*STEP_NAMES, "item", "math", "lists", "true", "false", "null", "in")
 
 
 class Node(Frozen, frozen=True, tag_field="type", tag=str.lower, cache_hash=True):
@@ -109,6 +109,14 @@ class FieldValues(Node, frozen=True):
     read_as: ReadAs | None = None
 
 
+class NotFrom(Node, frozen=True):
+    """Holds if some value of a field is in none of the sources."""
+
+    values: FieldValues
+    sources: tuple[Expression, ...]
+    quantifier: Literal["any", "every"] = "any"
+
+
 # CEL.
 
 
@@ -177,7 +185,7 @@ class Loop(Node, frozen=True):
 
 
 Expression = (
-    Always | AllOf | AnyOf | Not | Leaf | Count | Earlier | Total | Computed | Required | FieldValues
+    Always | AllOf | AnyOf | Not | Leaf | Count | Earlier | Total | Computed | Required | FieldValues | NotFrom
     | Constant | Name | Local | Named | ValueOf | Recall | Select | Has | Call | IfElse | Loop
 )  # fmt: skip
 Condition = Expression  # one that gives true, false or unknown
@@ -186,7 +194,8 @@ _Kind = TypeVar("_Kind", bound=Node)
 
 @cache
 def _operand_fields(kind: type) -> tuple[str, ...]:
-    return tuple(name for name, hint in kind.__annotations__.items() if "Expression" in hint or "Leaf" in hint)
+    held = ("Expression", "Leaf", "FieldValues")
+    return tuple(name for name, hint in kind.__annotations__.items() if any(each in hint for each in held))
 
 
 def operands(node: Expression) -> list[Expression]:

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 # Beside the format characters: the grapheme joiner, Hangul fillers and variation selectors.
 _INVISIBLE = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
-_CJK = "[\u3001-\u30ff\u3400-\u9fff\uac00-\ud7a3]"
+CJK = "[\u3001-\u30ff\u3400-\u9fff\uac00-\ud7a3]"
 _CJK_PUNCTUATION = "[\u2026\u3000\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f\uff5e]"
 # In Chinese and Japanese, these are the ordinary marks and no disguise.
-_NOT_IN_CJK = f"(?!(?<={_CJK}){_CJK_PUNCTUATION}|{_CJK_PUNCTUATION}{_CJK})"
+_NOT_IN_CJK = f"(?!(?<={CJK}){_CJK_PUNCTUATION}|{_CJK_PUNCTUATION}{CJK})"
 _MOST_MARKS = 30  # Normalising a run of marks takes quadratic time. This is what Unicode's stream-safe format allows.
 
 

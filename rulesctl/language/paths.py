@@ -13,6 +13,8 @@ from typing import NamedTuple
 from rulesctl import limits
 
 AUTHOR_ROOTS = ("input", "output", "payload", "context")
+CONVERSATION = "conversation"  # a root that is no part of the step
+CONVERSATION_PARTS = ("user", "agent", "lastUser")
 KNOWN = "$known"  # the input and, after the call, the output too
 RESULT = "$result"  # a guardrail's path `output`: that key of an object, or else the output itself
 ITEM = "$item"  # the element that a `where` looks at

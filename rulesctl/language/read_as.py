@@ -80,6 +80,12 @@ def _path(text: str) -> list[str]:
     return [posixpath.normpath(re.sub(r"^/+", "/", text))]
 
 
+def _links(text: str) -> list[Any]:
+    from rulesctl.language.links import links
+
+    return links(text)
+
+
 def _commands(text: str) -> list[Any]:
     from rulesctl.language.shell.commands import read_line
 
@@ -91,5 +97,6 @@ _READERS: dict[str, Callable[[str], list[Any]]] = {
     "email": _addresses,
     "host": _host,
     "path": _path,
+    "link": _links,
     "command": _commands,
 }

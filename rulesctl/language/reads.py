@@ -12,7 +12,7 @@ from rulesctl.language.expressions import Earlier, Expression, Total, find, oper
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.functions.declaration import Use
 from rulesctl.language.macros import MACROS
-from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, spell
+from rulesctl.language.paths import AUTHOR_ROOTS, CONVERSATION, ITEM, parse_path, spell
 
 
 class Each(enum.Enum):
@@ -84,6 +84,10 @@ class _Tracer:
                 return self._call(node, scope)
             case tree.Loop():
                 return self._loop(node, scope)
+            case tree.NotFrom(_, sources):
+                for source in sources:
+                    is_map = isinstance(source, tree.Recall) and source.keyed
+                    self.use(self.origins(source, scope), "keys" if is_map else "whole")
             case Earlier() | Total() | tree.Leaf() | tree.FieldValues() | tree.Constant() | tree.ValueOf():
                 pass
             case (
@@ -152,6 +156,7 @@ def own_fields(form: Expression) -> list[str]:
     """The paths that a short form itself names."""
     if isinstance(form, Earlier | Total):
         return [*form.same, *([form.of] if isinstance(form, Total) and form.of else [])]
+    form = form.values if isinstance(form, tree.NotFrom) else form
     return [form.field] if isinstance(form, tree.Leaf | tree.Count | tree.FieldValues) else []
 
 
@@ -164,12 +169,26 @@ def _on_this_step(node: Expression) -> Iterator[Expression]:
 def fields_of(condition: Expression) -> list[str]:
     """The paths that a condition reads in the step being checked."""
     if type(condition) is tree.Leaf:
-        return [condition.field]
+        return [] if condition.field.startswith(CONVERSATION) else [condition.field]
     nodes = list(_on_this_step(condition))
-    fields = [field for node in nodes for field in own_fields(node) if not field.startswith(ITEM)]
+    fields = [field for node in nodes for field in own_fields(node) if _is_of_the_step(field)]
     if any(type(node) is tree.Name for node in nodes):
         fields += [path_of(read) for read in reads(condition) if read.root in AUTHOR_ROOTS]
     return list(dict.fromkeys(fields))
+
+
+def _is_of_the_step(field: str) -> bool:
+    return not field.startswith((ITEM, CONVERSATION))
+
+
+def conversation_parts(expression: Expression) -> set[str]:
+    """Which of `user`, `agent` and `lastUser` it reads."""
+    parts = set()
+    for node in tree.walk(expression):
+        if isinstance(node, tree.Select | tree.Has) and node.operand == tree.Name("conversation"):
+            parts.add(str(node.field))
+        parts.update(str(parse_path(field).keys[0]) for field in own_fields(node) if field.startswith(CONVERSATION))
+    return parts
 
 
 def sides_of(condition: Expression) -> set[str]:
@@ -183,7 +202,8 @@ def look_backs(condition: Expression) -> list[Earlier | Total]:
 
 def reads_past(condition: Expression) -> bool:
     """Whether the job's earlier steps can change its result."""
-    return any(isinstance(node, Earlier | Total | tree.Recall) for node in tree.walk(condition))
+    recalls = any(isinstance(node, Earlier | Total | tree.Recall) for node in tree.walk(condition))
+    return recalls or bool(conversation_parts(condition))
 
 
 def is_timeless(condition: Expression) -> bool:

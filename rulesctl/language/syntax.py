@@ -11,6 +11,7 @@ from rulesctl.language.expressions import STEP_NAMES, Expression
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.grammar import ExpressionError, parse_tree
 from rulesctl.language.macros import MACROS
+from rulesctl.language.paths import CONVERSATION, CONVERSATION_PARTS
 from rulesctl.language.spelling import LOGIC
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.language.values import write_constant
@@ -23,6 +24,7 @@ _HABITS = {
     "max": "math.greatest", "float": "double", "str": "string", "unique": "distinct", "date": "timestamp",
 }  # fmt: skip
 _CALLABLE = sorted([*(name for name in FUNCTIONS if name[0].isalpha() and name != "in"), *MACROS, "has"])
+_WRITE_A_PART = "Write `conversation.user`, `conversation.agent` or `conversation.lastUser`."
 _LONGEST_NUMBER = 400  # in characters, written out; every float fits
 _Node = TypeVar("_Node", bound=Expression)
 
@@ -120,6 +122,8 @@ class _Builder:
             return self._at(token, tree.Named(name, self._lets[name]))
         if name in ("values", "memory") and name in self._names:
             raise _error(f"`{name}` needs an id after it.", f"Write `{name}.ID`.", token)
+        if name == CONVERSATION and name in self._names:
+            raise _error("`conversation` needs a part after it.", _WRITE_A_PART, token)
         if name in self._names:
             return self._at(token, tree.Name(name))
         known = [*variables, *self._lets, *self._names]
@@ -133,6 +137,11 @@ class _Builder:
 
     def _reference(self, operand: Any, id: str, variables: tuple[str, ...]) -> Expression | None:
         name = _plain_name(operand, variables)
+        if name == CONVERSATION and name in self._names:
+            if id not in CONVERSATION_PARTS:
+                message = f"`{id[:80]}` is no part of the conversation" + did_you_mean(nearest(id, CONVERSATION_PARTS))
+                raise _error(message, _WRITE_A_PART, operand.children[0], "unknown-name")
+            return tree.Select(self._at(operand.children[0], tree.Name("conversation")), id)
         if name not in ("values", "memory") or name not in self._names:
             return None
         return tree.ValueOf(id) if name == "values" else tree.Recall(id)

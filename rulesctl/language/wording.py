@@ -12,7 +12,13 @@ from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, show_path
 from rulesctl.language.reads import own_fields
 from rulesctl.language.spelling import MEMBER, listed, precedence, spell, spell_field
 
-_READ_AS = {"email": "an address in", "host": "the host of", "path": "the resolved path", "command": "a command in"}
+_READ_AS = {
+    "email": "an address in",
+    "host": "the host of",
+    "path": "the resolved path",
+    "link": "a link in",
+    "command": "a command in",
+}
 _THAT_CALLS = "that call's "
 
 
@@ -52,6 +58,10 @@ def describe_condition(node: Expression, whose: str = "") -> str:
             return describe_condition(form, whose) + (f" (unknown without {fields})" if fields else "")
         case tree.FieldValues(field, read_as):
             return f"{_READ_AS[read_as] if read_as else 'each text of'} {_field(field, whose)}"
+        case tree.NotFrom(values, sources, quantifier):
+            subject = f"{_READ_AS[values.read_as]} " if values.read_as else ""
+            subject += "every value of " * (quantifier == "every") + _field(values.field, whose)
+            return f"{subject} is not from {' or '.join(_operand(each, whose, MEMBER) for each in sources)}"
         case tree.Name(name):
             return (
                 whose + name if name in (*AUTHOR_ROOTS, "tool") else f"{whose}time" if whose and name == "now" else name

@@ -43,6 +43,8 @@ class Tool:
 
 Tools = tuple[Tool, ...]
 UNDECLARED: Tools = (Tool({"name": ""}),)
+_TEXT_ALONE = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+_MESSAGE: Tools = (Tool({"name": "a message", "inputSchema": _TEXT_ALONE}),)
 
 
 def _top(root: Any) -> Spots:
@@ -83,6 +85,8 @@ class Catalogue:
         return found + UNDECLARED if by_server and not all(t.name.startswith("mcp__") for t in declared) else found
 
     def covered_by(self, rule: Rule) -> Tools:
+        if rule.speaker:
+            return _MESSAGE
         return self.matching(rule.scope, rule.tool, rule.tools, rule.except_tools)
 
 

@@ -64,7 +64,9 @@ def _sees(scope: Scope, document: Document) -> bool:
 def as_rule(memory: Memory) -> Rule:
     """A rule on the same calls, so that a Memory's tools and short forms get a rule's checks."""
     condition = AllOf((memory.only_if, memory.each)) if isinstance(memory.each, FieldValues) else memory.only_if
-    return Rule(memory.id, memory.name, ("after",), condition, scope=memory.scope, tools=memory.tools)
+    return Rule(
+        memory.id, memory.name, ("after",), condition, scope=memory.scope, tools=memory.tools, speaker=memory.speaker
+    )
 
 
 def used_expressions(document: Document) -> list[Expression]:

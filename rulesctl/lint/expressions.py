@@ -129,7 +129,7 @@ def _of_the_step(node: Name, setting: Setting) -> Options:
             return (Made("text", made_by="tool"),)
         case "item":
             return from_spots(setting.item or (), setting.tools[0].name, "output")
-        case "context":
+        case "context" | "conversation":
             return ANY_JSON
     tools = setting.tools or UNDECLARED
     if tools is UNDECLARED:

@@ -35,7 +35,7 @@ _PART_OF_A_NUMBER = re.compile(r"[-+.eE0-9]*").fullmatch
 
 
 def check_fields(document: Document, rule: Rule, catalogue: Catalogue) -> Iterator[Problem]:
-    if catalogue.in_scope(rule.scope) is None and not rule.edits:
+    if catalogue.in_scope(rule.scope) is None and not rule.edits and not rule.speaker:
         for node, _ in document.places:  # most rules are done with here
             if type(node) not in (AllOf, AnyOf, Not) and (
                 type(node) is not Leaf or _oddity(node.field) or not node.field.isascii()

@@ -90,6 +90,9 @@ class Inference:
             case tree.AllOf() | tree.AnyOf() | tree.Not():
                 for part in tree.operands(node):
                     self.truth(part, loops)
+            case tree.NotFrom(_, sources):
+                for source in sources:
+                    self.of(source, loops)
             case tree.FieldValues(_, read_as):
                 return (Made("list", (Made("text", made_by=read_as or ""),)),)
             case (

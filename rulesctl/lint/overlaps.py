@@ -23,7 +23,7 @@ def _duplicates(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
             continue
         tools = rule.tool or (rule.tools[0] if len(rule.tools) == 1 else frozenset(rule.tools))
         effect = (rule.severity, rule.rejects, rule.edits, rule.log_level, repr(rule.escalation))
-        when = (rule.status, rule.for_evals, rule.phases, tools, rule.except_tools)
+        when = (rule.status, rule.for_evals, rule.phases, rule.speaker, tools, rule.except_tools)
         condition = definitions.with_values(rule.condition, rule.scope) if document.expressions else rule.condition
         key = (when, _meaning(condition), rule.judged, effect)
         first = seen.setdefault((rule.scope, key), document)

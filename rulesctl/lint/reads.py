@@ -3,7 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rulesctl.language.expressions import Condition, Count, Earlier, FieldValues, Leaf, Total, atoms, short_form
+from rulesctl.language.expressions import (
+    Condition,
+    Count,
+    Earlier,
+    FieldValues,
+    Leaf,
+    NotFrom,
+    Total,
+    atoms,
+    find,
+    short_form,
+)
 from rulesctl.language.paths import ITEM, KNOWN, RESULT, Wildcard, parse_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import ANYWHERE, UNDECLARED, Catalogue, End, Spots, Tools, elements, types_of
@@ -47,7 +58,7 @@ class Setting(NamedTuple):
         return Read(field, node, self.tools, self.catalogue.follow(root, path.keys), position)
 
     def root(self, root: str) -> Spots:
-        if root in (ITEM, "context"):
+        if root in (ITEM, "context", "conversation"):
             return self.item if root == ITEM and self.item else ANYWHERE
         sides = [root]
         if root == "payload":
@@ -86,6 +97,8 @@ def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Itera
     """Those of the short forms and the edits. `inference` follows an expression's fields."""
     top = setting_of(rule, catalogue, tools)
     for atom, setting in parts(rule.condition, rule.scope, top):
+        if searches := find(atom, NotFrom) if not short_form(atom) else ():
+            atom = searches[0].values
         form = atom if type(atom) is Leaf or type(atom) is FieldValues else short_form(atom)
         if isinstance(form, Leaf | Count | FieldValues):
             yield setting.read(form.field, form)
@@ -102,7 +115,7 @@ def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Itera
 def selects_several(node: Leaf | Count, rule: Rule, catalogue: Catalogue) -> bool | None:
     """Whether the node can find several values in one step. None where neither its path nor a schema tells."""
     path, is_leaf = parse_path(node.field), isinstance(node, Leaf)
-    gives_several = isinstance(node, Leaf) and node.read_as in ("email", "command")
+    gives_several = isinstance(node, Leaf) and node.read_as in ("email", "link", "command")
     if is_leaf and (path.deep or gives_several or "[*]" in node.field or "[]" in node.field):
         return True
     if not all(isinstance(key, str) for key in path.keys):

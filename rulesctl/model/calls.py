@@ -1,4 +1,4 @@
-"""A recorded call."""
+"""A recorded call or message."""
 
 from datetime import date, datetime
 from typing import Any
@@ -9,6 +9,8 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.language.times import read_time
 from rulesctl.language.values import Unknown
 from rulesctl.model.errors import Error
+from rulesctl.model.messages import SPEAKER_OF, STEP_OF, Speaker, is_message
+from rulesctl.model.names import check_name
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -23,6 +25,23 @@ class Call(msgspec.Struct, frozen=True):
     time: datetime | None = None  # in UTC
     output_time: datetime | None = None  # of the checkpoint after, if that is not `time` too
     violation: Any = None  # a label, which only `controller calibrate` reads and checks
+    speaker: Speaker | None = None  # of a message: see `as_message`
+
+    def check_name(self) -> None:
+        """A call that has a message's name is refused, as any unprintable name is."""
+        if SPEAKER_OF.get(self.tool) != self.speaker:
+            check_name(self.tool, "A tool's name")
+
+
+def as_message(data: dict[str, Any], **about: Any) -> Call:
+    """The message that a calls file, a test or a person wrote as {"speaker", "text"}."""
+    if not is_message(data.get("speaker"), data.get("text")) or data.keys() & {"tool", "input", "output"}:
+        raise Error(
+            "A message has `speaker` and `text`, and no `tool`, `input` or `output`.\n"
+            'Write {"speaker": "user", "text": "…"}, or "agent" for the speaker.'
+        )
+    speaker = data["speaker"]
+    return Call(STEP_OF[speaker], {"text": data["text"]}, ABSENT, data.get("context"), speaker=speaker, **about)
 
 
 def as_time(given: object) -> datetime:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from rulesctl.language.expressions import Always, Condition, Expression, Name
 from rulesctl.language.structs import Frozen
+from rulesctl.model.messages import Speaker
 
 Scope = tuple[str, ...]  # (), (mission,) or (mission, job)
 
@@ -27,6 +28,7 @@ class Memory(Frozen, frozen=True):
     scope: Scope = ()
     name: str = ""
     description: str = ""
+    speaker: Speaker | None = None  # whose messages write it, in place of `tools`
 
     @property
     def expressions(self) -> list[Expression]:

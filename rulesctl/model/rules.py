@@ -6,6 +6,7 @@ from rulesctl.language.expressions import Always, Condition
 from rulesctl.language.structs import Frozen
 from rulesctl.model.definitions import Memory
 from rulesctl.model.definitions import Scope as Scope
+from rulesctl.model.messages import Speaker
 
 Phase = Literal["before", "after"]
 Severity = Literal["warning", "approvalRequired", "mustPass"]
@@ -81,6 +82,8 @@ class Rule(Frozen, frozen=True):
     log_level: Literal["Info", "Warning", "Error"] = "Warning"
     escalation: dict[str, Any] | None = None
     memories: tuple[Memory, ...] = ()  # those that it depends on, once it is linked
+    speaker: Speaker | None = None  # with one, it applies to those messages and to no tool
+    with_conversation: bool = False  # the controller is shown the latest messages too
 
     def applies_in(self, scope: Scope) -> bool:
         return scope[: len(self.scope)] == self.scope

@@ -4,6 +4,7 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rules import Rule
 
 
@@ -37,10 +38,14 @@ def aliases(tool: str) -> list[str]:
 
 
 def matches_any(tool: str, globs: tuple[str, ...]) -> bool:
+    if tool in SPEAKER_OF:
+        return False
     return any(_matches(name, globs, tool.startswith("mcp__")) for name in aliases(tool))
 
 
 def covers(rule: Rule, tool: str) -> bool:
+    if rule.speaker or tool in SPEAKER_OF:
+        return rule.speaker == SPEAKER_OF.get(tool)
     if rule.tool is not None:
         if tool.startswith("mcp__"):
             return not spellings(rule).isdisjoint(aliases(tool))

@@ -48,6 +48,8 @@ def describe_effect(rule: Rule, controls: Controls | None = None) -> str:
 
 
 def describe_tools(rule: Rule) -> str:
+    if rule.speaker:
+        return f"each message of the {rule.speaker}"
     named = rule.tool or ", ".join(rule.tools) or "every step"
     return f"{named} except {', '.join(rule.except_tools)}" if rule.except_tools else named
 
@@ -56,7 +58,7 @@ def describe_rule(rule: Rule, controls: Controls | None = None) -> str:
     """For example: "Before send_certificate: needs approval when input.amount is above 100"."""
     causes = [] if isinstance(rule.condition, Always) else [describe_condition(rule.condition)]
     if rule.judged:
-        causes.append(describe_question(rule.judged))
+        causes.append(describe_question(rule.judged) + ", seeing the latest messages too" * rule.with_conversation)
     when = f" when {', and '.join(causes)}" if causes else ""
     where = f"{' and '.join(rule.phases).capitalize()} {describe_tools(rule)}"
     return f"{where}: {describe_effect(rule, controls)}{when}{_lets(rule.condition)}"
@@ -66,7 +68,8 @@ def describe_definition(definition: Definition) -> str:
     """For example: "After get_trip: keeps the latest output by input.trip_id"."""
     if isinstance(definition, Value):
         return f"Holds {json.dumps(json.loads(definition.json), ensure_ascii=False)}"
-    words = f"After {', '.join(definition.tools)}: keeps the {definition.keep} {describe_value(definition.value)}"
+    steps = f"each message of the {definition.speaker}" if definition.speaker else ", ".join(definition.tools)
+    words = f"After {steps}: keeps the {definition.keep} {describe_value(definition.value)}"
     for lead, part in (("by", definition.key), ("for each item of", definition.each), ("if", definition.only_if)):
         words += f" {lead} {describe_value(part)}" if part and not isinstance(part, Always) else ""
     return words + _lets(AllOf(tuple(definition.expressions)))

@@ -60,7 +60,9 @@ class Evaluator:
 
 def as_record(evaluated: Evaluated) -> dict[str, Any]:
     """One line of `rulesctl eval --format json`."""
-    record: dict[str, Any] = {"tool": evaluated.call.tool, "before": None, "after": None}
+    call = evaluated.call
+    named: dict[str, Any] = {"tool": None, "speaker": call.speaker} if call.speaker else {"tool": call.tool}
+    record = {**named, "before": None, "after": None}
     for step, decision in evaluated.checkpoints:
         side = "input" if step.phase == "before" else "output"
         record[step.phase] = {

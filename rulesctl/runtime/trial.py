@@ -12,7 +12,7 @@ from rulesctl.judges import judge
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import reads_past
 from rulesctl.language.suggestions import did_you_mean, nearest
-from rulesctl.model.calls import Call, as_time
+from rulesctl.model.calls import Call, as_message, as_time
 from rulesctl.model.decisions import Outcome, RuleResult
 from rulesctl.model.errors import Error, NotFound
 from rulesctl.model.rulebook import Rulebook
@@ -93,6 +93,9 @@ def _calls(pasted: Any, rule: Rule, now: datetime | None) -> tuple[Call, list[Ca
     named = rule.tool or next((name for name in rule.tools if not is_glob(name)), None if rule.tools else "step")
 
     def call(data: Any, tool: str | None = None) -> Call:
+        if isinstance(data, dict) and data.keys() & {"speaker", "text"}:
+            time = now if data.get("time") is None else as_time(data["time"])
+            return as_message({"speaker": rule.speaker} | data, time=time)
         if not isinstance(data, dict) or not data.keys() & {"tool", "input", "output"}:
             raise Error(f"That is not a step.\n{_SHAPE}")
         if not isinstance(tool := data.get("tool", tool), str):

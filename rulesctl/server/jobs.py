@@ -8,6 +8,7 @@ from typing import Any
 
 from rulesctl.bundle.contents import digest_of
 from rulesctl.model.errors import JobRefused, NotFound
+from rulesctl.model.messages import SPEAKERS
 from rulesctl.model.names import check_name
 from rulesctl.model.rules import PHASES
 from rulesctl.runtime.jobs.job import Job
@@ -21,7 +22,7 @@ from rulesctl.runtime.store.runs import find_run
 from rulesctl.server.callers import Caller, scope_of
 from rulesctl.server.channel import Channel, release_of
 
-Phases = Collection[str] | None
+Listed = Collection[str] | None  # None where the host does not say
 _MOST_JOBS = 10_000
 _MOST_BUNDLES = 8
 
@@ -45,10 +46,14 @@ class Jobs:
                     own = None
         return start_job(own or self._channel.for_new_job(), self._store, run_id, asked)
 
-    def resume(self, caller: Caller, run_id: str, context: dict[str, Any] | None, phases: Phases) -> Job:
+    def resume(
+        self, caller: Caller, run_id: str, context: dict[str, Any] | None, phases: Listed, speakers: Listed
+    ) -> Job:
         self.find(caller, run_id)
-        phases = PHASES if phases is None else phases
-        return resume_job(run_id, trust=self._channel.trust, store=self._store, context=context, phases=phases)
+        phases, speakers = _or_all(phases, speakers)
+        return resume_job(
+            run_id, trust=self._channel.trust, store=self._store, context=context, phases=phases, speakers=speakers
+        )
 
     def find(self, caller: Caller, run_id: str) -> StoredJob:
         check_name(run_id, "A run id")
@@ -58,17 +63,21 @@ class Jobs:
             raise JobRefused(f"The run `{run_id}` was not started on this server's channel, `{self._channel.name}`.")
         return stored
 
-    def attach(self, caller: Caller, run_id: str, phases: Phases, context: dict[str, Any] | None = None) -> Job:
+    def attach(
+        self, caller: Caller, run_id: str, phases: Listed, speakers: Listed, context: dict[str, Any] | None = None
+    ) -> Job:
         """The job as it stands. Give `context` for a step, which is refused if it lacks what the store can't keep."""
         stored = self.find(caller, run_id)
         context = dict.fromkeys(stored.terms.unstored) if context is None else context
         attached = partial(attach_job, self._store, stored, self._bundle_of(stored), context)
-        if phases is not None:
-            return attached(phases)
-        job = attached(PHASES)
+        job = attached(*_or_all(phases, speakers))
+        if phases is not None or speakers is not None:
+            return job
         # A host that does not say what it can run is taken for the one that left the job waiting.
         return (
-            attached(()) if stored.terms.controls.unsupported_controller == "wait" and job.state == "waiting" else job
+            attached((), ())
+            if stored.terms.controls.unsupported_controller == "wait" and job.state == "waiting"
+            else job
         )
 
     def _read(self, run_id: str) -> tuple[StoredJob, tuple[str, ...]]:
@@ -86,3 +95,7 @@ class Jobs:
                     bundle = rules_of(connection, stored, trust)
             self._bundles = dict([*self._bundles.items(), (stored.release_id, bundle)][-_MOST_BUNDLES:])
         return bundle
+
+
+def _or_all(phases: Listed, speakers: Listed) -> tuple[Collection[str], Collection[str]]:
+    return PHASES if phases is None else phases, SPEAKERS if speakers is None else speakers

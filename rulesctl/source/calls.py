@@ -8,10 +8,10 @@ from typing import Any
 
 from rulesctl import limits
 from rulesctl.language.markers import ABSENT
-from rulesctl.model.calls import Call, as_time
+from rulesctl.model.calls import Call, as_message, as_time
 from rulesctl.model.errors import Error
 
-_KEYS = frozenset(Call.__struct_fields__) - {"line", "output_time"}
+_KEYS = frozenset(Call.__struct_fields__) - {"line", "output_time", "speaker"}
 _LONGEST_LINE = 2 * limits.PAYLOAD_BYTES
 _SHAPE = 'Each line holds one call: {"tool": "…", "input": {…}, "output": …}.'
 
@@ -54,9 +54,12 @@ def _call(line: str, number: int, now: datetime | None) -> Call:
     for key in data.keys() - _KEYS:
         if (meant := key.strip().lower().removesuffix("s")) in _KEYS and meant not in data:
             raise ValueError(f"`{key}` is not a key here; write `{meant}`")
-    if not isinstance(data.get("tool"), str) or "input" not in data:
-        raise ValueError("a call needs `tool`, as text, and `input`")
     run, mission, job = (None if data.get(key) is None else str(data[key]) for key in ("run", "mission", "job"))
     time, output_time = (None if data.get(key) is None else as_time(data[key]) for key in ("time", "outputTime"))
+    if data.get("speaker") is not None:
+        about = {"run": run, "mission": mission, "job": job, "line": number, "violation": data.get("violation")}
+        return as_message(data, time=time or now, **about)
+    if not isinstance(data.get("tool"), str) or "input" not in data:
+        raise ValueError("a call needs `tool`, as text, and `input`")
     step = data["tool"], data["input"], data.get("output", ABSENT), data.get("context")
     return Call(*step, run, mission, job, number, time or now, output_time, violation=data.get("violation"))

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rulesctl.language.expressions import STEP_NAMES, Always, Expression, FieldValues, Name
+from rulesctl.language.expressions import STEP_NAMES, Always, Expression, FieldValues, Name, Select
 from rulesctl.language.values import write_constant
 from rulesctl.model.definitions import Memory, Value
 from rulesctl.source.document import Document, whole
-from rulesctl.source.expressions import ExpressionReader, listed
+from rulesctl.source.expressions import ExpressionReader, listed, report_output_of_message
 
 
 def read_value(document: Document) -> Value:
@@ -24,9 +24,14 @@ def read_memory(document: Document) -> Memory:
     key, value = (reader.expression(data[name], (name,), names) if name in data else item for name in ("key", "value"))
     only_if = reader.condition(data["onlyIf"], ("onlyIf",)) if "onlyIf" in data else Always()
     keep = data.get("keep", "latest")
-    return Memory(
-        data["id"], listed(data["tools"]), only_if, each, key, value or Name("output"), keep, *_labels(document)
+    speaker = data.get("speaker")
+    value = value or (Select(Name("input"), "text") if speaker else Name("output"))
+    memory = Memory(
+        data["id"], listed(data.get("tools", [])), only_if, each, key, value, keep, *_labels(document), speaker
     )
+    if speaker:
+        report_output_of_message(document, memory.expressions)
+    return memory
 
 
 def _labels(document: Document) -> tuple[tuple[str, ...], str, str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from rulesctl.language import expressions as tree
@@ -10,6 +10,7 @@ from rulesctl.language.comparisons import OPERATORS, Kind
 from rulesctl.language.constants import settled
 from rulesctl.language.expressions import RESERVED, STEP_NAMES, Condition, Count, Expression, Leaf, Total
 from rulesctl.language.paths import parse_path, under
+from rulesctl.language.reads import conversation_parts, sides_of
 from rulesctl.source.document import Document, Written, whole
 from rulesctl.source.problems import Pointer, Problem
 from rulesctl.source.schemas import element_path
@@ -73,15 +74,27 @@ class ExpressionReader:
             node = tree.Not(self.condition(data["not"], (*at, "not"), path, names))
         elif spec := data.get("earlier"):
             # It is worked out when that call finishes, from that call alone.
-            alone = tuple(name for name in STEP_NAMES if name != "memory")
+            alone = tuple(name for name in STEP_NAMES if name not in ("memory", "conversation"))
             where = self.condition(spec["where"], (*at, "earlier", "where"), str, alone) if "where" in spec else None
+            if where and conversation_parts(where):
+                message = "This `where` sees only the earlier call, and not the conversation."
+                self._document.report("path", message, "Move that part out, beside `earlier`.", *at, "earlier", "where")
             node = tree.Earlier(listed(spec["tool"]), _same(spec), where, spec.get("latest", False))
+        elif "notFrom" in data:
+            node = self._not_from(data, at, path, names)
         elif "always" in data:
             node = tree.Always()
         else:
             node = self._comparison(data, at, path, names)
         node = self._document.placed(node, *at)
         return self._document.placed(tree.Required(node), *at) if data.get("ifAbsent") == "fire" else node
+
+    def _not_from(self, data: dict[str, Any], at: Pointer, path: Callable[[str], str], names: Names) -> Condition:
+        values = self._document.placed(tree.FieldValues(path(data["field"]), data.get("as")), *at)
+        given = data["notFrom"]
+        written = [(text, (index,)) for index, text in enumerate(given)] if isinstance(given, list) else [(given, ())]
+        sources = tuple(self.expression(text, (*at, "notFrom", *place), names) for text, place in written)
+        return tree.NotFrom(values, sources, data.get("quantifier", "any"))
 
     def _comparison(self, data: dict[str, Any], at: Pointer, path: Callable[[str], str], names: Names) -> Condition:
         operator: Any = next(iter(OPERATORS.keys() & data.keys()))
@@ -117,6 +130,11 @@ class ExpressionReader:
                 "value-type", "`as` gives text to compare, and this operator takes none.", fix, *at, "as"
             )
         return min(kinds)
+
+
+def report_output_of_message(document: Document, expressions: Iterable[Expression], *edited: str) -> None:
+    if "output" in {*(side for each in expressions for side in sides_of(each)), *edited}:
+        document.report("phase", "A message has no output.", "Its words are `input.text`.", "speaker")
 
 
 def _suits_earlier(let: Expression) -> bool:

@@ -11,7 +11,7 @@ from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rules import PHASES, Edit, Judged, Phase, Rule
 from rulesctl.model.tool_names import is_glob, matches_any
 from rulesctl.source.document import Document
-from rulesctl.source.expressions import ExpressionReader, listed
+from rulesctl.source.expressions import ExpressionReader, listed, report_output_of_message
 
 _WHEN: dict[str, tuple[Phase, ...]] = {"before": ("before",), "after": ("after",), "both": PHASES}
 
@@ -28,7 +28,11 @@ def read_rule(document: Document) -> Rule:
         (Edit(mask["field"], mask["pattern"], mask.get("with", "[masked]")), ("mask", at))
         for at, mask in enumerate(listed(data.get("mask", [])))
     ]
-    phases = _filter_phases(document, condition, edits) if edits else _phases(document, condition)
+    if "speaker" in data:
+        report_output_of_message(document, [condition], *(parse_path(edit.field).side for edit, _ in edits))
+        phases = _WHEN["before"]
+    else:
+        phases = _filter_phases(document, condition, edits) if edits else _phases(document, condition)
     return Rule(
         id=data["id"],
         name=data["name"],
@@ -44,6 +48,8 @@ def read_rule(document: Document) -> Rule:
         rejects="onViolation" in data,
         message="" if data.get("message") == data["name"] else data.get("message", ""),
         description=data.get("description", ""),
+        speaker=data.get("speaker"),
+        with_conversation=data.get("withConversation", False),
     )
 
 

@@ -60,7 +60,7 @@ def _condition(name: str, forms: Iterable[str], path: str, example: str, shared:
         "any": {"any": {"description": "Holds if one of these does.", **parts}},
         "not": {"not": ref(name, "Holds if this does not.")},
         "always": {"always": {"description": "Always holds.", "const": True}},
-        "field": {"field": ref(path), "as": ref("as"), **several, **absent, **{str(each): True for each in OPERATORS}},
+        "field": {"field": ref(path), "as": ref("as"), **several, **absent, **dict.fromkeys(_FIELD_OPERANDS, True)},
         "count": counted | several | absent | numeric,
         "earlier": {"earlier": ref("earlier"), **absent},
         "total": {"total": ref("total"), **absent, **numeric},
@@ -78,6 +78,13 @@ def _condition(name: str, forms: Iterable[str], path: str, example: str, shared:
     return {"description": "A condition.", "type": "object", **chain}
 
 
+_FIELD_OPERANDS: Schema = {name: _operand(name, operator.kinds) for name, operator in OPERATORS.items()}
+_FIELD_OPERANDS["notFrom"] = {
+    "description": "Holds if a value is in none of these sources, such as `conversation.user` or `memory.contacts`.",
+    "if": {"type": "array"},
+    "then": {"minItems": 1, "items": ref("expression")},
+    "else": ref("expression"),
+}
 _ON_ONE_CALL = [form for form in FORMS if form not in ("earlier", "total")]
 _NOT_BLANK = {"type": "string", "pattern": r"[^\x00-\x20\x85\xa0]"}
 _CALLS = {
@@ -96,10 +103,10 @@ _CALLS = {
 }
 
 DEFINITIONS: dict[str, Schema] = {
-    "condition": _condition("condition", FORMS, "path", "input.amount", {"type": ref("match")}),
-    "callCondition": _condition("callCondition", _ON_ONE_CALL, "path", "input.amount", {}),
+    "condition": _condition("condition", FORMS, "readPath", "input.amount", {"type": ref("match")}),
+    "callCondition": _condition("callCondition", _ON_ONE_CALL, "readPath", "input.amount", {}),
     "elementCondition": _condition("elementCondition", _ON_ONE_CALL, "elementPath", "amount", {}),
-    "comparison": _one_operator({name: _operand(name, operator.kinds) for name, operator in OPERATORS.items()}),
+    "comparison": _one_operator(_FIELD_OPERANDS),
     "numberComparison": _one_operator({name: _operand(name, ["number"]) for name in _NUMERIC}),
     "strings": _literals("string"),
     "patterns": _literals("string", format="re2"),
@@ -131,6 +138,12 @@ DEFINITIONS: dict[str, Schema] = {
         "type": "string",
         "format": "step-path",
     },
+    "readPath": {
+        "description": "A path from `input`, `output`, `payload` (the side checked), `context` or `conversation`.",
+        "type": "string",
+        "format": "read-path",
+    },
+    "speaker": {"description": "Whose message.", "enum": ["user", "agent"]},
     "elementPath": {
         "description": "A path from the element. `.` is the element itself.",
         "type": "string",
@@ -138,8 +151,8 @@ DEFINITIONS: dict[str, Schema] = {
     },
     "match": {"description": "Marks the check as a condition that needs no model.", "const": "match"},
     "as": {
-        "description": "Read each value as its consumer will: addresses, a URL's host, a path, or shell commands.",
-        "enum": ["email", "host", "path", "command"],
+        "description": "Read each value as its consumer will: addresses, a URL's host, a path, links or shell commands.",
+        "enum": ["email", "host", "path", "link", "command"],
     },
     "quantifier": {
         "description": "With several values: `any` holds if one does; `every` needs at least one, and all of them.",

@@ -8,7 +8,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, under
+from rulesctl.language.paths import AUTHOR_ROOTS, CONVERSATION, CONVERSATION_PARTS, ITEM, parse_path, under
 from rulesctl.language.patterns import check_pattern
 from rulesctl.language.suggestions import nearest
 
@@ -48,6 +48,19 @@ def _check_step_path(text: str) -> None:
         raise ValueError(f"a path starts at `input`, `output`, `payload` or `context`\nDid you mean `{meant}`?")
 
 
+def _check_read_path(text: str) -> None:
+    """A condition may read the conversation too."""
+    root, keys, deep, _ = parse_path(text)
+    if root != CONVERSATION and not (root not in AUTHOR_ROOTS and nearest(root, [CONVERSATION])):
+        _check_step_path(text)
+    elif root != CONVERSATION or deep or keys[0] not in CONVERSATION_PARTS:
+        close = nearest(str(keys[0]), CONVERSATION_PARTS) if keys else None
+        raise ValueError(
+            "the conversation is read as `conversation.user`, `conversation.agent` or `conversation.lastUser`\n"
+            f"Did you mean `conversation.{close or 'user'}`?"
+        )
+
+
 def _check_field_path(text: str) -> None:
     if not text:
         raise ValueError("it is empty\nName a field, such as `amount`.")
@@ -58,6 +71,7 @@ def _check_field_path(text: str) -> None:
 FORMATS: dict[str, Callable[[str], object]] = {
     "re2": check_pattern,
     "step-path": _check_step_path,
+    "read-path": _check_read_path,
     "field-path": _check_field_path,
     "element-path": lambda text: parse_path(element_path(text)),
 }

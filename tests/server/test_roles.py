@@ -20,6 +20,7 @@ API = [
     ("POST /v1/jobs/{run}/resume", {}, RUNNERS),
     ("POST /v1/jobs/{run}/before", STEP, RUNNERS),
     ("POST /v1/jobs/{run}/after", {**STEP, "output": 1}, RUNNERS),
+    ("POST /v1/jobs/{run}/message", {"speaker": "user", "text": "Hello"}, RUNNERS),
     ("POST /v1/jobs/{run}/unreadable", {"tool": "pay", "phase": "before"}, RUNNERS),
     ("POST /v1/jobs/{run}/paused-output", STEP, RUNNERS),
     ("POST /v1/jobs/{run}/preview", STEP, RUNNERS),

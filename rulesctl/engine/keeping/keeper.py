@@ -8,14 +8,16 @@ from msgspec.structs import replace
 
 from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.keeping.memories import Writer
-from rulesctl.engine.memory import earlier, entries, totals
+from rulesctl.engine.memory import conversation, earlier, entries, totals
 from rulesctl.engine.memory.facts import Pending, agreed
 from rulesctl.engine.memory.same import subject
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language.expressions import Earlier, Expression, Total
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.paths import parse_path
-from rulesctl.language.reads import fields_of, look_backs, reads
+from rulesctl.language.reads import conversation_parts, fields_of, look_backs, reads
+from rulesctl.model.definitions import Memory
+from rulesctl.model.messages import SPEAKER_OF, Speaker
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import matches_any
 
@@ -26,6 +28,23 @@ class Kept(NamedTuple):
     earlier: list[Earlier]
     totals: list[Total]
     memories: list[Writer]
+    conversation: list[str]  # the parts that a message is added to
+
+
+def _parts_read(rule: Rule) -> set[str]:
+    expressions = (rule.condition, *(each for memory in rule.memories for each in memory.expressions))
+    parts = {part for each in expressions for part in conversation_parts(each)}
+    return parts | {conversation.LATEST} if rule.with_conversation else parts
+
+
+def speakers_needed(rule: Rule) -> set[Speaker]:
+    """Those whose messages the rule checks or reads, itself or through a Memory."""
+    named = {speaker for speaker in (rule.speaker, *(memory.speaker for memory in rule.memories)) if speaker}
+    return named.union(*(conversation.SPEAKERS_IN[part] for part in _parts_read(rule)))
+
+
+def _is_written_by(memory: Memory, tool: str) -> bool:
+    return SPEAKER_OF.get(tool) == memory.speaker if memory.speaker else matches_any(tool, memory.tools)
 
 
 class Keeper:
@@ -44,7 +63,8 @@ class Keeper:
             ]
             names = frozenset(key for keys in paths for key in keys if type(key) is str)
             self._writers = [Writer(memory, read, names) for memory in memories]
-        self.is_idle = not (self._look_backs or self._writers)
+        self._parts = sorted({part for rule in rules for part in _parts_read(rule)})
+        self.is_idle = not (self._look_backs or self._writers or self._parts)
         self.of_tool = lru_cache(maxsize=4096)(self._of_tool)
 
     def _of_tool(self, tool: str) -> Kept:
@@ -52,13 +72,16 @@ class Keeper:
         return Kept(
             [node for node in nodes if isinstance(node, Earlier)],
             [node for node in nodes if isinstance(node, Total)],
-            [writer for writer in self._writers if matches_any(tool, writer.memory.tools)],
+            [writer for writer in self._writers if _is_written_by(writer.memory, tool)],
+            [part for part in self._parts if SPEAKER_OF.get(tool) in conversation.SPEAKERS_IN[part]],
         )
 
     def fields_before(self, tool: str) -> list[str]:
         """The paths by which a call is remembered when it is let through."""
         kept = self.of_tool(tool)
         keys = [each for writer in kept.memories for each in (writer.memory.each, writer.memory.key) if each]
+        if tool in SPEAKER_OF:
+            keys = [each for writer in kept.memories for each in writer.memory.expressions]
         return [field for node in (*kept.earlier, *kept.totals, *keys) for field in fields_of(node)]
 
     def read_after(self, tool: str) -> list[Expression]:
@@ -72,6 +95,8 @@ class Keeper:
 
     def pending(self, step: Step) -> list[Pending]:
         """What is unknown from the moment that this call is let through until it finishes."""
+        if step.tool in SPEAKER_OF:
+            return []
         kept, running = self.of_tool(step.tool), _without_output(step)
         return [
             *(
@@ -87,7 +112,7 @@ class Keeper:
     def remember(self, step: Step, facts: Facts, *, failed: bool = False) -> list[totals.Share]:
         """Notes a call that was let through (a step before it) or has finished. Gives what it added to totals."""
         kept, known = self.of_tool(step.tool), _without_output(step) if failed else step
-        if step.phase == "after":
+        if step.phase == "after" or step.tool in SPEAKER_OF:  # a message is finished once it goes on
             # All is worked out before any is written, so that the order of Memories never matters.
             raised = failed and step.output is not UNREADABLE  # what could not be read may have held any key
             writes = [(each, each.unfinished(known) if raised else each.finished(known)) for each in kept.memories]
@@ -96,6 +121,8 @@ class Keeper:
             for writer, written in writes:
                 if written:
                     entries.write(writer.layout, written, facts, is_a_set=writer.is_a_set)
+            if kept.conversation:
+                conversation.keep(kept.conversation, step, facts)
         return [
             share
             for node in kept.totals

@@ -110,6 +110,7 @@ TEXT = (
         metered("text, text, text -> text", _replace), metered("text, text, text, number -> text", _replace),
     ),
     Function("emails", "function", "the addresses in {0}", metered("text -> list", _read_as("email"))),
+    Function("links", "function", "the links in {0}", metered("text -> list", _read_as("link"))),
     Function("host", "function", "the host of {0}", metered("text -> text", _one("host"))),
     Function("path", "function", "the resolved path {0}", metered("text -> text", _one("path"))),
 )  # fmt: skip

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.runtime.events import Checked, to_json
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.jobs import job_of
@@ -30,6 +31,11 @@ def recorded_calls(store: Store, wanted: Filter) -> Iterator[dict[str, Any]]:
                     same.pop().update(output=payload["output"], outputTime=event.time)
                     continue
                 about = {"run": run, "mission": mission, "job": job, "time": event.time}
+                if speaker := SPEAKER_OF.get(checked.tool):
+                    text = payload["input"].get("text", "")
+                    context = {"context": payload["context"]} if "context" in payload else {}
+                    calls.append({**about, "speaker": speaker, "text": text, **context})
+                    continue
                 calls.append({**about, "tool": checked.tool, **payload})
                 if checked.phase == "before":
                     same.append(calls[-1])

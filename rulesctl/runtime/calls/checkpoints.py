@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
+from rulesctl.model.errors import PayloadError
+from rulesctl.model.messages import STEP_OF, Speaker, is_message
 from rulesctl.model.names import check_name
 from rulesctl.model.rules import Phase
 from rulesctl.runtime.calls.states import CallState
@@ -28,6 +30,13 @@ class Request(NamedTuple):
     runs_as: Any = ABSENT  # the filtered input with the tool's defaults filled in, if a filter changes it
     filled_in: Sequence[Place] = ()  # where in the input the values are that the caller did not give
     permit: str | None = None  # after the call: from the decision that let it through
+    speaker: Speaker | None = None  # of a message
+
+    @classmethod
+    def message(cls, speaker: Speaker, text: str, step_id: str | None = None, context: Context = None) -> "Request":
+        if not is_message(speaker, text):
+            raise PayloadError('A message has a speaker, "user" or "agent", and a text.')
+        return cls(STEP_OF[speaker], {"text": text}, ABSENT, step_id, context, speaker=speaker)
 
     @property
     def phase(self) -> Phase:
@@ -38,7 +47,8 @@ class Request(NamedTuple):
         return self._replace(permit=SPENT) if self.phase == "after" else self
 
     def check_names(self) -> None:
-        check_name(self.tool, "A tool's name")
+        if self.speaker is None:
+            check_name(self.tool, "A tool's name")
         if self.step_id is not None:
             check_name(self.step_id, "A step id")
 

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar, overload
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import JobRefused, PayloadError
+from rulesctl.model.messages import SPEAKERS, Speaker
 from rulesctl.model.rules import PHASES
 from rulesctl.runtime.calls.checkpoints import Checkpoints, Context, Request
 from rulesctl.runtime.calls.procedures import drive, drive_async
@@ -28,6 +29,12 @@ def as_context(given: Context) -> dict[str, Any]:
 def as_phases(given: Collection[str]) -> list[str]:
     if isinstance(given, str) or not set(given) <= set(PHASES):
         raise JobRefused('`phases` lists the checkpoints that the host runs, such as ["before", "after"].')
+    return list(given)
+
+
+def as_speakers(given: Collection[str]) -> list[str]:
+    if isinstance(given, str) or not set(given) <= set(SPEAKERS):
+        raise JobRefused('`speakers` lists those whose messages the host reports, such as ["user", "agent"].')
     return list(given)
 
 
@@ -65,6 +72,10 @@ class BaseJob(Checkpoints):
         request = Request(tool, input, output, step_id, context, failed, True, runs_as)
         return run_whole(partial(self.check, request), self.withdraw)
 
+    def message(self, speaker: Speaker, text: str, *, step_id: str | None = None, context: Context = None) -> Decision:
+        """The one checkpoint of a message. Pass on `decision.input["text"]`, and only if the outcome is `continue`."""
+        return run_whole(partial(self.check, Request.message(speaker, text, step_id, context)), self.withdraw)
+
     def paused_output(self, tool: str, input: Any, *, step_id: str | None = None) -> Decision | None:
         """The open pause after this very call, which has therefore run already. It claims and records nothing."""
         preview = self.preview(Request(tool, input, step_id=step_id))
@@ -86,6 +97,9 @@ class BaseJob(Checkpoints):
 
     async def after_async(self, tool: str, input: Any, output: Any, **options: Any) -> Decision:
         return await uninterrupted(partial(self.after, tool, input, output, **options), self.withdraw)
+
+    async def message_async(self, speaker: Speaker, text: str, **options: Any) -> Decision:
+        return await uninterrupted(partial(self.message, speaker, text, **options), self.withdraw)
 
     async def finish_async(self, **options: bool) -> None:
         await off_loop(self.finish, **options)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rulesctl.bundle.loading import load_verified
 from rulesctl.bundle.trust import read_trust
 from rulesctl.engine.payloads import convert
+from rulesctl.model.messages import SPEAKERS
 from rulesctl.model.rules import PHASES
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.threads import async_twin
@@ -30,6 +31,7 @@ class Bundle(LoadedRules):
         store: "Location | Store" = None,
         evals: bool = False,
         phases: Collection[str] | None = None,
+        speakers: Collection[str] | None = None,
     ) -> "Job":
         """A new job on these rules or, if the run id exists, that job on its own. Raises JobRefused."""
         # Imported here, so that a process that only evaluates never loads the store.
@@ -44,6 +46,7 @@ class Bundle(LoadedRules):
             convert(as_context(context)),
             bool(evals),
             PHASES if phases is None else phases,
+            SPEAKERS if speakers is None else speakers,
         )
         return start_job(self, open_store(store), run_id, asked)
 

@@ -12,6 +12,7 @@ from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.reads import is_timeless, reads_past
 from rulesctl.model.decisions import Decision, Outcome, RuleResult
 from rulesctl.model.errors import PayloadError
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.jobs import identity
 from rulesctl.runtime.jobs.ledger import Entry
@@ -161,7 +162,7 @@ class Decider:
     def _take_up_stored(self, run: Run, pause: Pause) -> Decision:
         paused, shown = pauses.paused_step(run.connection, pause)
         call = (pause.tool, shown["input"], shown.get("output", ABSENT), paused.step_id, shown.get("context"))
-        request = Request(*call, paused.failed).repeated()
+        request = Request(*call, paused.failed, speaker=SPEAKER_OF.get(pause.tool)).repeated()
         if run.state != "running":
             return self._recorder.record(run, request, answer_once_ended(run), follows=pause.id)[0]
         entry = Entry(run, self._checker, request)

@@ -85,6 +85,7 @@ class Job(BaseJob):
 
     def would_touch(self, request: Request) -> bool:
         request = self.in_context(request)
+        request.check_names()
         step = self.checker.check(*request[:3], request.context, Forgotten())
         results = (result for result in step.results if is_timeless(self.checker.rules[result.rule].condition))
         return step.filtered_output is not request.output or any(result.holds_up for result in results)

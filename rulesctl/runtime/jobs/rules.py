@@ -9,6 +9,8 @@ from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import as_time
 from rulesctl.model.decisions import Decision
+from rulesctl.model.messages import SPEAKER_OF
+from rulesctl.model.names import check_name
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.runtime.threads import async_twin
 
@@ -50,6 +52,8 @@ class LoadedRules:
         if (checker := self._evaluators.get((mission, job))) is None:
             self.rulebook.require_mission(mission)
             checker = self._evaluators[mission, job] = self.checker(mission, job)
+        if tool in SPEAKER_OF:
+            check_name(tool, "A tool's name")
         step = checker.check(tool, input, output, context, None, None, ABSENT, None if now is None else as_time(now))
         return decision_for(step, self._defaults)
 

@@ -11,13 +11,14 @@ from rulesctl.bundle.trust import Trust, read_trust
 from rulesctl.engine.payloads import convert
 from rulesctl.judges import lacks_key
 from rulesctl.model.errors import JobRefused
+from rulesctl.model.messages import SPEAKERS
 from rulesctl.model.names import check_name
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import PHASES
 from rulesctl.model.settings import SITUATIONS, Controls, Policy
 from rulesctl.runtime.calls.checkpoints import Context
 from rulesctl.runtime.events import WORKSPACE_RUN, JobResumed, JobStarted, JobWaiting, StartRefused
-from rulesctl.runtime.jobs.base import as_context, as_phases
+from rulesctl.runtime.jobs.base import as_context, as_phases, as_speakers
 from rulesctl.runtime.jobs.context import context_to_keep
 from rulesctl.runtime.jobs.job import Job
 from rulesctl.runtime.jobs.releases import note_release, require_unexpired, rules_of
@@ -37,6 +38,7 @@ class Start(msgspec.Struct, frozen=True):
     context: dict[str, Any]
     evals: bool
     phases: Collection[str]
+    speakers: Collection[str] = SPEAKERS
 
 
 def start_job(bundle: LoadedRules, store: Store, run_id: str | None, asked: Start) -> Job:
@@ -55,10 +57,10 @@ def start_job(bundle: LoadedRules, store: Store, run_id: str | None, asked: Star
                     raise JobRefused(_ended_on_other_rules(run))
                 own = bundle if same else rules_of(connection, stored, bundle.trust)
                 _require_same_terms(stored, own, asked)
-                return _take_up(store, run, stored, own, asked.context, asked.phases)
+                return _take_up(store, run, stored, own, asked.context, asked.phases, asked.speakers)
             require_unexpired(bundle)
             terms = _terms(bundle, asked)
-            incapable = _admit(bundle, terms, asked.phases, starting=True)
+            incapable = _admit(bundle, terms, asked.phases, asked.speakers, starting=True)
             save_job(connection, run_id, bundle.digest, release_id, terms)
             run.mission = terms.names[0]
             _record_start(run, bundle, terms, incapable)
@@ -86,6 +88,7 @@ def resume_job(
     store: Location | Store = None,
     context: Context = None,
     phases: Collection[str] = PHASES,
+    speakers: Collection[str] = SPEAKERS,
     reopen: bool = True,
 ) -> Job:
     """The same job, on the bundle that it started with. Signatures are checked again; sequence and expiry are not.
@@ -101,18 +104,25 @@ def resume_job(
         if stored is None:
             raise JobRefused(f"The store holds no job `{run_id}`.\nCheck the run id, and that the store is the job's.")
         bundle = rules_of(connection, stored, keys)
-        return _take_up(opened, Run(connection, run_id), stored, bundle, convert(as_context(context)), phases, reopen)
+        run = Run(connection, run_id)
+        return _take_up(opened, run, stored, bundle, convert(as_context(context)), phases, speakers, reopen)
 
 
 resume_job_async = async_twin(resume_job)
 
 
 def attach_job(
-    store: Store, stored: StoredJob, bundle: LoadedRules, context: dict[str, Any], phases: Collection[str]
+    store: Store,
+    stored: StoredJob,
+    bundle: LoadedRules,
+    context: dict[str, Any],
+    phases: Collection[str],
+    speakers: Collection[str],
 ) -> Job:
     """The job as it stands, on its own bundle. Unlike a resume, this takes no lock and never sets it going."""
     context = _full_context(stored.terms, context)
-    return Job(store, stored.run, bundle, stored.terms, context, _admit(bundle, stored.terms, phases, starting=False))
+    incapable = _admit(bundle, stored.terms, phases, speakers, starting=False)
+    return Job(store, stored.run, bundle, stored.terms, context, incapable)
 
 
 def _full_context(terms: Terms, given: dict[str, Any]) -> dict[str, Any]:
@@ -130,10 +140,11 @@ def _take_up(
     bundle: LoadedRules,
     context: dict[str, Any],
     phases: Collection[str],
+    speakers: Collection[str],
     reopen: bool = True,
 ) -> Job:
     terms, context = stored.terms, _full_context(stored.terms, context)
-    incapable = _admit(bundle, terms, phases, starting=run.state == "waiting")
+    incapable = _admit(bundle, terms, phases, speakers, starting=run.state == "waiting")
     if not incapable and run.state == "waiting":
         _record_start(run, bundle, terms, incapable)
     elif not incapable and reopen and run.state in ("completed", "failed"):
@@ -180,9 +191,11 @@ def _require_same_terms(stored: StoredJob, own: LoadedRules, asked: Start) -> No
         raise JobRefused(f"The run `{stored.run}` was started with other controls, and keeps them.")
 
 
-def _admit(bundle: LoadedRules, terms: Terms, phases: Collection[str], starting: bool) -> str:
+def _admit(
+    bundle: LoadedRules, terms: Terms, phases: Collection[str], speakers: Collection[str], starting: bool
+) -> str:
     """Raises JobRefused, or gives the reason why the job must wait for another host, if it must."""
-    phases = as_phases(phases)
+    phases, speakers = as_phases(phases), as_speakers(speakers)
     checker, controller = bundle.checker(*terms.names, terms.evals), bundle.rulebook.controller
     if starting and checker.first_judged and lacks_key(controller):
         raise JobRefused(
@@ -190,10 +203,15 @@ def _admit(bundle: LoadedRules, terms: Terms, phases: Collection[str], starting:
             f"Set {controller.key_env}."
         )
     lacking = [phase for phase in PHASES if phase not in phases and phase in checker.phases_needed]
-    if not lacking:
+    unheard = [speaker for speaker in SPEAKERS if speaker not in speakers and speaker in checker.speakers_needed]
+    if lacking:
+        rule = checker.phases_needed[lacking[0]]
+        reason = f"The rule `{rule}` needs the `{lacking[0]}` checkpoint, which this host can't run."
+    elif unheard:
+        rule = checker.speakers_needed[unheard[0]]
+        reason = f"The rule `{rule}` needs the {unheard[0]}'s messages, which this host can't report."
+    else:
         return ""
-    rule = checker.phases_needed[lacking[0]]
-    reason = f"The rule `{rule}` needs the `{lacking[0]}` checkpoint, which this host can't run."
     if terms.controls.unsupported_controller == "refuse":
         raise JobRefused(reason)
     return f"{reason} The job waits for a host that can."

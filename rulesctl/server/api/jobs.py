@@ -9,6 +9,7 @@ from fastapi import Request
 from rulesctl.engine.payloads import convert
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
+from rulesctl.model.messages import SPEAKERS
 from rulesctl.model.rules import PHASES
 from rulesctl.runtime.calls import checkpoints
 from rulesctl.runtime.calls.states import CallState
@@ -46,8 +47,8 @@ def _step(asked: shapes.Call, **more: Any) -> checkpoints.Request:
 
 
 def _attach(request: Request, run: str, asked: shapes.Host) -> Job:
-    context = (asked.context or {}) if isinstance(asked, shapes.Call) else None
-    return site_of(request).jobs.attach(caller_of(request), run, asked.phases, context)
+    context = (asked.context or {}) if isinstance(asked, shapes.Call | shapes.Message) else None
+    return site_of(request).jobs.attach(caller_of(request), run, asked.phases, asked.speakers, context)
 
 
 def _pause(request: Request, run: str, id: str) -> Pause:
@@ -61,7 +62,8 @@ def _pause(request: Request, run: str, id: str) -> Pause:
 async def start_job(request: Request, asked: shapes.Start) -> Json:
     """Start a job on the newest verified release, or resume the one that has this run id."""
     phases = PHASES if asked.phases is None else asked.phases
-    start = Start(asked.mission, asked.job, asked.controls, convert(asked.context or {}), asked.evals, phases)
+    speakers = SPEAKERS if asked.speakers is None else asked.speakers
+    start = Start(asked.mission, asked.job, asked.controls, convert(asked.context or {}), asked.evals, phases, speakers)
     jobs, caller = site_of(request).jobs, caller_of(request)
     return await off_loop(lambda: _about(jobs.start(caller, asked.run, start)))
 
@@ -76,7 +78,7 @@ async def get_job(request: Request, run: str) -> Json:
 async def resume_job(request: Request, run: str, asked: shapes.Resume) -> Json:
     """Take a job up again, on the bundle that it started with. One that has completed or failed runs again."""
     jobs, caller = site_of(request).jobs, caller_of(request)
-    return await off_loop(lambda: _about(jobs.resume(caller, run, asked.context, asked.phases)))
+    return await off_loop(lambda: _about(jobs.resume(caller, run, asked.context, asked.phases, asked.speakers)))
 
 
 @routes.post("/jobs/{run:name}/before", response_model=shapes.Decision)
@@ -97,6 +99,17 @@ async def after(request: Request, run: str, asked: shapes.After) -> Json:
     def check() -> Json:
         decision = _attach(request, run, asked).check(_step(asked, failed=asked.failed, permit=asked.permit))
         return Json(_shown(decision, input=asked.input, output=asked.output))
+
+    return await off_loop(check)
+
+
+@routes.post("/jobs/{run:name}/message", response_model=shapes.Decision)
+async def message(request: Request, run: str, asked: shapes.Message) -> Json:
+    """Check a message of the user or the agent. Pass on the answer's `input.text`, if the outcome is `continue`."""
+
+    def check() -> Json:
+        step = checkpoints.Request.message(asked.speaker, asked.text, asked.step_id)
+        return Json(_shown(_attach(request, run, asked).check(step), input=step.input))
 
     return await off_loop(check)
 

@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 from rulesctl import limits
 from rulesctl.engine.records import Layout, mark_record
 from rulesctl.model.decisions import Outcome, Verdict
+from rulesctl.model.messages import Speaker
 from rulesctl.model.rules import Phase, Severity, Status
 from rulesctl.runtime.events import Action, JobState, Kind
 
@@ -33,6 +34,9 @@ class Asked(BaseModel):
 class Host(Asked):
     phases: list[Name] | None = Field(
         None, description="The checkpoints that the host runs. Default: both.", examples=[["before", "after"]]
+    )
+    speakers: list[Name] | None = Field(
+        default=None, description="Whose messages the host reports. Default: both.", examples=[["user", "agent"]]
     )
 
 
@@ -81,6 +85,12 @@ class Call(Resume):
     filled_in: list[Annotated[list[str | int], Field(min_length=1)]] = Field(
         [], description="The keys and indexes that lead to each value of `input` that the agent did not give."
     )
+
+
+class Message(Resume):
+    speaker: Speaker
+    text: str
+    step_id: Name | None = None
 
 
 class Before(Call):

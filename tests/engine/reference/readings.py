@@ -80,7 +80,24 @@ def command(text):
     return [" ".join([each["program"], *each["args"]]) for each in found] + [BROKEN] * (not is_whole)
 
 
-READINGS = {"email": email, "host": host, "path": path, "command": command}
+def link(text):
+    """For the generator's texts: words, and links with nothing beside them but brackets and punctuation."""
+    found = []
+    for word in re.findall(r"[^\s\"<>()\[\],;]+", text):
+        parts = re.fullmatch(r"(https?://)?([\w.@]*?\.(?:example|sh))(/[\w/]*)?[.!]?", word, re.IGNORECASE)
+        if not parts:
+            continue
+        scheme, name, rest = parts.groups()
+        if "@" in name:
+            found += [BROKEN] * bool(scheme or rest)
+        elif name.endswith(".sh") and not (scheme or rest):
+            found.append(BROKEN)
+        else:
+            found.append(f"https://{name.lower()}{rest or '/'}")
+    return found
+
+
+READINGS = {"email": email, "host": host, "path": path, "link": link, "command": command}
 
 
 def read_as(values, reading):
