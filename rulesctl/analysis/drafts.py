@@ -7,7 +7,8 @@ from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import RESULT, Wildcard, parse_path
-from rulesctl.model.calls import Call
+from rulesctl.model.calls import Call, as_message
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rules import Phase
 
 Spot = tuple[str, ...]  # a root, then plain keys
@@ -34,6 +35,14 @@ class Draft(NamedTuple):
         return self.put(spot, [*held, value] if isinstance(held, list) else [None if held is ABSENT else held, value])
 
     def call(self) -> Call:
+        if speaker := SPEAKER_OF.get(self.tool):
+            text = self.at(("input", "text"))
+            message = {
+                "speaker": speaker,
+                "text": text if type(text) is str else "",
+                "context": self.roots.get("context"),
+            }
+            return as_message(message)
         output = self.roots.get("output", {}) if self.phase == "after" else ABSENT
         return Call(self.tool, self.roots.get("input", {}), output, self.roots.get("context"))
 

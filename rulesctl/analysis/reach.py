@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from rulesctl.language.paths import RESULT, Key, Path, Wildcard, parse_path
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import covers, is_glob, matches_any, mcp_form, model_form
 
@@ -42,7 +43,9 @@ def tools_within(narrow: Rule, wide: Rule) -> bool:
 
 
 def may_cover(rule: Rule, globs: tuple[str, ...]) -> bool:
-    """False only if the rule covers none of these tools."""
+    """False only if the rule covers none of these tools. A message's step name may stand alone in their place."""
+    if rule.speaker or any(glob in SPEAKER_OF for glob in globs):
+        return any(covers(rule, glob) for glob in globs if glob in SPEAKER_OF)
     names = [name for name in (rule.tool, *rule.tools) if name]
     return (
         not names
@@ -54,6 +57,8 @@ def may_cover(rule: Rule, globs: tuple[str, ...]) -> bool:
 
 def may_share_a_tool(one: Rule, other: Rule) -> bool:
     """False only if no call is covered by both."""
+    if one.speaker or other.speaker:
+        return one.speaker == other.speaker
     for rule, second in ((one, other), (other, one)):
         names = rule.tools if rule.tool is None else (rule.tool, model_form(rule.tool))
         if names and not may_cover(second, names):

@@ -70,6 +70,8 @@ def _differences(old: Rule, new: Rule, controls: Controls) -> Iterator[str]:
     yield from _let_differences([old.condition], [new.condition])
     if old.judged != new.judged:
         yield from _question(old, new)
+    if old.with_conversation != new.with_conversation:
+        yield f"{'now' if new.with_conversation else 'no longer'} judged with the latest messages"
     if _tools(old) != _tools(new):
         before, after = _apart(describe_tools(old), describe_tools(new), _tools(old), _tools(new))
         yield f"now covers {after} (was {before})"
@@ -83,6 +85,8 @@ def _differences(old: Rule, new: Rule, controls: Controls) -> Iterator[str]:
 
 
 def _tools(rule: Rule) -> dict[str, tuple[str, ...]]:
+    if rule.speaker:
+        return {"speaker": (rule.speaker,)}
     return {"tools": rule.tools if rule.tool is None else (rule.tool,), "exceptTools": rule.except_tools}
 
 
@@ -149,8 +153,8 @@ def _definition_differences(old: Definition, new: Definition) -> Iterator[str]:
 
 
 def _memory_differences(old: Memory, new: Memory) -> Iterator[tuple[str, tuple[str, str]]]:
-    if old.tools != new.tools:
-        yield "list of tools", _apart(", ".join(old.tools), ", ".join(new.tools), old.tools, new.tools)
+    if old.steps != new.steps:
+        yield "list of tools", _apart(", ".join(old.steps), ", ".join(new.steps), old.steps, new.steps)
     for key, name in {"onlyIf": "only_if", "each": "each", "key": "key", "value": "value"}.items():
         was, now = (part and _meaning(part) for part in (getattr(old, name), getattr(new, name)))
         if was != now:

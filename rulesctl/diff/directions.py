@@ -11,8 +11,10 @@ from rulesctl.diff.changes import Direction, Witness, combined
 from rulesctl.diff.hiding import hidden_from
 from rulesctl.diff.treatment import REFUSES, level_of, treatment
 from rulesctl.diff.witnesses import Trial, edits_at, trials
+from rulesctl.engine.keeping.keeper import speakers_read
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of, look_backs
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
 
@@ -55,7 +57,11 @@ def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
     """A proof that `other` treats every step at least as strictly."""
     # Opaque atoms agree with themselves only if both versions leave the same in the Memories that they read.
     versions = [rule, other] if other else []
-    if hidden_from(versions, versions) and len({(each.condition, each.edits, *_reach(each)) for each in versions}) > 1:
+    # The same goes for the conversation, if they decide what goes into it.
+    feeds_itself = hidden_from(versions, versions) or any(
+        each.edits and each.speaker in speakers_read(each) for each in versions
+    )
+    if feeds_itself and len({(each.condition, each.edits, *_reach(each)) for each in versions}) > 1:
         return False
     for phase in rule.phases:
         condition = at_checkpoint(rule.condition, phase)
@@ -101,7 +107,7 @@ def _comparable(one: Rule, other: Rule) -> bool:
         return True
     from rulesctl.judges.questions import question_for
 
-    return question_for(one) == question_for(other)
+    return question_for(one) == question_for(other) and one.with_conversation == other.with_conversation
 
 
 def _witness(direction: Direction, strong: Rule, weak: Rule | None, policies: tuple[Policy, Policy]) -> Witness | None:
@@ -138,6 +144,8 @@ def _judged_evidence(direction: Direction, strong: Rule, weak: Rule | None, poli
 
 
 def _calls(trial: Trial) -> str:
+    if speaker := SPEAKER_OF.get(trial.draft.tool):
+        return f"messages of the {speaker}"
     return "steps" if trial.draft.tool == "any_tool" else f"calls of {trial.draft.tool}"
 
 

@@ -13,10 +13,12 @@ from rulesctl.analysis.reach import may_cover, may_overlap, may_share_a_tool
 from rulesctl.diff.controls import permitted_controls
 from rulesctl.diff.hiding import hidden_from
 from rulesctl.diff.uses import name_of
+from rulesctl.engine.keeping.keeper import speakers_read
 from rulesctl.language.expressions import AllOf, AnyOf, Earlier, Expression, Not, Required, Total
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of, look_backs, reads_past
 from rulesctl.model.decisions import result_of
+from rulesctl.model.messages import STEP_OF
 from rulesctl.model.rules import Edit, Phase, Rule
 from rulesctl.model.settings import Controls, Policy
 
@@ -57,7 +59,7 @@ class Effects:
 
     @cached_property
     def _readers(self) -> list[Rule]:
-        return [rule for rule in self._all if reads_past(rule.condition)]
+        return [rule for rule in self._all if reads_past(rule.condition) or rule.with_conversation]
 
     @cached_property
     def _input_filters(self) -> list[Rule]:
@@ -125,6 +127,8 @@ class Effects:
         for reader in self._readers:
             if not _may_meet_in_a_job(rule, reader):
                 continue
+            if rule.speaker in speakers_read(reader):
+                yield Effect(reader, "It changes the conversation, so it may change the result of {}.", True)
             nodes = [node for node in _look_backs(reader) if may_cover(rule, node.tools)]
             parts = [*nodes, *(node.where for node in nodes if isinstance(node, Earlier) and node.where)]
             if _touches(edits, [field for part in parts for field in fields_of(part)]):
@@ -158,7 +162,8 @@ class Effects:
             if not _may_meet_in_a_job(rule, reader):
                 continue
             counted = [node.tools for node in _counted(reader.condition)]
-            counted += [memory.tools for memory in reader.memories]
+            counted += [memory.steps for memory in reader.memories]
+            counted += [(STEP_OF[speaker],) for speaker in speakers_read(reader)]
             counted += [
                 node.tools for memory in reader.memories for each in memory.expressions for node in look_backs(each)
             ]
@@ -181,7 +186,16 @@ def _changed_edits(old: Rule | None, new: Rule | None) -> list[Edit]:
 
 
 def _where(rule: Rule) -> tuple[object, ...]:
-    return rule.condition, rule.phases, rule.scope, rule.tool, rule.tools, rule.except_tools, rule.for_evals
+    return (
+        rule.condition,
+        rule.phases,
+        rule.scope,
+        rule.speaker,
+        rule.tool,
+        rule.tools,
+        rule.except_tools,
+        rule.for_evals,
+    )
 
 
 def of_input(edits: Iterable[Edit]) -> list[Edit]:
@@ -215,7 +229,7 @@ def _look_backs(rule: Rule) -> list[Earlier | Total]:
 def _tests(rule: Rule) -> list[tuple[tuple[str, ...], Expression]]:
     """The conditions by which it remembers calls, with their tools. They too are checked on the filtered input."""
     wheres = [(node.tools, node.where) for node in _look_backs(rule) if isinstance(node, Earlier) and node.where]
-    return [*wheres, *((memory.tools, memory.only_if) for memory in rule.memories)]
+    return [*wheres, *((memory.steps, memory.only_if) for memory in rule.memories)]
 
 
 def _counted(condition: Expression, holds: bool = True) -> list[Earlier | Total]:

@@ -22,7 +22,7 @@ def hidden_from(filters: Iterable[Rule | None], readers: Sequence[Rule]) -> list
 
 
 def _hides(filter: Rule, memory: Memory, reader: Rule) -> bool:
-    if not (filter.applies_in(reader.scope) or reader.applies_in(filter.scope)) or not may_cover(filter, memory.tools):
+    if not (filter.applies_in(reader.scope) or reader.applies_in(filter.scope)) or not may_cover(filter, memory.steps):
         return False
     parts = [reader.condition, *(each for other in reader.memories for each in other.expressions)]
     fields = Writer(memory, [read for part in parts for read in reads(part)], frozenset()).output_fields()

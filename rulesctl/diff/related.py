@@ -60,7 +60,7 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
     choices = permitted_controls(policy)
     if any(rule.edits or may_reject(rule, controls) for rule in rules for controls in choices):
         # Only what is judged or looks back can lose by another rule, or what is checked on a filtered input.
-        reached += find(f"(question|earlier|total|memory){_END}")
+        reached += find(f"(question|earlier|total|memory|conversation){_END}")
         affected = [each for each in reached if isinstance(each, Rule)]
         if any(rule.judged or filters_input(rule) for rule in affected):
             reached += find("remove|mask|[Ff]ilter")

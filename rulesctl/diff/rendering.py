@@ -132,6 +132,8 @@ def _use_record(use: Use) -> dict[str, Any]:
 
 
 def _call_record(call: Call) -> dict[str, Any]:
+    if call.speaker:
+        return {"speaker": call.speaker, "text": call.input["text"], "context": call.context}
     output = None if call.output is ABSENT else call.output
     return {"tool": call.tool, "input": call.input, "output": output, "context": call.context}
 

@@ -15,6 +15,7 @@ from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path
 from rulesctl.model.errors import PayloadError
+from rulesctl.model.messages import STEP_OF
 from rulesctl.model.names import is_name
 from rulesctl.model.rules import Edit, Phase, Rule, Scope
 from rulesctl.model.tool_names import covers, mcp_form, model_form
@@ -62,6 +63,8 @@ def _jobs(strong: Rule, weak: Rule | None) -> list[tuple[Scope, bool]]:
 
 def _tools(strong: Rule, weak: Rule | None) -> list[str]:
     """A tool that only `strong` covers, and one that both do."""
+    if strong.speaker:
+        return [STEP_OF[strong.speaker]]
     names: list[str] = []
     for rule in filter(None, (strong, weak)):
         names += [rule.tool, model_form(rule.tool)] if rule.tool else tool_names(rule.tools + rule.except_tools)

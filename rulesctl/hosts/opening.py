@@ -1,10 +1,11 @@
 """The job of a host that is started from the command line."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from rulesctl.model.errors import JobRefused, NotFound, StoreError
+from rulesctl.model.messages import Speaker
 from rulesctl.model.rules import PHASES
 from rulesctl.runtime.jobs.base import BaseJob
 
@@ -21,10 +22,13 @@ class Target(NamedTuple):
     job: str | None
     controls: Mapping[str, str]
 
-    def open(self, run_id: str | None) -> BaseJob:
-        """A run that is under way or stopped is taken from the store, so it outlives its source and its release."""
+    def open(self, run_id: str | None, speakers: Collection[Speaker] = ()) -> BaseJob:
+        """A run that is under way or stopped is taken from the store, so it outlives its source and its release.
+
+        `speakers` are those whose messages the host reports.
+        """
         if self.server is not None:
-            return self._on_server(self.server, run_id)
+            return self._on_server(self.server, run_id, speakers)
         from rulesctl.runtime.jobs.bundle import load
         from rulesctl.runtime.jobs.starting import Start, resume_job, start_job
         from rulesctl.runtime.store import open_store
@@ -33,17 +37,17 @@ class Target(NamedTuple):
         bundle = None
         if run_id is not None:
             with suppress(JobRefused, StoreError):  # it is new; any other cause is raised again by the start
-                job = resume_job(run_id, trust=self.trust, store=self.store, reopen=False)
+                job = resume_job(run_id, trust=self.trust, store=self.store, speakers=speakers, reopen=False)
                 bundle = None if job.state in ("completed", "failed") else job.bundle
-        asked = Start(self.mission, self.job, self.controls, {}, False, PHASES)
+        asked = Start(self.mission, self.job, self.controls, {}, False, PHASES, speakers)
         return start_job(bundle or load(self.source, self.trust, self.channel), open_store(self.store), run_id, asked)
 
-    def _on_server(self, url: str, run_id: str | None) -> BaseJob:
+    def _on_server(self, url: str, run_id: str | None, speakers: Collection[Speaker]) -> BaseJob:
         from rulesctl.client import Client
 
         client = Client(url)
         try:
-            return client.start_job(self.mission, self.job, run_id=run_id, controls=self.controls)
+            return client.start_job(self.mission, self.job, run_id=run_id, controls=self.controls, speakers=speakers)
         except JobRefused:
             with suppress(NotFound):
                 if run_id is not None and (job := client.job(run_id)).state == "stopped":

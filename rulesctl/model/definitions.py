@@ -4,7 +4,7 @@ from typing import Literal
 
 from rulesctl.language.expressions import Always, Condition, Expression, Name
 from rulesctl.language.structs import Frozen
-from rulesctl.model.messages import Speaker
+from rulesctl.model.messages import STEP_OF, Speaker
 
 Scope = tuple[str, ...]  # (), (mission,) or (mission, job)
 
@@ -29,6 +29,11 @@ class Memory(Frozen, frozen=True):
     name: str = ""
     description: str = ""
     speaker: Speaker | None = None  # whose messages write it, in place of `tools`
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """Its `tools`, or the step name of its speaker's messages."""
+        return (STEP_OF[self.speaker],) if self.speaker else self.tools
 
     @property
     def expressions(self) -> list[Expression]:

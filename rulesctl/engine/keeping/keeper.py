@@ -40,7 +40,12 @@ def _parts_read(rule: Rule) -> set[str]:
 def speakers_needed(rule: Rule) -> set[Speaker]:
     """Those whose messages the rule checks or reads, itself or through a Memory."""
     named = {speaker for speaker in (rule.speaker, *(memory.speaker for memory in rule.memories)) if speaker}
-    return named.union(*(conversation.SPEAKERS_IN[part] for part in _parts_read(rule)))
+    return named | speakers_read(rule)
+
+
+def speakers_read(rule: Rule) -> set[Speaker]:
+    """Those whose earlier messages the rule reads in `conversation`, or shows to a judge."""
+    return {speaker for part in _parts_read(rule) for speaker in conversation.SPEAKERS_IN[part]}
 
 
 def _is_written_by(memory: Memory, tool: str) -> bool:
