@@ -32,6 +32,7 @@ _START = re.compile(
 _HOST = re.compile(rf"\[[0-9a-fA-F:.]{{2,45}}\]|{_LABEL}(?:\.{_LABEL})*+")
 _PORT = re.compile(r"(?:\.(?=[/:]))?(?::([0-9]{1,5})(?![0-9]))?")
 _HAS_PATH = re.compile(r"\.?(?::[0-9]{1,5})?/|:[0-9]{2}|[?#]\w").match
+_END_OF_LOCAL_PART = re.compile(r"(?:\+[\w+-]{0,64}+)?@").match
 _REST_OF_AUTHORITY = re.compile(r"""[^\s/?#<>"@]*+""")
 _PATH_MARK = re.compile(r"""[\s<>"`|'()\[\]\u3001\u3002\uff0c]|[,;](?=https?:|www\.)|\Z""", re.IGNORECASE)
 _PUNCTUATION = ".,;:!?*_~'\u2019\u201d\u2026\uff01\uff09\uff1f"
@@ -89,7 +90,7 @@ def _bare(text: str, start: re.Match[str]) -> tuple[Any, int]:
     """Dotted words with no scheme: a link, or None for an address, a file's name, a number and the like."""
     host, begin, end = start["bare"], start.start(), start.end()
     before, has_path = text[max(0, begin - 1) : begin], bool(_HAS_PATH(text, end))
-    if text.startswith("@", end) and _HOST.match(text, end + 1):
+    if (local := _END_OF_LOCAL_PART(text, end)) and _HOST.match(text, local.end()):
         return None, end
     if before == "\\" and _AFTER_ESCAPED_SPACE(host):
         host = host[1:]

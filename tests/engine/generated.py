@@ -37,6 +37,8 @@ NUMBERS = [0, 1, 2, 5, -1, 2.5, 2**53 + 1, 2**53]
 PATTERNS = ["^a", "b$", "^$", "a.b", r"\Ab", r"a\z", r"\bb", "[ab]*5", "(?i)ab", "a|^5$", r"[^a]{0,3}?e"]
 PATTERNS += ["true", "(?i)^FALSE", "Fal?se", "tru.|alse$", r"2\.5", "trues*", "(tru)e", "true{0}", "x{0}Fals"]
 PATHS = ["a", "b", "a", "b", "a.b", "a[*].a", "*", "*.b", "**.a", "b.**.a"]
+NAMES = ["ann", "Ann", "anna", "bo"]
+SOURCES = ["conversation.user", "conversation.agent", "conversation.lastUser", "context.known"]
 TOOLS = ["pay", "get_a", "get_b"]
 IDS = [7, 7, 7, "7", [7], 7.0, "7.0", "007", "007", "[7]", 8, "a", [7, 8], [7, "007"], "[7, 8]", None, []]
 AMOUNTS = [1, 1, 2, 2, 0.1, 0.2, "0.1", "2", 5, -1, -0.1, [1, 2], None]
@@ -94,20 +96,33 @@ def shell_line(rng):
     return rng.choice(["; ", " && ", " | ", "\n"]).join(command() for _ in range(rng.choice([1, 1, 2])))
 
 
+def prose(rng):
+    def word():
+        link = joined(
+            rng, ["", "", "https://", "HTTP://"], ["a.example", "A.example", "b.a.example", "a.sh"], ["", "", "/", "/b"]
+        )
+        address = joined(rng, ["", "", "", "https://"], ["a", "A", "b.a", "ba"], ["@a.example"])
+        return rng.choice(["{}", "{}", "({})", "{},", "{}."]).format(rng.choice([link, address, *NAMES]))
+
+    return " ".join(word() for _ in range(rng.randint(0, 4)))
+
+
 # For each reading, what makes a text for it, and what rules compare that with.
 READINGS = {
     "email": (emails, ["a@a.b", "b@a.b", "b@b.ab", "a+b@a.b"]),
     "host": (url, ["a.b", "b.ab", ".ab", "10.0.0.1"]),
     "command": (shell_line, ["a", "a b", "b", "b ab"]),
     "path": (file_path, ["/a", "/", "a", "/a/b", "..", "."]),
+    "link": (prose, ["https://a.example/"]),
 }
+MIXED = [name for name in READINGS if name != "link"]  # the reference finds links in `prose` alone
 
 
 def value(rng, depth=0, text=True):
     roll = rng.random()
     if depth > 3 or roll < 0.2 + 0.2 * depth:
         if rng.random() < 0.2:
-            return rng.choice(list(READINGS.values()))[0](rng)
+            return READINGS[rng.choice(MIXED)][0](rng)
         return rng.choice([*WORDS, *NUMBERS, True, False, None, *([float("nan"), *ODD_TEXTS] if text else [])])
     if roll > 0.85 and text:
         if rng.random() < 0.4:
@@ -158,7 +173,7 @@ def quantifier(rng):
 
 def leaf(rng, place):
     name, choices = rng.choice(COMPARISONS)
-    reading = maybe(rng, 0.3 * (choices is WORDS), **{"as": rng.choice(list(READINGS))})
+    reading = maybe(rng, 0.3 * (choices is WORDS), **{"as": rng.choice(MIXED)})
     choices = READINGS[reading["as"]][1] if reading else choices
     wanted = rng.sample(choices, rng.randint(1, 2)) if choices else True
     return {"field": path(rng, place), name: wanted, **reading, **quantifier(rng)}
@@ -202,6 +217,25 @@ def required(rng, place):
     return form | {"ifAbsent": rng.choice(["fire", "fire", "fire", "pass"])}
 
 
+def not_from(rng, place=None):
+    """On the fields of `destinations`."""
+    field, reading = rng.choice([("name", {}), ("to", {}), ("to", {"as": "email"}), ("body", {"as": "link"})])
+    sources = rng.sample(SOURCES, rng.randint(1, 3))
+    return {
+        "field": f"input.{field}",
+        "notFrom": sources,
+        **reading,
+        **quantifier(rng),
+        **maybe(rng, 0.1, ifAbsent="fire"),
+    }
+
+
+def destinations(rng):
+    addresses = [joined(rng, ["a", "A", "b.a", "ba"], ["@a.example"]) for _ in range(rng.randint(0, 2))]
+    made = {"name": rng.choice(NAMES), "to": addresses, "body": prose(rng)}
+    return {key: each for key, each in made.items() if rng.random() < 0.9}
+
+
 def parts(rng, place):
     return [condition(rng, place.inside()) for _ in range(rng.randint(1, 3))]
 
@@ -217,9 +251,10 @@ FORMS = {
     tree.Total: total,
     tree.Computed: computed,
     tree.Required: required,
+    tree.NotFrom: not_from,
     tree.FieldValues: lambda rng, place: {
         "field": path(rng, place),
-        **maybe(rng, 0.7, **{"as": rng.choice([*READINGS])}),
+        **maybe(rng, 0.7, **{"as": rng.choice(MIXED)}),
     },
 }
 
@@ -244,8 +279,8 @@ def condition(rng, place):
         tree.Earlier: looking_back,
         tree.Total: looking_back,
     }
-    weights |= {tree.Always: 0.2, tree.Leaf: 9, tree.Count: 2, tree.Computed: 2, tree.Required: 2, tree.FieldValues: 0}
-    [form] = rng.choices(list(FORMS), [weights[each] for each in FORMS])
+    weights |= {tree.Always: 0.2, tree.Leaf: 9, tree.Count: 2, tree.Computed: 2, tree.Required: 2}
+    [form] = rng.choices(list(FORMS), [weights.get(each, 0) for each in FORMS])
     return FORMS[form](rng, place)
 
 

@@ -15,6 +15,7 @@ from rulesctl.language import expressions as tree
 from rulesctl.language.markers import ABSENT
 from rulesctl.lint.findings import LintFailed
 from rulesctl.model.calls import Call as Recorded
+from rulesctl.model.calls import as_message
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.settings import Controls
 from rulesctl.testing import load_unsigned
@@ -89,6 +90,21 @@ def test_the_same_rules_fire_in_a_replay():
                 assert_agrees(decision_for(step, Controls()).fired, documents, call, step.phase, calls)
             call.ended = number
             calls.append(call)
+
+
+def test_the_same_values_come_from_the_conversation():
+    for rng in seeded():
+        checks = [generated.not_from(rng) for _ in range(8)]
+        documents = with_opposites([rule(f"r{n}", check=check, when="before") for n, check in enumerate(checks)])
+        engine, facts, said = checker(*documents), KeptFacts(), []
+        for _ in range(6):
+            speaker, text = rng.choice(["user", "agent"]), generated.prose(rng)
+            engine.check_recorded(as_message({"speaker": speaker, "text": text}), facts)
+            said.append(Call(speaker, {"text": text}))
+            known = rng.choice([[generated.prose(rng)], dict.fromkeys(rng.sample([*generated.NAMES, "ann bo"], 2))])
+            call = Call("pay", generated.destinations(rng), {"known": known})
+            step = engine.check("pay", call.input, ABSENT, call.context, facts)
+            assert_agrees(decision_for(step, Controls()).fired, documents, call, "before", said)
 
 
 def new_job(rng, repo):

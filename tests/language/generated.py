@@ -52,6 +52,7 @@ FUNCTIONS = {
     "join": ["text: <texts>.join()", "text: <texts>.join(<part>)"],
     "replace": ["text: <text>.replace(<part>, <text>)", "text: <text>.replace(<part>, <part>, <small>)"],
     "emails": ["texts: emails(<addresses>)"],
+    "links": ["texts: links(<prose>)"],
     "host": ["text: host(<url>)"],
     "path": ["text: path(<file>)"],
     "commands": ["texts: commands(<line>).map(c, c.program)", "nested: commands(<line>).map(c, c.args + c.writes)"],
@@ -113,7 +114,7 @@ NODES = {
 LETS = {"twice": "input.int * 2", "is_long": "input.texts.exists(x, size(x) > twice)"}
 VALUES = {"table": {"a": 1, "b": 20}, "steps": [3, 1, 2]}
 OURS_ALONE = re.compile(
-    r"\b(commands|knownCommands|emails|host|path|sum|twice|is_long|values|memory)\b|timestamp\(<stamp>, "
+    r"\b(commands|knownCommands|emails|links|host|path|sum|twice|is_long|values|memory)\b|timestamp\(<stamp>, "
 )
 
 # By type, the values that an input's field of that name has, and that literals spell.
@@ -140,6 +141,7 @@ DATA = {
     ],
     "zone": ["UTC", "America/New_York", "Asia/Kathmandu", "Australia/Lord_Howe", "-02:30", "+14:00", "2:00", "Mars"],
     "span": ["0", "1s", "24h", "1h30m", "-1.5h", "+90m", "1.001s", "-1500ms", "250us", "3000ns", ".5m", "1d", "1", ""],
+    "prose": ["See x.example/a, or (HTTP://y.example).", "a@x.example", "https://a@x.example", "run.sh", ""],
     "addresses": ["a@x.example", "Al <A@X.example>, b@y.example", "nobody", ""],
     "url": ["https://X.example/a", "http://u@y.example:80", "https://x.example\\@y.example", "nowhere"],
     "line": ["a b", "/b/a 'b' >c; b", "a | sudo b", "a; $b", "a '", ""],

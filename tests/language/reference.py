@@ -235,6 +235,12 @@ def emails(text):
     return [address[1].lower() for address in addresses]
 
 
+def links(text):
+    found = readings.link(of(str, text))
+    need(readings.BROKEN not in found)
+    return found
+
+
 def commands(text, must_be_whole=True):
     found, is_whole = readings.simple_commands(of(str, text))
     need(is_whole or not must_be_whole)
@@ -414,6 +420,7 @@ FUNCTIONS = {
     "commands": commands,
     "knownCommands": lambda text: commands(text, must_be_whole=False),
     "emails": emails,
+    "links": links,
     "host": host,
     "path": path,
     "size": size,

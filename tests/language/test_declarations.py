@@ -63,6 +63,7 @@ def generated_short_forms():
     """The nodes that the generator's conditions become, by their class, their operator and their reading."""
     rng, found = random.Random(1), defaultdict(list)
     made = [short.match_rule(rng, f"r{number}", "warning", in_job=number % 2) for number in range(600)]
+    made += [rule(f"n{number}", check=short.FORMS[tree.NotFrom](rng)) for number in range(20)]
     each = short.FORMS[tree.FieldValues](rng, short.Place(("output",)))
     memory = {"kind": "Memory", "id": "seen", "tools": ["get"], "each": each}
     for linked in model_rules(*made, memory, rule(check={"expr": "tool in memory.seen"})):

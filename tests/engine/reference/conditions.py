@@ -1,6 +1,7 @@
 """Conditions, rules and guardrails."""
 
 import json
+import re
 from typing import NamedTuple
 
 from rulesctl.language import expressions as tree
@@ -148,6 +149,29 @@ def field_values(each, step):
     return read_as([text for value in flatten(at(start, keys)) for text in read(value, "word")], each.get("as"))
 
 
+def sources_of(step):
+    """Each source as a list of texts, or as a map."""
+    said = {who: [call.input["text"] for call in step.calls if call.tool == who] for who in ("user", "agent")}
+    said["lastUser"] = said["user"][-1:]
+    known = (step.roots["context"] or {}).get("known", [])
+    return {f"conversation.{part}": texts for part, texts in said.items()} | {"context.known": known}
+
+
+def not_from(condition, step):
+    """For the generator's texts, whose tokens are their words without brackets and punctuation."""
+    has = set()
+    for source in map(sources_of(step).get, condition["notFrom"]):
+        for text in source:
+            if condition.get("as") == "link":
+                alone = [f"https://{text}"] * bool(re.fullmatch(r"[\w/]+\.[\w./]+,?", text))  # so it is no file's name
+                has.update(read_as([text, *alone], "link"))
+            else:
+                words = [word.strip("(),.") for word in text.lower().split()]
+                has.update([text.lower()] if isinstance(source, dict) else words)
+    truths = [None if each is BROKEN else each.lower() not in has for each in field_values(condition, step)]
+    return None if not truths and condition.get("ifAbsent") == "fire" else quantify(truths, condition.get("quantifier"))
+
+
 FORMS = {
     tree.Always: lambda condition, step: True,
     tree.AllOf: lambda condition, step: both(holds(part, step) for part in condition["all"]),
@@ -161,6 +185,7 @@ FORMS = {
     ),
     tree.Computed: computed,
     tree.Required: required,
+    tree.NotFrom: not_from,
     tree.FieldValues: field_values,
 }
 KEYS = {
@@ -171,6 +196,8 @@ KEYS = {
 
 def holds(condition, step):
     """A `match` check."""
+    if "notFrom" in condition:
+        return FORMS[tree.NotFrom](condition, step)
     if condition.get("ifAbsent") == "fire":
         return FORMS[tree.Required](condition, step)
     if any(isinstance(condition.get(name), dict) for name in OPERATORS):
