@@ -151,7 +151,7 @@ DEFINITIONS: dict[str, Schema] = {
     },
     "match": {"description": "Marks the check as a condition that needs no model.", "const": "match"},
     "as": {
-        "description": "Read each value as its consumer will: addresses, a URL's host, a path, links or shell commands.",
+        "description": "Read each value as its consumer will: addresses, a URL's host, a path, links or commands.",
         "enum": ["email", "host", "path", "link", "command"],
     },
     "quantifier": {

@@ -166,7 +166,7 @@ def not_from(condition, step):
                 alone = [f"https://{text}"] * bool(re.fullmatch(r"[\w/]+\.[\w./]+,?", text))  # so it is no file's name
                 has.update(read_as([text, *alone], "link"))
             else:
-                words = [word.strip("(),.") for word in text.lower().split()]
+                words = [word.strip("(),.").removeprefix("https://") for word in text.lower().split()]
                 has.update([text.lower()] if isinstance(source, dict) else words)
     truths = [None if each is BROKEN else each.lower() not in has for each in field_values(condition, step)]
     return None if not truths and condition.get("ifAbsent") == "fire" else quantify(truths, condition.get("quantifier"))
