@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from rulesctl.diff import settings
 from rulesctl.diff.changes import DIRECTIONS, Change, Direction, Review, Subject, Use, combined, new_note
 from rulesctl.diff.describing import describe_change, describe_definition_change
+from rulesctl.diff.git_files import merge_base
 from rulesctl.diff.guarantees import with_guarantees
 from rulesctl.diff.safeguards import safeguard_changes
 from rulesctl.diff.uses import ITSELF, Definitions, definitions_of, shares
-from rulesctl.diff.versions import merge_base, read_all, read_versions, usable
+from rulesctl.diff.versions import read_all, read_versions, usable
 from rulesctl.diff.whole_policy import WholePolicy
 from rulesctl.model.definitions import Memory, Value
 from rulesctl.model.errors import UntrustedBundle

@@ -1,53 +1,32 @@
 """The two versions of what a change touched. Files that did not change are read only where they could matter."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from rulesctl.diff.git_files import changed_paths, grep, listed_blobs, matching_files, read_blobs
 from rulesctl.diff.related import related_files
 from rulesctl.diff.safeguards import lost_cases
+from rulesctl.diff.trust_files import TrustFiles, trust_versions, with_moved_trust
 from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import Error, Refused
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule
 from rulesctl.source.document import Document
 from rulesctl.source.files import SourceFile, is_hidden, is_read
-from rulesctl.source.moves import former_prefix, nearest_trust
-from rulesctl.source.repository import GitError, NoMatch, Repository, answer
+from rulesctl.source.moves import former_prefix
+from rulesctl.source.repository import Repository
 from rulesctl.source.workspace import Workspace, read_commit, read_folder, read_path
-
-_Trust = dict[str, tuple[bytes | None, bytes | None]]
 
 
 class Versions(NamedTuple):
     old: Workspace  # these two hold the same paths, and only documents that can be evaluated
     new: Workspace
-    trust: _Trust  # changed trust files, by path from the repository's root
+    trust: TrustFiles  # changed trust files, by path from the repository's root
     unreadable: list[str]  # files of the base
     moved_from: str | None = None  # the base's folder, if it is another
-
-
-class _Row(NamedTuple):
-    old_mode: str
-    new_mode: str
-    old_blob: str
-    new_blob: str
-
-
-def merge_base(repository: Repository, base: str, head: str | None) -> str:
-    found = answer(repository.root, "merge-base", "--end-of-options", base, head or "HEAD")
-    if found is None:
-        repository.commit(head or "HEAD")
-        repository.commit(base)
-        fix = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
-        raise GitError(
-            f"`{base}` and `{head or 'HEAD'}` have no commit in common in this clone.\n"
-            + (fix if repository.shallow else "Name a commit that this branch started from.")
-        )
-    return found
 
 
 def read_all(repository: Repository, head: str | None) -> Workspace:
@@ -59,12 +38,12 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
     prefix = repository.prefix
     # The nearest trust.json above the policies counts, and a change can make another one the nearest.
     trust_paths = [str(folder / "trust.json") for folder in PurePosixPath(prefix).parents]
-    rows = _changed(repository, base, head, [prefix or ".", *trust_paths])
-    trust = {path: _trust(repository, rows.pop(path), path, head) for path in trust_paths if path in rows}
+    rows = changed_paths(repository, base, head, [prefix or ".", *trust_paths])
+    trust = {path: trust_versions(repository, rows.pop(path), path, head) for path in trust_paths if path in rows}
     # Git also lists what is in a folder named trust.json, which no bundle would hold.
     rows = {path[len(prefix) :]: row for path, row in rows.items() if path.startswith(prefix)}
     rows = {path: row for path, row in rows.items() if not is_hidden(path)}
-    old = _blobs(repository, {path: row.old_blob for path, row in rows.items() if row.old_mode.startswith("100")})
+    old = read_blobs(repository, {path: row.old_blob for path, row in rows.items() if row.old_mode.startswith("100")})
     present = {path: row for path, row in rows.items() if row.new_mode != "000000"}
     if head:
         plain = all(row.new_mode.startswith("100") for row in present.values())
@@ -73,22 +52,22 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
     if not plain or repository.policies.is_symlink():
         _refuse(repository, head)
     if head:
-        new = _blobs(repository, {path: row.new_blob for path, row in present.items()})
+        new = read_blobs(repository, {path: row.new_blob for path, row in present.items()})
     else:
         new = [read_path(path, repository.policies / path) for path in present if is_read(path)]
     had_rules, has_rules = (any(each.rule for file in files for each in file.documents) for files in (old, new))
     former = former_prefix(repository, base, head) if has_rules and not had_rules else None
     if former is not None or {(True, False), (False, True)} <= {(a is None, b is None) for a, b in trust.values()}:
-        trust = _with_moved_trust(trust, repository.at(prefix if former is None else former), repository, base, head)
+        trust = with_moved_trust(trust, repository.at(prefix if former is None else former), repository, base, head)
     if former is not None:
         whole, faulty = usable(read_all(repository, head))
         if faulty or len(ids := [each.id for each in whole.documents if each.id]) > len(set(ids)):
             _refuse(repository, head)
         before, unreadable = usable(read_commit(repository.at(former), base))
         return Versions(before, whole, trust, sorted(unreadable), former)
-    shared = _blobs(repository, _unchanged(repository, base, set(rows), old, new))
+    shared = read_blobs(repository, _unchanged(repository, base, set(rows), old, new))
     read = {file.path for file in shared}
-    search = partial(_matching, repository, base, set(rows))
+    search = partial(matching_files, repository, base, set(rows))
     # Whether a case had to go depends on every rule that it may reach.
     if lost_cases(*(usable(Workspace(repository.policies, files, []))[0] for files in (old, new))):
         related = search(["."], None)
@@ -106,7 +85,9 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
             for each in file.documents
             if each.scope and each.scope[:1] not in known
         }:
-            shared += _first(repository, _listed(repository, base, {prefix + folder}, seen), lambda book: book.scopes)
+            shared += _first(
+                repository, listed_blobs(repository, base, {prefix + folder}, seen), lambda book: book.scopes
+            )
     changed = Workspace(repository.policies, new, [])
     ids = [each.id for each in changed.documents if each.id]
     if len(set(ids)) < len(ids) or usable(changed)[1]:
@@ -156,16 +137,6 @@ def _refuse(repository: Repository, head: str | None) -> None:
     raise Error("The policies folder changed while it was being read.\nRun the command again.")
 
 
-def _changed(repository: Repository, base: str, head: str | None, paths: list[str]) -> dict[str, _Row]:
-    options = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=dirty")
-    fields = _split(repository.run("diff", *options, base, *([head] if head else []), "--", *paths))
-    rows = {path: _Row(*about[1:].split()[:4]) for about, path in zip(fields[::2], fields[1::2], strict=True)}
-    # Ignored files count, since lint and eval read them.
-    for path in () if head else _split(repository.run("ls-files", "--others", "-z", "--", *paths)):
-        rows[path] = rows.get(path, _Row("000000", "", "", ""))._replace(new_mode="100644")
-    return rows
-
-
 def _unchanged(
     repository: Repository, base: str, changed: set[str], old: list[SourceFile], new: list[SourceFile]
 ) -> dict[str, str]:
@@ -175,26 +146,8 @@ def _unchanged(
     paths = {f"{prefix}policy.yaml"}
     paths |= {prefix + _mission_folder(each) for each in was + now if each.kind == "Scope" and each.scope}
     if gone := {each.id for each in was if isinstance(each.content, Rule | Definition)} - {each.id for each in now}:
-        paths |= _grep(repository, base, map(str, gone), "-F") - {prefix + path for path in changed}
-    return _listed(repository, base, paths, changed)
-
-
-def _grep(repository: Repository, base: str, patterns: Iterable[str], *options: str) -> set[str]:
-    """The base's files that match, by path from the repository's root."""
-    search = ("grep", "-l", "-z", *options, "--no-color", "-f", "-", base, "--", repository.prefix or ".")
-    try:
-        found = _split(repository.run(*search, stdin="\n".join(patterns).encode(errors="replace")))
-    except NoMatch:
-        found = []
-    return {each.removeprefix(f"{base}:") for each in found}
-
-
-def _matching(
-    repository: Repository, base: str, changed: set[str], patterns: list[str], most: int | None
-) -> list[SourceFile]:
-    paths = set(sorted(_grep(repository, base, patterns, "-E", "--all-match"))[:most])
-    listed = _listed(repository, base, paths, changed) if paths else {}
-    return _blobs(repository, {path: blob for path, blob in listed.items() if repository.prefix + path in paths})
+        paths |= grep(repository, base, map(str, gone), "-F") - {prefix + path for path in changed}
+    return listed_blobs(repository, base, paths, changed)
 
 
 def _rulebook(repository: Repository, files: list[SourceFile]) -> Rulebook:
@@ -215,7 +168,7 @@ def _mission_rule(
     books = (_rulebook(repository, files + shared) for files in (old, new))
     if all(book.policy.require_mission is not None or book.ruled_missions for book in books):
         return []
-    listed = _listed(repository, base, {f"{repository.prefix}missions"}, seen)
+    listed = listed_blobs(repository, base, {f"{repository.prefix}missions"}, seen)
     return _first(repository, listed, lambda book: book.ruled_missions)
 
 
@@ -223,7 +176,7 @@ def _first(repository: Repository, blobs: dict[str, str], holds: Callable[[Ruleb
     """The first of these files that holds what is sought, if any does."""
     rest, size = list(blobs.items()), 8
     while rest:  # nearly always, one of the first few does
-        for file in _blobs(repository, dict(rest[:size])):
+        for file in read_blobs(repository, dict(rest[:size])):
             if holds(_rulebook(repository, [file])):
                 return [file]
         rest, size = rest[size:], size * 8
@@ -232,38 +185,3 @@ def _first(repository: Repository, blobs: dict[str, str], holds: Callable[[Ruleb
 
 def _mission_folder(document: Document) -> str:
     return "/".join(document.path.split("/")[:2])
-
-
-def _listed(repository: Repository, base: str, paths: set[str], changed: set[str]) -> dict[str, str]:
-    """The base's blobs at or under those paths, less the changed ones."""
-    prefix = repository.prefix
-    listing = _split(
-        repository.run("ls-tree", "-r", "-z", base, "--", *(paths if len(paths) < 200 else [prefix or "."]))
-    )
-    entries = [(*about.split(), path[len(prefix) :]) for about, path in (line.split("\t", 1) for line in listing)]
-    return {path: blob for mode, _, blob, path in entries if mode.startswith("100") and path not in changed}
-
-
-def _blobs(repository: Repository, blobs: dict[str, str]) -> list[SourceFile]:
-    return list(repository.read([(path, blob) for path, blob in blobs.items() if is_read(path)]).values())
-
-
-def _trust(repository: Repository, row: _Row, path: str, head: str | None) -> tuple[bytes | None, bytes | None]:
-    old = repository.run("cat-file", "blob", row.old_blob) if row.old_mode != "000000" else None
-    if row.new_mode == "000000":
-        return old, None
-    return old, repository.run("cat-file", "blob", row.new_blob) if head else (repository.root / path).read_bytes()
-
-
-def _with_moved_trust(trust: _Trust, former: Repository, repository: Repository, base: str, head: str | None) -> _Trust:
-    """The file that counted before is compared with the one that counts now, wherever each is."""
-    (old_path, old), (new_path, new) = (
-        nearest_trust(*each) or ("", None) for each in ((former, base), (repository, head))
-    )
-    others = {path: data for path, data in trust.items() if path != old_path or data[1] is not None}
-    others.pop(new_path, None)
-    return others | ({new_path or old_path: (old, new)} if old != new else {})
-
-
-def _split(listing: bytes) -> list[str]:
-    return os.fsdecode(listing).split("\0")[:-1]
