@@ -31,6 +31,11 @@ class Case(NamedTuple):
         return " ".join(self.data["name"].split())
 
     @property
+    def labels(self) -> str:
+        """What it can be picked by: its name, its file and a guarantee's id."""
+        return "\n".join([self.name, self.document.path, self.data.get("id", "")])
+
+    @property
     def scope(self) -> Scope:
         return self.document.scope
 

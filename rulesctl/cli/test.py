@@ -49,7 +49,7 @@ def test(
     workspace = read_clean(options.policies_folder(policies))
     cases = cases_of(workspace)
     if only is not None:
-        cases = [case for case in cases if only.casefold() in f"{case.name}\n{case.document.path}".casefold()]
+        cases = [case for case in cases if only.casefold() in case.labels.casefold()]
         if not cases:
             raise click.UsageError(f"No case has `{only}` in its name or its file's.")
     runner, results = Runner(workspace, drafts=drafts, live=live), []

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from rulesctl.diff import settings
+from rulesctl.diff.breaches import broken_guarantees
 from rulesctl.diff.changes import DIRECTIONS, Change, Direction, Review, Subject, Use, combined, new_note
 from rulesctl.diff.describing import describe_change, describe_definition_change
 from rulesctl.diff.git_files import merge_base
@@ -68,7 +69,8 @@ def compare(repository: Repository, base: str, head: str | None = None) -> Revie
             f"The rules moved to {repository.prefix} from {versions.moved_from or './'}, and are compared with those.",
         )
     read_new = cache(lambda: usable(read_all(repository, head))[0])
-    changes, broken = with_guarantees(changes, versions, read_new, repository.prefix)
+    changes = with_guarantees(changes, versions, repository.prefix)
+    broken = tuple(broken_guarantees(changes, versions, read_new, repository.prefix))
     return Review(_ordered(changes), lambda: read_new().rulebook, start, head, notices, broken=broken)
 
 

@@ -1,8 +1,9 @@
 """The unchanged files that a change bears on. Only those that may are parsed."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
+from rulesctl.analysis.reach import may_cover
 from rulesctl.diff.controls import permitted_controls
 from rulesctl.diff.effects import filters_input, may_reject, of_input
 from rulesctl.diff.uses import name_of, names_in
@@ -19,6 +20,8 @@ Search = Callable[[list[str], int | None], list[SourceFile]]
 # YAML, JSON and CEL can spell any word with escapes, so a file that has such a one is always read.
 _ESCAPE = r"\\([xX][3-7]|u00[3-7]|U000000[3-7]|[01][0-7][0-7]|[[:space:]]*$)"
 _MOST_COVERS = 200  # files that are read in the hope that one covers a loosened rule
+_MOST_GUARDS = 40  # the same, for the rules that keep a guarantee
+_HOLDS_UP = "mustPass|approvalRequired|block|escalate"
 _END = "([^A-Za-z0-9_]|$)"
 _ANY_FIELD = "(^|[^[])[*]|(^|[^A-Za-z])[Aa][Ll][Ll]([^A-Za-z:]|$)"  # a wildcard, or a guardrail's `all`
 _WHOLE_INPUT = "(input|payload)([^.A-Za-z0-9_]|$|[.][a-zA-Z]+[(])"
@@ -74,6 +77,14 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
         likeness = _likeness(loosened)
         for patterns in [likeness, ["|".join(likeness)]][: len(likeness)]:  # a tool and a field, then either
             reached += read(patterns, _MOST_COVERS)
+    reached += find(_GUARANTEE)
+    claims, edited = _claims([*new, *found.values()]), _differing(_claims(new), _claims(old))
+    if touched := [each for each in claims if each in edited or any(may_touch(rule, each) for rule in rules)]:
+        likeness = _likeness(touched)
+        reached += now
+        for count in range(len(likeness), 0, -1):  # a rule for every tool names none
+            reached += read([_HOLDS_UP, *likeness[:count]], _MOST_GUARDS)
+    reached += [*claims, *_claims(old)]
     sought: set[str] = set()
     while waiting := {name for each in reached for name in names_in(each)} - sought:
         sought |= waiting
@@ -82,8 +93,17 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
             name_of(each): each for each in find("Value|Memory", waiting - known.keys()) if not isinstance(each, Rule)
         }
         reached = [known[name] for name in waiting & known.keys()]
-    find(_GUARANTEE)
     return list(found.values())
+
+
+def may_touch(rule: Rule, claim: Rule) -> bool:
+    """Whether a guarantee's proof may rest on the rule, or be upset by it."""
+    holds_up = rule.severity != "warning" and not rule.judged  # or else it filters
+    return holds_up and "before" in rule.phases and may_cover(rule, claim.tools or ("*",))
+
+
+def _claims(files: Iterable[SourceFile]) -> list[Rule]:
+    return [each.guarantee.as_rule() for file in files for each in file.documents if each.guarantee]
 
 
 def _likeness(rules: list[Rule]) -> list[str]:
@@ -99,6 +119,6 @@ def _contents(files: Iterable[SourceFile]) -> list[Rule | Definition]:
     return [each.content for file in files for each in file.documents if isinstance(each.content, Rule | Definition)]
 
 
-def _differing(these: list[Rule | Definition], those: list[Rule | Definition]) -> list[Rule | Definition]:
+def _differing(these: Sequence[Rule | Definition], those: Sequence[Rule | Definition]) -> list[Rule | Definition]:
     by_id = {each.id: each for each in those}
     return [each for each in these if by_id.get(each.id) != each]

@@ -17,6 +17,7 @@ from rulesctl.guarantees.tool_classes import TooManyNames, representatives
 from rulesctl.guarantees.trials import Jobs, Trial, holds_up, permitted_controls
 from rulesctl.language.constants import constant_of
 from rulesctl.language.expressions import Always, Call, Condition, Leaf, Name, Total, find, walk
+from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of
 from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.names import is_name
@@ -29,6 +30,7 @@ _ROUNDS = 8  # before it takes them all
 _EXAMPLES = 6  # tried for one question
 _MOST_UNSETTLED = 6  # names that are tried after a proof for one has failed, or could not be carried over to others
 _SPLITS = (2, 5, 20, 200)  # into how many calls a total is split
+_MOST_CALLS = 1_000  # that are made to pass a count
 _ODD_NAMES = Rule("", "", (), except_tools=("[A-Za-z]*",))  # these may be JSON text, which `==` looks into
 
 
@@ -123,16 +125,38 @@ class Prover:
 def _tried(trial: Trial, condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Breach | None]:
     """Calls for which `if` is true, then calls that add up to a total, then calls for which `if` is unknown."""
 
-    def each_example(wanted: Demand, times: int = 1) -> Iterator[Breach | None]:
+    def each_example(wanted: Demand, times: int = 1, varied: Sequence[str] = ()) -> Iterator[Breach | None]:
         for draft in islice(examples([wanted, *passes], start), _EXAMPLES) if is_name(start.tool) else ():
-            yield trial.run(draft.earlier, draft.call(), times)
+            yield trial.run(draft.earlier, [_numbered(draft, varied, number).call() for number in range(times)])
 
     yield from each_example(Demand(condition, True, True))
     for total in find(condition, Total):
-        for split in _SPLITS if total.of and total.values and total.phase == "before" else ():
-            share = Leaf(total.of or "", "number", "greaterThanOrEqual", (max(total.values) // split or 1,))
-            yield from each_example(Demand(share, True, True), 2 * split + 1)
+        # A rule may keep a total for each user, say, where the guarantee adds them all up.
+        apart = {field for each in passes for kept in find(each.condition, Total) for field in kept.same}
+        varied = sorted(apart.difference(total.same))
+        for share, times in _shares(total):
+            for fields in ((), varied) if varied else ((),):
+                yield from each_example(Demand(share, True, True), times, fields)
     yield from each_example(Demand(condition, True, False))
+
+
+def _shares(total: Total) -> Iterator[tuple[Condition, int]]:
+    """Ways to pass the total's bound: what each call must be, and how many calls are enough."""
+    if not total.values or total.phase != "before":
+        return
+    bound = max(total.values)
+    if total.of is None:
+        yield Always(), int(min(max(bound, 0), _MOST_CALLS)) + 1
+        return
+    for split in _SPLITS:
+        yield Leaf(total.of, "number", "greaterThanOrEqual", (bound // split or 1,)), 2 * split + 1
+
+
+def _numbered(draft: Draft, fields: Sequence[str], number: int) -> Draft:
+    """With a value of its own in each of those fields."""
+    for path in map(parse_path, fields):
+        draft = draft.put((path.root, *map(str, path.keys)), f"v{number + 1}")
+    return draft
 
 
 def _selector(tool: str | None, tools: tuple[str, ...], except_tools: tuple[str, ...] = ()) -> Rule:

@@ -101,21 +101,21 @@ class Trial:
         parts = [each for rule in rules for memory in rule.memories for each in memory.expressions]
         return any(Name("now") in walk(each) for each in (*parts, *(rule.condition for rule in rules)))
 
-    def run(self, earlier: Sequence[Call], call: Call, times: int = 1) -> Breach | None:
-        """Makes the earlier calls, and then this one until it breaks the guarantee, at most so many times."""
-        time = call.time or _NOON if self._reads_time else None
-        *earlier, call = (replace(each, time=each.time or time) for each in (*earlier, call))
+    def run(self, earlier: Sequence[Call], calls: Sequence[Call]) -> Breach | None:
+        """Makes the earlier calls, and then the others until one of them breaks the guarantee."""
+        time = calls[0].time or _NOON if self._reads_time else None
+        earlier, calls = ([replace(each, time=each.time or time) for each in some] for some in (earlier, calls))
         try:
-            breaches = (self._run(list(earlier), call, times, controls) for controls in self._jobs.controls)
+            breaches = (self._run(list(earlier), calls, controls) for controls in self._jobs.controls)
             return next(filter(None, breaches), None)
         except PayloadError:
             return None
 
-    def _run(self, made: list[Call], call: Call, times: int, controls: Controls) -> Breach | None:
+    def _run(self, made: list[Call], calls: Sequence[Call], controls: Controls) -> Breach | None:
         facts = KeptFacts()
         if not all(self._makes(each, facts, controls) for each in made):
             return None
-        for _ in range(times):
+        for call in calls:
             step = self._checker.check(call.tool, call.input, ABSENT, call.context, facts.copy(), now=call.time)
             outcome, as_run = decision_for(step, controls).outcome, step.as_run or step
             if reaches(outcome, self._least):

@@ -130,6 +130,52 @@ def test_a_guarantee_that_failed_before_is_not_blamed_on_the_change(repo):
     assert cli_json("diff", "HEAD", "--check", status=0)["guarantees"] == []
 
 
+@pytest.mark.parametrize("edited", [approval(above(600)), rule("limit", "warning", above(600))])
+def test_a_review_reads_no_more_than_the_proof_needs(repo, monkeypatch, edited):
+    repo.write("g.yaml", guarantee(CAP))
+    repo.write("v.yaml", cap(1000))
+    repo.write("r.yaml", approval(above(500)))
+    repo.write("other.yaml", approval(CAP, "other", tools=["*"]))
+    repo.commit()
+    repo.write("r.yaml", edited)
+    monkeypatch.delattr("rulesctl.diff.comparing.read_all")
+    assert cli_json("diff", "HEAD")["guarantees"] == []
+
+
+def test_a_review_sees_the_filters_and_missions_that_it_did_not_read_at_first(repo):
+    ssn = {"field": "input.ssn", "isNotEmpty": True}
+    repo.write("g.yaml", guarantee(ssn))
+    repo.write("f.yaml", rule("filter", remove=["input.ssn"]))
+    repo.write("r.yaml", approval(ssn))
+    repo.commit()
+    repo.write("r.yaml", approval(ssn, status="inactive"))
+    assert cli_json("diff", "HEAD")["guarantees"] == []
+    repo.git("checkout", ".")
+    repo.write("missions/shop/m.yaml", rule("mask", mask={"field": "input", "pattern": "-", "with": ""}))
+    repo.commit()
+    repo.write("r.yaml", approval(ssn, status="inactive"))
+    assert [each["id"] for each in cli_json("diff", "HEAD")["guarantees"]] == ["claim"]
+
+
+@pytest.mark.parametrize("path", ["g.yaml", "r.yaml", "other.yaml"])
+def test_a_rule_counts_in_a_review_only_with_its_values(repo, path):
+    def write(limit):
+        files = {"g.yaml": [guarantee()], "r.yaml": [approval(above(limit))], "other.yaml": [], "v.yaml": [cap(9000)]}
+        files[path].append(approval(CAP, "other"))
+        for name in filter(files.get, files):
+            repo.write(name, *files[name])
+
+    write(500)
+    repo.commit()
+    write(2000)
+    assert [each["status"] for each in cli_json("diff", "HEAD")["guarantees"]] == ["broken"]
+
+
+def test_a_guarantee_is_picked_by_its_id(repo):
+    repo.write("r.yaml", approval(), guarantee(), guarantee(above(5), id="other"))
+    assert "1 guarantee: 1 proved." in cli("test", "-k", "claim", status=0).stdout
+
+
 def test_two_harmless_edits_together_break_a_guarantee_and_the_comment_shows_the_call(repo, runner):
     def edit(branch, path, document):
         repo.git("checkout", "-q", "-b", branch, "main")

@@ -107,6 +107,15 @@ def test_a_total_is_broken_by_calls_that_a_job_could_really_make():
     assert max(amounts) <= 300 and sum(amounts) > 1000
 
 
+@pytest.mark.parametrize("same", ["user", "context.user"])
+@pytest.mark.parametrize(("of", "bound"), [({"of": "input.amount"}, 1000), ({}, 30)])
+def test_a_total_for_each_user_does_not_keep_one_for_all(of, bound, same):
+    total = {"tool": "refund"} | of
+    each = block({"total": total | {"same": [same]}, "greaterThan": bound // 2})
+    proof = prove(guarantee({"total": total, "greaterThan": bound}, "reject"), each)
+    assert proof.status == "broken" and len(proof.breach.earlier) >= 2, said(proof)
+
+
 def test_earlier_calls_are_shown():
     proof = prove(guarantee(), block({"not": LOOKED_UP}))
     assert [each.tool for each in proof.breach.earlier] == ["look"] and " after `look " in said(proof)
