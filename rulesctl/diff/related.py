@@ -19,7 +19,7 @@ Search = Callable[[list[str], int | None], list[SourceFile]]
 
 # YAML, JSON and CEL can spell any word with escapes, so a file that has such a one is always read.
 _ESCAPE = r"\\([xX][3-7]|u00[3-7]|U000000[3-7]|[01][0-7][0-7]|[[:space:]]*$)"
-_MOST_COVERS = 200  # files that are read in the hope that one covers a loosened rule
+_MOST_COVERS = 100  # files that are read in the hope that one covers a loosened rule
 _MOST_GUARDS = 40  # the same, for the rules that keep a guarantee
 _HOLDS_UP = "mustPass|approvalRequired|block|escalate"
 _END = "([^A-Za-z0-9_]|$)"
@@ -82,8 +82,8 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
     if touched := [each for each in claims if each in edited or any(may_touch(rule, each) for rule in rules)]:
         likeness = _likeness(touched)
         reached += now
-        for count in range(len(likeness), 0, -1):  # a rule for every tool names none
-            reached += read([_HOLDS_UP, *likeness[:count]], _MOST_GUARDS)
+        guards = read([_HOLDS_UP, *likeness[:1]], _MOST_GUARDS)  # a rule for every tool names none
+        reached += guards + (read([_HOLDS_UP, *likeness], _MOST_GUARDS) if len(guards) >= _MOST_GUARDS else [])
     reached += [*claims, *_claims(old)]
     sought: set[str] = set()
     while waiting := {name for each in reached for name in names_in(each)} - sought:
@@ -112,7 +112,12 @@ def _likeness(rules: list[Rule]) -> list[str]:
     keys = [key for field in fields for key in parse_path(field).keys[-1:] if type(key) is str]
     tools = [name for rule in rules for name in (rule.tool, *rule.tools) if name]
     words = [{word for name in names for word in re.findall("[A-Za-z0-9_]+", name)} for names in (keys, tools)]
-    return [f"(^|[^A-Za-z0-9_])({'|'.join(sorted(each))}){_END}" for each in words if 0 < len(each) <= _MOST_IDS]
+    return ["|".join(map(_as_word, sorted(each))) for each in words if 0 < len(each) <= _MOST_IDS]
+
+
+def _as_word(word: str) -> str:
+    """Boundaries make git's search five times slower, and only a short word is often a part of others."""
+    return word if len(word) > 4 else f"(^|[^A-Za-z0-9_]){word}{_END}"
 
 
 def _contents(files: Iterable[SourceFile]) -> list[Rule | Definition]:
