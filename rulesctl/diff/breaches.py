@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from rulesctl.diff.changes import Broken, Change
 from rulesctl.diff.guarantees import guarantees_in
 from rulesctl.diff.related import may_touch
-from rulesctl.diff.uses import definitions_of, names_used
 from rulesctl.diff.versions import Versions
 from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rulebook import Rulebook
@@ -56,8 +55,7 @@ def _is_kept_by_part(guarantee: Guarantee, part: Rulebook) -> bool:
     """No other rule can undo a proof that rests on no filter, and only on rules of the guarantee's scope or above."""
     rules = [rule for rule in part.rules if not rule.edits and rule.applies_in(guarantee.scope)]
     # A rule whose Value was not read would be unknown, and so seem to hold up every call.
-    defined = definitions_of(part)
-    complete = tuple(rule for rule in rules if names_used(rule, defined) <= defined.keys())
+    complete = tuple(rule for rule in rules if all(part.names_behind(rule).values()))
     return _prover(replace(part, rules=complete, scopes=())).prove(guarantee).status == "proved"
 
 

@@ -15,10 +15,10 @@ from rulesctl.diff.describing import describe_change, describe_definition_change
 from rulesctl.diff.git_files import merge_base
 from rulesctl.diff.guarantees import with_guarantees
 from rulesctl.diff.safeguards import safeguard_changes
-from rulesctl.diff.uses import ITSELF, Definitions, definitions_of, shares
+from rulesctl.diff.uses import ITSELF, shares
 from rulesctl.diff.versions import read_all, read_versions, usable
 from rulesctl.diff.whole_policy import WholePolicy
-from rulesctl.model.definitions import Memory, Value
+from rulesctl.model.definitions import Definition, Memory, Value
 from rulesctl.model.errors import UntrustedBundle
 from rulesctl.model.rulebook import Rulebook, scope_name
 from rulesctl.model.rules import Rule
@@ -91,7 +91,7 @@ def _verb(old: object, new: object) -> Literal["added", "removed", "modified"]:
 
 def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
     was, now = ({rule.id: rule for rule in book.rules} for book in (old, new))
-    definitions = definitions_of(old), definitions_of(new)
+    definitions = old.definitions_by_name, new.definitions_by_name
     redefined = definitions[0] != definitions[1]
     whole = WholePolicy(old, new)
     flipping = _flipping_rule(old, new)
@@ -99,7 +99,7 @@ def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
     for name, latest in (was | now).items():
         before, after = was.get(name), now.get(name)
         for cause, share in (
-            shares((before, after), definitions, whole.classify) if redefined or before != after else {}
+            shares((before, after), (old, new), whole.classify) if redefined or before != after else {}
         ).items():
             if cause != ITSELF:
                 uses[cause].append(Use(name, *share))
@@ -123,7 +123,9 @@ def _changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
     yield from _scope_changes(old, new)
 
 
-def _definition_changes(old: Definitions, new: Definitions, uses: dict[str, list[Use]]) -> Iterator[Change]:
+def _definition_changes(
+    old: dict[str, Definition], new: dict[str, Definition], uses: dict[str, list[Use]]
+) -> Iterator[Change]:
     for name, latest in (old | new).items():
         before, after = old.get(name), new.get(name)
         if before != after:

@@ -12,7 +12,6 @@ from rulesctl.analysis.questions import Demand, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import may_cover, may_overlap, may_share_a_tool
 from rulesctl.diff.controls import permitted_controls
 from rulesctl.diff.hiding import hidden_from
-from rulesctl.diff.uses import name_of
 from rulesctl.engine.keeping.keeper import speakers_read
 from rulesctl.language.expressions import AllOf, AnyOf, Earlier, Expression, Not, Required, Total
 from rulesctl.language.paths import parse_path
@@ -21,6 +20,7 @@ from rulesctl.model.decisions import result_of
 from rulesctl.model.messages import STEP_OF
 from rulesctl.model.rules import Edit, Phase, Rule
 from rulesctl.model.settings import Controls, Policy
+from rulesctl.model.uses import name_of
 
 _MOST_NAMED = 5
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rulesctl.diff.changes import DIRECTIONS, Change, Use, combined, new_note
 from rulesctl.diff.directions import Classified, classify
-from rulesctl.diff.uses import ITSELF, definitions_of, name_of, shares
+from rulesctl.diff.uses import ITSELF, shares
 from rulesctl.diff.versions import Versions
 from rulesctl.language.expressions import Always
 from rulesctl.language.wording import describe_condition, describe_lets
@@ -12,6 +12,7 @@ from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
+from rulesctl.model.uses import name_of
 from rulesctl.model.wording import describe_tools
 from rulesctl.source.document import Document
 from rulesctl.source.workspace import Workspace
@@ -20,11 +21,11 @@ from rulesctl.source.workspace import Workspace
 def with_guarantees(changes: list[Change], versions: Versions, prefix: str) -> list[Change]:
     """The changes, with those to guarantees among them."""
     was, now = guarantees_in(versions.old), guarantees_in(versions.new)
-    definitions = definitions_of(versions.old.rulebook), definitions_of(versions.new.rulebook)
+    books = versions.old.rulebook, versions.new.rulebook
     changes = list(changes)
     for name, document in sorted((was | now).items()):
         old, new = _as_rule(was.get(name)), _as_rule(now.get(name))
-        for cause, share in shares((old, new), definitions, _classify).items():
+        for cause, share in shares((old, new), books, _classify).items():
             if cause == ITSELF:
                 changes.append(_entry(was.get(name), now.get(name), share, prefix + document.path))
             else:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from rulesctl.analysis.reach import may_cover
 from rulesctl.diff.controls import permitted_controls
 from rulesctl.diff.effects import filters_input, may_reject, of_input
-from rulesctl.diff.uses import name_of, names_in
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of
 from rulesctl.model.definitions import Definition, Memory
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
+from rulesctl.model.uses import name_of, names_in
 from rulesctl.source.files import SourceFile
 
 # The unchanged files that match all of these POSIX patterns, or the first so many of them.
@@ -51,7 +51,7 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
         using: list[Rule | Definition] = []
         sought = waiting = set(map(name_of, definitions))
         while waiting:
-            using += [each for each in (*now, *find("values|memory", waiting)) if names_in(each) & waiting]
+            using += [each for each in (*now, *find("values|memory", waiting)) if names_in(each).keys() & waiting]
             waiting = {name_of(each) for each in using if isinstance(each, Memory)} - sought
             sought = sought | waiting
         return using

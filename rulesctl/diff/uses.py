@@ -1,63 +1,36 @@
-"""Which Values and Memories a rule uses, and which of several changes gave it its new direction."""
+"""Which of several changes, to a rule and to the Values and Memories that it uses, gave it its new direction."""
 
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 from rulesctl.diff.changes import MAY_LOOSEN
 from rulesctl.diff.directions import Classified
-from rulesctl.language.expressions import Recall, ValueOf, walk
 from rulesctl.model.definitions import Definition, Memory, Value
 from rulesctl.model.linking import Linker
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule
 
-Definitions = dict[str, Definition]  # by the name that expressions know each by
-ITSELF = "the rule itself"  # as a cause, beside those names
-
-
-def name_of(definition: Definition) -> str:
-    return f"{'values' if isinstance(definition, Value) else 'memory'}.{definition.id}"
-
-
-def definitions_of(rulebook: Rulebook) -> Definitions:
-    listed: tuple[Definition, ...] = (*rulebook.values, *rulebook.memories)
-    return {name_of(each): each for each in listed}
-
-
-def names_in(content: object) -> set[str]:
-    """The Values and Memories that a rule or a Memory itself names."""
-    parts = [content.condition] if isinstance(content, Rule) else content.expressions if type(content) is Memory else []
-    nodes = (node for part in parts for node in walk(part) if isinstance(node, ValueOf | Recall))
-    return {f"{'values' if isinstance(node, ValueOf) else 'memory'}.{node.id}" for node in nodes}
-
-
-def names_used(rule: Rule | None, definitions: Definitions) -> set[str]:
-    """Those that it names, and those that they name in turn."""
-    found = waiting = names_in(rule)
-    while waiting:
-        waiting = {inner for name in waiting for inner in names_in(definitions.get(name))} - found
-        found = found | waiting
-    return found
+ITSELF = "the rule itself"  # as a cause, beside the names of Values and Memories
 
 
 def shares(
     rules: tuple[Rule | None, Rule | None],
-    definitions: tuple[Definitions, Definitions],
+    books: tuple[Rulebook, Rulebook],
     classify: Callable[[Rule | None, Rule | None], Classified],
 ) -> dict[str, Classified]:
     """What each change does to one rule: by the name of a changed Value or Memory, or ITSELF. Pairs are old and new.
 
     Several changes are made one after another, so that if the rule loosens, at least one of them is said to.
     """
-    (old, new), (was, now) = rules, definitions
-    before, after = names_used(old, was), names_used(new, now)
-    causes = sorted(name for name in before & after if was.get(name) != now.get(name))
+    old, new = rules
+    was, now = books[0].names_behind(old), books[1].names_behind(new)
+    causes = sorted(name for name in was.keys() & now.keys() if was[name] != now[name])
     if old == new and not causes:
         return {}
-    state = {name: now.get(name) for name in after} | {name: was.get(name) for name in before}
+    state = now | was
     versions = [_linked(old, state.values())]
     for name in causes:
-        state[name] = now.get(name)
+        state[name] = now[name]
         versions.append(_linked(old, state.values()))
     if old != new:
         causes.append(ITSELF)

@@ -3,7 +3,6 @@
 import unicodedata
 from functools import cached_property
 
-from rulesctl.language.expressions import Recall, ValueOf, walk
 from rulesctl.language.structs import Frozen
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.definitions import Definition, Memory, Value
@@ -11,6 +10,7 @@ from rulesctl.model.errors import JobRefused
 from rulesctl.model.linking import Linker
 from rulesctl.model.rules import Revision, Rule, Scope
 from rulesctl.model.settings import SETTING_IDS, Access, Controller, Policy, Setting
+from rulesctl.model.uses import name_of, names_in
 
 
 class Rulebook(Frozen, frozen=True, dict=True):
@@ -39,16 +39,24 @@ class Rulebook(Frozen, frozen=True, dict=True):
         listed: tuple[Definition, ...] = (*self.values, *self.memories)
         return {each.id: each for each in listed}
 
+    @cached_property
+    def definitions_by_name(self) -> dict[str, Definition]:
+        """The same, by the names that expressions know them by."""
+        listed: tuple[Definition, ...] = (*self.values, *self.memories)
+        return {name_of(each): each for each in listed}
+
+    def names_behind(self, user: Rule | Definition | None) -> dict[str, Definition | None]:
+        """Each name that it uses, directly or through a Memory, with its definition if there is one."""
+        found: dict[str, Definition | None] = {}
+        waiting = list(names_in(user))
+        for name in waiting:
+            if name not in found:
+                found[name] = self.definitions_by_name.get(name)
+                waiting += names_in(found[name])
+        return found
+
     def definitions_behind(self, user: Rule | Definition) -> list[Definition]:
-        """The Values and Memories that it names, and those that they name in turn."""
-        found: dict[str, Definition] = {}
-        waiting = [user.condition] if isinstance(user, Rule) else [] if isinstance(user, Value) else user.expressions
-        for expression in waiting:
-            for id in (node.id for node in walk(expression) if isinstance(node, ValueOf | Recall)):
-                if id not in found and (definition := self.definitions.get(id)):
-                    found[id] = definition
-                    waiting += definition.expressions if isinstance(definition, Memory) else ()
-        return list(found.values())
+        return [each for each in self.names_behind(user).values() if each]
 
     @cached_property
     def ruled_missions(self) -> tuple[str, ...]:
