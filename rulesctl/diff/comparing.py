@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from rulesctl.diff import settings
 from rulesctl.diff.breaches import broken_guarantees
 from rulesctl.diff.changes import DIRECTIONS, Change, Direction, Review, Subject, Use, combined, new_note
-from rulesctl.diff.describing import describe_change, describe_definition_change
+from rulesctl.diff.describing.definitions import describe_definition_change
+from rulesctl.diff.describing.rules import describe_change
 from rulesctl.diff.git_files import merge_base
 from rulesctl.diff.guarantees import with_guarantees
 from rulesctl.diff.safeguards import safeguard_changes

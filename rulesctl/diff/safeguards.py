@@ -8,7 +8,7 @@ from typing import Any
 from rulesctl.cases.results import Case
 from rulesctl.cases.running import Runner, written_cases
 from rulesctl.diff.changes import Change, Direction, Subject, combined, new_note
-from rulesctl.diff.describing import quoted
+from rulesctl.diff.describing.words import quoted
 from rulesctl.source.document import Document
 from rulesctl.source.workspace import Workspace
 

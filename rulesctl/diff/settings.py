@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rulesctl.diff.changes import Direction
-from rulesctl.diff.describing import quoted
+from rulesctl.diff.describing.words import quoted
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller
 
