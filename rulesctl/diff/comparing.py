@@ -16,7 +16,7 @@ from rulesctl.diff.describing.rules import describe_change
 from rulesctl.diff.git_files import merge_base
 from rulesctl.diff.guarantees import with_guarantees
 from rulesctl.diff.safeguards import safeguard_changes
-from rulesctl.diff.uses import ITSELF, shares
+from rulesctl.diff.shares import ITSELF, shares
 from rulesctl.diff.versions import read_all, read_versions, usable
 from rulesctl.diff.whole_policy import WholePolicy
 from rulesctl.model.definitions import Definition, Memory, Value

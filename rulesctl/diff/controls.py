@@ -1,8 +1,5 @@
 """The direction of a change to one rule, in every job that the policy permits."""
 
-from itertools import product
-from typing import Any
-
 from msgspec.structs import replace
 
 from rulesctl.diff.changes import Direction, Witness, combined
@@ -12,17 +9,11 @@ from rulesctl.model.rules import Rule
 from rulesctl.model.settings import SITUATIONS, Controls, Policy
 
 
-def permitted_controls(policy: Policy) -> list[Controls]:
-    """The defaults first."""
-    choices: list[Any] = list(product(*map(policy.permitted, SITUATIONS)))
-    return [Controls(*each) for each in choices]
-
-
 def classify_under(old: Rule | None, new: Rule | None, policies: tuple[Policy, Policy]) -> Classified:
     """As `classify`, under each choice of controls that changes what either version does."""
     rules, defaults = [rule for rule in (old, new) if rule], policies[1].defaults
     distinct: dict[object, Controls] = {}
-    for controls in permitted_controls(policies[1]):
+    for controls in policies[1].permitted_controls():
         distinct.setdefault(_ranking(rules, controls), controls)
     directions: set[Direction] = set()
     witnesses: dict[Direction, Witness] = {}

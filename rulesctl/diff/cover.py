@@ -6,7 +6,6 @@ from functools import cache
 from rulesctl.analysis.questions import Demand, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Witness
-from rulesctl.diff.controls import permitted_controls
 from rulesctl.diff.effects import listed
 from rulesctl.diff.treatment import level_of
 from rulesctl.engine.checker import Checker
@@ -20,7 +19,7 @@ from rulesctl.model.settings import Policy
 class Cover:
     def __init__(self, rules: Sequence[Rule], policy: Policy) -> None:
         """Of the new version's active, linked rules."""
-        self._choices = permitted_controls(policy)
+        self._choices = policy.permitted_controls()
         self._checker = cache(
             lambda scope, evals: Checker(
                 rule for rule in rules if not rule.judged and rule.is_in_force(scope, evals=evals)

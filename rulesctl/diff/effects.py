@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from rulesctl.analysis.questions import Demand, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import may_cover, may_overlap, may_share_a_tool
-from rulesctl.diff.controls import permitted_controls
 from rulesctl.diff.hiding import hidden_from
 from rulesctl.engine.keeping.keeper import speakers_read
 from rulesctl.language.expressions import AllOf, AnyOf, Earlier, Expression, Not, Required, Total
@@ -51,7 +50,7 @@ class Effects:
     def __init__(self, old: Sequence[Rule], new: Sequence[Rule], policy: Policy) -> None:
         """Of the active, linked rules of two versions. Only those of the old one can lose anything."""
         self._old, self._all = old, [*old, *new]
-        self._choices = permitted_controls(policy)
+        self._choices = policy.permitted_controls()
 
     @cached_property
     def _judged(self) -> list[Rule]:

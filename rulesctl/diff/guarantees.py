@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rulesctl.diff.changes import DIRECTIONS, Change, Use, combined, new_note
 from rulesctl.diff.directions import Classified, classify
-from rulesctl.diff.uses import ITSELF, shares
+from rulesctl.diff.shares import ITSELF, shares
 from rulesctl.diff.versions import Versions
 from rulesctl.language.expressions import Always
 from rulesctl.language.wording import describe_condition, describe_lets

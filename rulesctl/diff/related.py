@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from rulesctl.analysis.reach import may_cover
-from rulesctl.diff.controls import permitted_controls
 from rulesctl.diff.effects import filters_input, may_reject, of_input
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of
@@ -60,7 +59,7 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
     changed = _differing(was, now) + _differing(now, was)
     reached = changed + users(each for each in changed if not isinstance(each, Rule))
     rules = [each for each in reached if isinstance(each, Rule) and each.status == "active"]
-    choices = permitted_controls(policy)
+    choices = policy.permitted_controls()
     if any(rule.edits or may_reject(rule, controls) for rule in rules for controls in choices):
         # Only what is judged or looks back can lose by another rule, or what is checked on a filtered input.
         reached += find(f"(question|earlier|total|memory|conversation){_END}")

@@ -14,7 +14,7 @@ from rulesctl.analysis.reach import tool_names
 from rulesctl.guarantees.filtering import input_edits, ruled_out
 from rulesctl.guarantees.results import Breach, Proof
 from rulesctl.guarantees.tool_classes import TooManyNames, representatives
-from rulesctl.guarantees.trials import Jobs, Trial, holds_up, permitted_controls
+from rulesctl.guarantees.trials import Jobs, Trial, holds_up
 from rulesctl.language.constants import constant_of
 from rulesctl.language.expressions import Always, Call, Condition, Leaf, Name, Total, find, walk
 from rulesctl.language.paths import parse_path
@@ -47,7 +47,8 @@ class _Reach(NamedTuple):
 class Prover:
     def __init__(self, rulebook: Rulebook) -> None:
         self._rulebook, self._linker = rulebook, rulebook.linker()
-        rules, controls = list(map(self._linker.link, rulebook.rules)), permitted_controls(rulebook.policy)
+        rules = list(map(self._linker.link, rulebook.rules))
+        controls = rulebook.policy.permitted_controls("mustPassViolation", "approvalRequiredViolation")
         self._jobs = cache(lambda scope, evals: Jobs(rules, scope, evals, controls))
         self._is_impossible = cache(lambda demands, tool: is_impossible(demands, tool and Draft(tool, "before", {})))
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import product
 
 from msgspec.structs import replace
 
@@ -20,20 +19,11 @@ from rulesctl.model.calls import Call
 from rulesctl.model.decisions import OUTCOMES, Outcome, result_of
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.rules import Rule, Scope
-from rulesctl.model.settings import Controls, Policy
+from rulesctl.model.settings import Controls
 from rulesctl.model.tool_names import covers
 
 _NOON = datetime(2030, 1, 7, 12, tzinfo=UTC)  # a job always has a time, so a call that is given none gets this
 _MOST_UNCOUNTED = 5
-
-
-def permitted_controls(policy: Policy) -> list[Controls]:
-    """Each choice that bears on a deterministic rule, the defaults first."""
-    choices = product(policy.permitted("mustPassViolation"), policy.permitted("approvalRequiredViolation"))
-    return [
-        replace(policy.defaults, must_pass_violation=must_pass, approval_required_violation=approval)
-        for must_pass, approval in choices
-    ]
 
 
 def reaches(outcome: Outcome, least: Outcome) -> bool:

@@ -1,6 +1,9 @@
 """The workspace's three settings: the policy, the controller and access."""
 
+from itertools import product
 from typing import Literal
+
+from msgspec.structs import replace
 
 from rulesctl.language.structs import Frozen
 from rulesctl.model.rules import Scope
@@ -27,6 +30,15 @@ class Policy(Frozen, frozen=True):
     def permitted(self, situation: str) -> tuple[str, ...]:
         """The default, then the alternatives."""
         return (getattr(self.defaults, SITUATIONS[situation]), *self.alternatives.get(situation, ()))
+
+    def permitted_controls(self, *situations: str) -> list[Controls]:
+        """Each choice that a job may make, in these situations or else in all. The defaults come first."""
+        names = situations or tuple(SITUATIONS)
+        choices = product(*map(self.permitted, names))
+        return [
+            replace(self.defaults, **dict(zip(map(SITUATIONS.__getitem__, names), each, strict=True)))
+            for each in choices
+        ]
 
 
 class Controller(Frozen, frozen=True):
