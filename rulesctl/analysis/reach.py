@@ -127,7 +127,7 @@ def edit_within(narrow: Edit, wide: Edit) -> bool:
     if path.root != other.root or path.rows > other.rows or (path.root == RESULT and not other.keys and path != other):
         return False
     if wide.pattern is not None:
-        alike = (narrow.pattern, narrow.replacement) == (wide.pattern, wide.replacement) and path.deep >= other.deep
+        alike = replace(narrow, field=wide.field) == wide and path.deep >= other.deep
         return alike and keys_within(path.keys, other.keys)
     # A path that ends in `**` empties its field, and so keeps the key that a plain path would remove.
     longest = len(path.keys) - (other.deep and not path.deep and narrow.pattern is None)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rulesctl.analysis.building import build
 from rulesctl.analysis.demands import Demand
 from rulesctl.analysis.drafts import Draft, spots
@@ -32,7 +34,7 @@ class Trial(NamedTuple):
 
 
 def edits_at(rule: Rule, phase: Phase) -> list[Edit]:
-    edits = [Edit(field_at(edit.field, phase), edit.pattern, edit.replacement) for edit in rule.edits]
+    edits = [replace(edit, field=field_at(edit.field, phase), title="") for edit in rule.edits]
     return [edit for edit in edits if parse_path(edit.field).side != ("output" if phase == "before" else "input")]
 
 
@@ -82,7 +84,9 @@ def _with_targets(draft: Draft, strong: Rule, weak: Rule | None) -> Iterator[Dra
     for edit in list(dict.fromkeys([*edits_beyond(edits, others), *edits]))[:8]:
         texts = ["x", "1", ""] if edit.pattern is None else matching(edit.pattern)
         # A number is for a mask that also reads numbers, and for a condition on every text in the step.
-        values = [*texts, *(int(text) for text in texts if text.isdecimal() and len(text) < 100)]
+        values: list[object] = [*texts, *(int(text) for text in texts if text.isdecimal() and len(text) < 100)]
+        if edit.key:
+            values += [{key: text} for key in matching(edit.key) for text in texts]
         for spot in spots(edit.field):
             for value in values:
                 yield draft.put(spot, value) if draft.at(spot) is ABSENT else draft.add(spot, value)

@@ -14,23 +14,23 @@ def utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def pattern_options(memory: int = 8 * limits.MIB) -> Any:
+def pattern_options(memory: int = 8 * limits.MIB, *, groups: bool = False) -> Any:
     import re2
 
     options = re2.Options()
     options.log_errors = False
-    options.never_capture = True
+    options.never_capture = not groups
     options.max_mem = memory
     return options
 
 
 @lru_cache(maxsize=4096)
-def compile_pattern(pattern: str) -> Any:
+def compile_pattern(pattern: str, *, groups: bool = False) -> Any:
     """An RE2 pattern over UTF-8 bytes. Raises ValueError with RE2's own complaint."""
     import re2  # which a client of the server never needs
 
     try:
-        return re2.compile(utf8(pattern), pattern_options())
+        return re2.compile(utf8(pattern), pattern_options(groups=groups))
     except re2.error as error:
         raise ValueError(error.args[0].decode(errors="replace")) from None
 

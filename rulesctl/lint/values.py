@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rulesctl.analysis.patterns import matches_everything, matches_nothing
 from rulesctl.language.comparisons import OPPOSITE_OF, Operator
 from rulesctl.language.expressions import Count, Leaf
+from rulesctl.language.patterns import compile_pattern
 from rulesctl.lint import places
 from rulesctl.lint.findings import spelling_at
 from rulesctl.lint.lookalikes import Slip, lookalike, wrapped_pattern
@@ -57,16 +58,25 @@ def check_values(document: Document, rule: Rule, file: SourceFile) -> Iterator[P
         if edit.pattern and (slip := lookalike(edit.pattern, "mask", is_pattern=True) or _pattern_slip(edit.pattern)):
             place = places.edit_place(document, at, "pattern")
             yield document.problem(slip[0], slip[2], slip[3], *place, severity=slip[1])
+        if edit.key and (slip := _pattern_slip(edit.key)):
+            place = places.edit_place(document, at, "key")
+            yield document.problem(slip[0], slip[2], slip[3], *place, severity=slip[1])
+        if edit.group and edit.group > (groups := compile_pattern(str(edit.pattern), groups=True).groups):
+            message = f"The pattern has no group {edit.group}: it has {groups or 'none'}."
+            fix = "Put `(` and `)` around what must go. Groups count from 1, and `(?:` opens none."
+            yield document.problem("matches-nothing", message, fix, *places.edit_place(document, at, "group"))
         if found := _BACK_REFERENCE(edit.replacement):
             message = f"`with` is plain text, so `{found[0]}` is written as it stands."
             place = places.edit_place(document, at, "with")
-            yield document.problem("literal-text", message, "Match only what must go.", *place, severity="warning")
+            yield document.problem(
+                "literal-text", message, "Name what must go with `group`.", *place, severity="warning"
+            )
 
 
 def _decomposed(document: Document, rule: Rule) -> Iterator[Problem]:
     """Some programs save an accent as a character of its own. It looks the same, and equals no ordinary text."""
     found: list[tuple[object, Pointer]] = [(name, ()) for name in (rule.tool, *rule.tools)]
-    found += [(text, ()) for edit in rule.edits for text in (edit.field, edit.pattern)]
+    found += [(text, ()) for edit in rule.edits for text in (edit.field, edit.pattern, edit.key)]
     for node, at in document.places:
         if isinstance(node, Leaf | Count):
             exact = () if node.operator in ("contains", "doesNotContain") else node.values

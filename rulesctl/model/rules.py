@@ -58,6 +58,10 @@ class Edit(Frozen, frozen=True):
     pattern: str | None = None
     replacement: str = ""
     title: str = ""
+    group: int = 0  # the part of each match to replace; 0 is all of it
+    checksum: Literal["luhn", "iban"] | None = None
+    key: str | None = None  # a pattern: only values under a key that it matches are masked
+    lines: bool = False  # a list of texts is also read as the lines of one text
 
 
 class Rule(Frozen, frozen=True):

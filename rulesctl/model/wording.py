@@ -34,7 +34,13 @@ def describe_question(judged: Judged) -> str:
 def describe_edit(edit: Edit) -> str:
     if edit.pattern is None:
         return f"removes {show_path(edit.field)}"
-    return f'replaces /{edit.pattern}/ with "{edit.replacement}" in {show_path(edit.field)}'
+    what = f"group {edit.group} of /{edit.pattern}/" if edit.group else f"/{edit.pattern}/"
+    terms = [
+        f"under keys that match /{edit.key}/" if edit.key else "",
+        "across a list's lines" if edit.lines else "",
+        f"if it passes the {edit.checksum} checksum" if edit.checksum else "",
+    ]
+    return " ".join([f'replaces {what} with "{edit.replacement}" in {show_path(edit.field)}', *filter(None, terms)])
 
 
 def describe_effect(rule: Rule, controls: Controls | None = None) -> str:

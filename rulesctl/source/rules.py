@@ -24,10 +24,7 @@ def read_rule(document: Document) -> Rule:
     reader = ExpressionReader(document)
     condition = reader.condition(data[key], (key,)) if key in data else Always()
     edits = [(Edit(field), ("remove", at)) for at, field in enumerate(data.get("remove", ()))]
-    edits += [
-        (Edit(mask["field"], mask["pattern"], mask.get("with", "[masked]")), ("mask", at))
-        for at, mask in enumerate(listed(data.get("mask", [])))
-    ]
+    edits += [(_mask(mask), ("mask", at)) for at, mask in enumerate(listed(data.get("mask", [])))]
     if "speaker" in data:
         report_output_of_message(document, [condition], *(parse_path(edit.field).side for edit, _ in edits))
         phases = _WHEN["before"]
@@ -68,6 +65,18 @@ def read_guarantee(document: Document) -> Guarantee:
         scope=document.scope,
         status=data.get("status", "active"),
         description=data.get("description", ""),
+    )
+
+
+def _mask(data: dict[str, Any]) -> Edit:
+    return Edit(
+        data["field"],
+        data["pattern"],
+        data.get("with", "[masked]"),
+        group=int(data.get("group", 0)),
+        checksum=data.get("checksum"),
+        key=data.get("key"),
+        lines=data.get("lines", False),
     )
 
 

@@ -305,4 +305,11 @@ def document(rng, name):
 def mask(rng, side):
     field = side + rng.choice(["", ".**", *(f".{each}" for each in PATHS)])
     pattern = rng.choice(["a", "ab", "[ab]", "b+", "(?i)ab?", "true", "5", r"2\.5", "[0-9]{3}", "a@a"])
-    return {"field": field, "pattern": pattern, **maybe(rng, 0.5, **{"with": rng.choice(["#", "b"])})}
+    options = [
+        {"pattern": rng.choice(["a(b)", "(a)?b", "ab|(a)", "([ab5])b*"]), "group": 1},
+        {"pattern": "[0-9]+", "checksum": "luhn"},
+        {"pattern": pattern, "key": rng.choice(["a", "^b$"])},
+        {"pattern": rng.choice([r"[ab]\n+[ab]", r"(?s)a.*"]), "lines": True},
+    ]
+    what = rng.choice(options) if rng.random() < 0.4 else {"pattern": pattern}
+    return {"field": field, **what, **maybe(rng, 0.5, **{"with": rng.choice(["#", "b"])})}

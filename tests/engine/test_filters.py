@@ -182,3 +182,14 @@ def test_a_mask_that_looks_to_the_end_takes_linear_time(pattern):
     started = time.process_time()
     output = decide([mask(pattern=pattern, replacement="*")], {}, "BEGIN a END\n" + "BEGIN é" * 50_000).output
     assert output == "*\n" + "* é" * 50_000 and time.process_time() - started < 10
+
+
+def test_a_group_is_replaced_in_disguise_in_keys_and_across_json_values():
+    documents = [rule(mask={"field": "output", "pattern": r"pin\W+(\d+)", "group": 1, "with": "#"})]
+    output = {"pin=1": ["p\u00adin \uff11\uff12 left", 'got {"pin": "12", "n": 3}']}
+    assert decide(documents, {}, output).output == {"pin=#": ["p\u00adin # left", 'got {"pin": "#", "n": 3}']}
+
+
+def test_a_wrong_match_does_not_hide_a_right_one():
+    documents = [rule(mask={"field": "output", "pattern": r"\b\d\d( \d\d){1,2}\b", "checksum": "luhn", "with": "#"})]
+    assert decide(documents, {}, ["11 12 30 11", "12 30 11", "12 31"]).output == ["11 # 11", "# 11", "12 31"]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.lint.support import fields, findings, findings_in, tools, verdicts
-from tests.support import checker, cli_json, field_rule, guardrail, judged, rule
+from tests.support import checker, cli, cli_json, field_rule, guardrail, judged, rule
 
 NOTHING, EVERYTHING = "error matches-nothing", "warning matches-everything"
 EARLIER = {"earlier": {"tool": "login"}}
@@ -212,3 +212,8 @@ def test_decomposed_accents(repo):
     checks = [{"equals": "Zu\u0308rich"}, {"equals": "Z\u00fcrich"}, {"contains": "Zu\u0308rich"}]
     repo.write("r.yaml", *(rule(f"r{n}", check={"field": "input.city", **each}) for n, each in enumerate(checks)))
     assert [each["code"] for each in cli_json("lint", status=0)["findings"]] == ["escape"]
+
+
+def test_a_mask_of_a_group_that_the_pattern_lacks(repo):
+    repo.write("rules.yaml", rule(mask={"field": "output", "pattern": "(?:pin)=([0-9]+)", "group": 2}))
+    assert "The pattern has no group 2: it has 1." in cli("lint", status=1).output

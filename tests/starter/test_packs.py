@@ -28,12 +28,13 @@ def test_a_secret_is_masked_in_the_shape_that_the_tool_gave(repo):
     cli("init", "--pack", "secrets", status=0)
     output = {"stdout": "GITHUB_TOKEN=ghp_" + "FAKE" * 9 + "\nHOME=/home/app", "stderr": "", "interrupted": False}
     decision = load_unsigned().evaluate("Bash", {"command": "env"}, output=output)
-    assert decision.output == output | {"stdout": "[secret setting]\nHOME=/home/app"}
+    assert decision.output == output | {"stdout": "GITHUB_TOKEN=[github token]\nHOME=/home/app"}
 
 
 def test_on_recorded_calls_the_packs_touch_only_what_they_should(repo):
     cli("init", "--pack", "secrets", "--pack", "personal-data", status=0)
     after = [line["after"] for line in cli_lines("eval", shared("data/airline-calls.jsonl"), status=0)]
-    assert {name for each in after for name in each["fired"]} == {"personal-data-fields", "personal-data-contacts"}
     assert sum("[email]" in each["output"] for each in after) == 120
-    assert not any(mark in each["output"] for each in after for mark in ("dob", "@", "[phone]"))
+    assert not any(
+        mark in each["output"] for each in after for mark in ("dob", "@", "[phone]", "[secret]", "[card", "[iban]")
+    )

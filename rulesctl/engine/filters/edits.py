@@ -14,11 +14,15 @@ from rulesctl.engine.json_text import EXACTLY, Held, json_in, unescaped
 from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import LOOP, STAND_IN, Name, Record
 from rulesctl.engine.selection import wrapped_arrays
+from rulesctl.language.folding import unveiled
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import RESULT, Key, Wildcard, parse_path
+from rulesctl.language.patterns import compile_pattern, utf8
 from rulesctl.model.rules import Edit
 
 _write_json_exactly = msgspec.json.Encoder(decimal_format="number").encode
+_LONGEST_CACHED = 64
+_NAMING_KEYS = {"value": ("name", "key"), "Value": ("Name", "Key")}  # as in {"name": "PIN", "value": "1234"}
 _Trail = tuple[tuple[Key, ...], bool, Edit]  # the keys still to follow, and whether the path is deep
 
 
@@ -46,13 +50,19 @@ def apply_edits(payload: Any, edits: Iterable[Edit], used: set[Edit] | None = No
 class _Position:
     """Where a set of edits has got to in a payload, and where each key takes it next."""
 
-    def __init__(self, given: frozenset[_Trail]) -> None:
+    def __init__(self, given: frozenset[_Trail], labels: frozenset[str] = frozenset()) -> None:
+        """`labels` are the masks' `key` patterns that the key of this value matches."""
         trails = given | {(keys[1:], deep, edit) for keys, deep, edit in given if keys[:1] == (Wildcard.DEPTH,)}
         arrived = [(deep, edit) for keys, deep, edit in trails if not keys]
         self.removes = {edit for deep, edit in arrived if edit.pattern is None and not deep}
         self.empties = {edit for deep, edit in arrived if edit.pattern is None and deep}
-        self.mask_text = Masker.of([edit for _, edit in arrived if edit.pattern is not None])
-        self.mask_number = Masker.of([edit for deep, edit in arrived if edit.pattern is not None and not deep])
+        masks = [(deep, edit) for deep, edit in arrived if edit.pattern and (not edit.key or edit.key in labels)]
+        self.mask_text = Masker.of([edit for _, edit in masks])
+        self.mask_keys = Masker.of([edit for _, edit in masks if not edit.key])
+        self.mask_lines = Masker.of([edit for _, edit in masks if edit.lines])
+        self.mask_number = Masker.of([edit for deep, edit in masks if edit.key or not deep])
+        self.key_patterns = frozenset(edit.key for _, edit in arrived if edit.key)
+        self._labels = labels
         self.ahead = {keys for keys, _, _ in trails if keys}
         self._trails = trails
         self._named = {keys[0] for keys, _, _ in trails if keys}
@@ -62,14 +72,18 @@ class _Position:
     def others(self) -> "_Position | None":
         """Without the edits that take all that is here."""
         trails = frozenset(trail for trail in self._trails if trail[2] not in (self.removes or self.empties))
-        return _position(trails) if trails else None
+        return _position(trails, self._labels) if trails else None
 
     @cached_property
     def in_text(self) -> "_Position":
         """For the JSON in a text, whose numbers are text too."""
-        return _position(
-            frozenset((keys, deep and (bool(keys) or edit.pattern is None), edit) for keys, deep, edit in self._trails)
-        )
+        trails = ((keys, deep and (bool(keys) or edit.pattern is None), edit) for keys, deep, edit in self._trails)
+        return _position(frozenset(trails), self._labels)
+
+    def under(self, key: str) -> "_Position":
+        """With the masks that ask for such a key."""
+        labels = (_labels_of if len(key) <= _LONGEST_CACHED else _labels_of.__wrapped__)(self.key_patterns, key)
+        return _position(self._trails, self._labels | labels) if labels else self
 
     def after(self, key: str) -> "_Position | None":
         name = key if key in self._named else None
@@ -95,6 +109,12 @@ class _Position:
 _position = lru_cache(maxsize=4096)(_Position)
 
 
+@lru_cache(maxsize=4096)
+def _labels_of(patterns: frozenset[str], key: str) -> frozenset[str]:
+    spellings = {utf8(key), utf8(unveiled(key))}
+    return frozenset(each for each in patterns if any(map(compile_pattern(each).search, spellings)))
+
+
 def _rewrite(given: Any, position: _Position, used: set[Edit], whole: bool = False) -> Any:
     """Returns `given` itself if nothing changed, and ABSENT if it is to be removed."""
     node = given if type(given) in PLAIN or type(given) is Decimal else convert(given)
@@ -115,7 +135,7 @@ def _rewrite(given: Any, position: _Position, used: set[Edit], whole: bool = Fal
     elif kind is dict or kind is Record:
         rewritten = _rewrite_object(node, position, used)
     elif kind is list:
-        items = [_rewrite(item, position, used) for item in node]
+        items = _rewrite_items(node, position, used)
         rewritten = items if any(new is not old for new, old in zip(items, node, strict=True)) else node
     elif position.mask_number and kind in (int, float, Decimal):
         spelt = str(node)
@@ -135,10 +155,25 @@ def _emptied(node: Any) -> Any:
     return node if node in ({}, []) else {} if isinstance(node, dict) else [] if type(node) is list else None
 
 
+def _rewrite_items(node: list[Any], position: _Position, used: set[Edit]) -> list[Any]:
+    items = [_rewrite(item, position, used) for item in node]
+    if position.mask_lines and position.mask_text and len(node) > 1 and all(type(item) is str for item in node):
+        for at, shares in position.mask_lines.across(node).items():
+            if json_in(node[at]):  # paths lead into it, so what is left of it is filtered as any other text
+                items[at] = _rewrite(position.mask_lines.mask(node[at], used, shares), position, used)
+            else:
+                items[at] = position.mask_text.mask(node[at], used, shares)
+    return items
+
+
 def _rewrite_object(node: dict[str, Any], position: _Position, used: set[Edit]) -> dict[str, Any]:
     rewritten, names = node, node.names if type(node) is Record else None
     for key, old in node.items():
         inner = position.after_any(names(key)) if names else position.after(key)
+        if inner is not None and inner.key_patterns:
+            inner = inner.under(key)
+            for naming in _NAMING_KEYS.get(key, ()):
+                inner = inner.under(node[naming]) if type(node.get(naming)) is str else inner
         if inner is not None and (new := _rewrite(old, inner, used)) is not old:
             if rewritten is node:
                 rewritten = node.copy()
@@ -146,8 +181,8 @@ def _rewrite_object(node: dict[str, Any], position: _Position, used: set[Edit]) 
                 del rewritten[key]
             else:
                 rewritten[key] = new
-    if position.mask_text and position.mask_text.may_change_keys(node):
-        return _with_masked_keys(node, rewritten, position.mask_text, used)
+    if position.mask_keys and position.mask_keys.may_change_keys(node):
+        return _with_masked_keys(node, rewritten, position.mask_keys, used)
     return rewritten
 
 
