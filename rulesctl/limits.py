@@ -31,6 +31,7 @@ SHELL_DEPTH = 32
 SAME_VALUES = 1_000  # combinations of the `same` values of one call
 CONTROLLER_CHARACTERS = 128_000  # about the 32k tokens that Jev reads
 CONTROLLER_REPLY_BYTES = 8 * MIB
+LOG_BYTES = 256 * MIB  # one JSON value in a log or a file of tool definitions
 RELEASE_BYTES = 1 * MIB
 BUNDLE_BYTES = 128 * MIB
 REQUEST_BYTES = 8 * MIB

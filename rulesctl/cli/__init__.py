@@ -22,7 +22,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "eval": ("evaluate:evaluate", "Put recorded calls through the rules"),
         "tools": ("tools:tools", "Describe your tools, so that lint finds dead rules"),
         "schema": ("starting:schema", "Print a JSON Schema"),
-        "import": ("uipath:import_", "Bring guardrails in from UiPath"),
+        "import": ("imports:import_", "Bring in calls from logs, or guardrails from UiPath"),
         "export": ("uipath:export", "Write guardrails out for UiPath"),
     },
     "Review changes": {

@@ -3,7 +3,7 @@
 import io
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -33,22 +33,45 @@ def infer(calls: io.BufferedReader, out: Path | None, format_: str) -> None:
     _give(infer_tools(options.calls_in(calls, "Reading calls")), out, format_)
 
 
+def _is_saved_list(name: str) -> bool:
+    return name == "-" or name.lower().endswith((".json", ".jsonl"))
+
+
+class _FileOrCommand(click.Command):
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        """Options after a command are its own, and those after a file are ours."""
+        source = self.make_parser(context).parse_args(list(args))[0].get("command")
+        context.allow_interspersed_args = isinstance(source, tuple) and any(map(_is_saved_list, source[:1]))
+        return super().parse_args(context, args)
+
+
 @tools.command(
     "import",
+    cls=_FileOrCommand,
     epilog=options.example("rulesctl tools import --out policies/tools.yaml -- python server.py"),
     context_settings={"allow_interspersed_args": False},
 )
-@click.argument("command", nargs=-1, required=True)
+@click.argument("command", nargs=-1, required=True, metavar="FILE.json | COMMAND...")
 @_out_option
 @click.option(
     "--timeout", type=click.FloatRange(0, min_open=True), default=60, show_default=True, help="Seconds to wait."
 )
 @options.format_option()
 def import_(command: tuple[str, ...], out: Path | None, timeout: float, format_: str) -> None:
-    """Start an MCP server, and describe the tools that it lists. No tool is called."""
+    """Describe the tools of a file of definitions (OpenAI's, Anthropic's or MCP's), or of an MCP server.
+
+    The server is started and asked for its list. No tool is called.
+    """
+    from rulesctl.tools.definitions import read_definitions
     from rulesctl.tools.listing import list_tools
 
-    _give(list_tools(command, timeout), out, format_)
+    if not _is_saved_list(command[0]):
+        _give(list_tools(command, timeout), out, format_)
+    elif len(command) > 1:
+        raise click.UsageError("Give one file at a time.")
+    else:
+        stream = options.calls_file.convert(command[0], None, click.get_current_context())
+        _give(read_definitions(cast(io.BufferedReader, stream), command[0]), out, format_)
 
 
 def _give(entries: list[dict[str, Any]], out: Path | None, format_: str) -> None:

@@ -22,17 +22,12 @@ _IMPORT_EXAMPLE = options.example("rulesctl import uipath agent.json --mission s
 _EXPORT_EXAMPLE = options.example("rulesctl export uipath --mission support > guardrails.json")
 
 
-@click.group("import", epilog=_IMPORT_EXAMPLE)
-def import_() -> None:
-    """Bring rules in from another product."""
-
-
 @click.group(epilog=_EXPORT_EXAMPLE)
 def export() -> None:
     """Write rules out for another product."""
 
 
-@import_.command("uipath", epilog=_IMPORT_EXAMPLE)
+@click.command("uipath", epilog=_IMPORT_EXAMPLE)
 @click.argument("agent", type=click.File("rb"), metavar="AGENT.json")
 @options.scope_options
 @click.option("--replace", is_flag=True, help="Overwrite a guardrail that has the same id and other content.")

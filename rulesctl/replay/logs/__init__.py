@@ -1,0 +1,1 @@
+"""Recorded calls from the logs that teams already have."""

@@ -1,0 +1,42 @@
+"""Files of JSON that other programs wrote: one value, or one a line."""
+
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from rulesctl import limits
+from rulesctl.model.errors import Error
+
+
+def read_values(stream: io.BufferedReader, name: str) -> Iterator[tuple[Any, int]]:
+    """Each value with its line. A file with one a line is read as it is needed."""
+    buffered = io.BufferedReader(stream)
+    text = io.TextIOWrapper(buffered, encoding=json.detect_encoding(buffered.peek(4)[:4]))
+    number = 0
+    try:
+        lines = enumerate(iter(lambda: _bounded(text.readline(limits.LOG_BYTES + 1), name), ""), start=1)
+        filled = ((number, line) for number, line in lines if not line.isspace())
+        number, first = next(filled, (0, ""))
+        try:
+            values = [(json.loads(first), number)] if first else []
+        except json.JSONDecodeError:  # it goes on over the lines below
+            values = [(json.loads(_bounded(first + text.read(limits.LOG_BYTES), name)), number)]
+        yield from values
+        for number, line in filled:
+            yield json.loads(line), number
+    except json.JSONDecodeError as error:
+        raise Error(
+            f"{name}, line {number + error.lineno - 1}: this is not valid JSON ({error.msg}: column {error.colno}).\n"
+            "The file holds one JSON value, or one a line."
+        ) from None
+    except UnicodeError:
+        raise Error(f"{name} is not UTF-8 or UTF-16 text.\nSave it as UTF-8.") from None
+    except (RecursionError, ValueError):
+        raise Error(f"{name}, line {number}: this is nested too deeply, or has too long a number.") from None
+
+
+def _bounded(text: str, name: str) -> str:
+    if len(text) > limits.LOG_BYTES:
+        raise Error(f"{name} has a value of over {limits.LOG_BYTES // limits.MIB} MiB.\nWrite one conversation a line.")
+    return text
