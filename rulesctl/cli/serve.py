@@ -78,7 +78,7 @@ def serve(
         raise click.UsageError("Give both --bundle SOURCE and --trust FILE: a bundle is never used unverified.")
     if notify and not public_url and host in ("0.0.0.0", "::"):
         raise click.UsageError("--notify posts links, so with this --host it needs --public-url.")
-    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
+    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart", "prometheus_client"))):
         raise missing_extra("server", "`rulesctl serve`")
     from rulesctl.server.channel import Channel, log
     from rulesctl.server.notify import Notifier

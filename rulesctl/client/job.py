@@ -14,6 +14,7 @@ from rulesctl.model.rules import Phase
 from rulesctl.runtime.calls.checkpoints import OutputPath, Preview, Request
 from rulesctl.runtime.calls.states import CallState
 from rulesctl.runtime.jobs.base import BaseJob, as_context
+from rulesctl.runtime.telemetry import measured
 
 
 class RemoteJob(BaseJob):
@@ -40,6 +41,7 @@ class RemoteJob(BaseJob):
     def state(self) -> str:
         return str(self._transport.ask("GET", self._path)["state"])
 
+    @measured
     def check(self, request: Request) -> Decision:
         if request.speaker:
             message = {"speaker": request.speaker, "text": request.input["text"], "stepId": request.step_id}

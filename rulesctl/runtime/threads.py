@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache, partial, wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -28,7 +29,7 @@ async def off_loop(function: Callable[P, R], /, *arguments: P.args, **keywords: 
     import asyncio
 
     return await asyncio.get_running_loop().run_in_executor(
-        _pool(os.getpid()), partial(function, *arguments, **keywords)
+        _pool(os.getpid()), copy_context().run, partial(function, *arguments, **keywords)
     )
 
 
@@ -37,7 +38,7 @@ async def uninterrupted(work: Callable[[], R], undo: Callable[[R], object] = lam
     import asyncio
 
     pool = _pool(os.getpid())
-    running = pool.submit(work)
+    running = pool.submit(copy_context().run, work)  # the context holds the caller's trace
     try:
         return await asyncio.shield(asyncio.wrap_future(running))
     except asyncio.CancelledError:

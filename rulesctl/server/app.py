@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.staticfiles import StaticFiles
 
 from rulesctl.model.errors import Error
+from rulesctl.server import metrics
 from rulesctl.server.api import jobs, people
 from rulesctl.server.authentication import Authentication
 from rulesctl.server.console import activity, audit, controller, entrance, inbox, rules
@@ -26,7 +27,7 @@ def create_app(site: Site) -> FastAPI:
     app.add_middleware(Authentication, site=site)
     for kind in (Error, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_failure)
-    for module in (jobs, people, entrance, inbox, rules, activity, audit, controller):
+    for module in (jobs, people, metrics, entrance, inbox, rules, activity, audit, controller):
         app.include_router(module.routes)
     app.mount("/static", StaticFiles(packages=[("rulesctl.server.console", "static")]))
 

@@ -15,7 +15,7 @@ _NAMES = {401: "NotPermitted", 403: "NotPermitted", 404: "NotFound", 413: "Paylo
 
 def is_api(request: Request) -> bool:
     path: str = request.scope["path"]
-    return path in ("/v1", "/openapi.json", "/healthz") or path.startswith("/v1/")
+    return path in ("/v1", "/openapi.json", "/healthz", "/metrics") or path.startswith("/v1/")
 
 
 async def answer_failure(request: Request, error: Exception) -> Response:

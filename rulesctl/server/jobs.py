@@ -21,6 +21,7 @@ from rulesctl.runtime.store.releases import find_release
 from rulesctl.runtime.store.runs import find_run
 from rulesctl.server.callers import Caller, scope_of
 from rulesctl.server.channel import Channel, release_of
+from rulesctl.server.metrics import Metrics
 
 Listed = Collection[str] | None  # None where the host does not say
 _MOST_JOBS = 10_000
@@ -29,7 +30,7 @@ _MOST_BUNDLES = 8
 
 class Jobs:
     def __init__(self, store: Store, channel: Channel) -> None:
-        self._store, self._channel = store, channel
+        self._store, self._channel, self.metrics = store, channel, Metrics()
         self._stored = lru_cache(maxsize=_MOST_JOBS)(self._read)  # what a job started with never changes
         self._bundles: dict[str | None, LoadedRules] = {}  # verified and compiled, by release
 
@@ -71,14 +72,12 @@ class Jobs:
         context = dict.fromkeys(stored.terms.unstored) if context is None else context
         attached = partial(attach_job, self._store, stored, self._bundle_of(stored), context)
         job = attached(*_or_all(phases, speakers))
-        if phases is not None or speakers is not None:
-            return job
         # A host that does not say what it can run is taken for the one that left the job waiting.
-        return (
-            attached((), ())
-            if stored.terms.controls.unsupported_controller == "wait" and job.state == "waiting"
-            else job
-        )
+        unsaid = phases is None and speakers is None
+        if unsaid and stored.terms.controls.unsupported_controller == "wait" and job.state == "waiting":
+            job = attached((), ())
+        job.watcher = partial(self.metrics.add, stored.terms.names[0])
+        return job
 
     def _read(self, run_id: str) -> tuple[StoredJob, tuple[str, ...]]:
         with self._store.read() as connection:

@@ -15,6 +15,7 @@ from rulesctl.runtime.calls.checkpoints import Checkpoints, Context, Request
 from rulesctl.runtime.calls.procedures import drive, drive_async
 from rulesctl.runtime.calls.waiting import deadline_in, wait
 from rulesctl.runtime.interrupts import run_whole
+from rulesctl.runtime.telemetry import Measurement
 from rulesctl.runtime.threads import off_loop, uninterrupted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,6 +40,8 @@ def as_speakers(given: Collection[str]) -> list[str]:
 
 
 class BaseJob(Checkpoints):
+    watcher: Callable[[Measurement], None] | None = None  # is told of each checkpoint
+
     def before(
         self,
         tool: str,

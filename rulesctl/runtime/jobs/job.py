@@ -22,6 +22,7 @@ from rulesctl.runtime.store.calls import PendingFacts
 from rulesctl.runtime.store.facts import StoredFacts
 from rulesctl.runtime.store.jobs import Terms
 from rulesctl.runtime.store.runs import Run, find_run
+from rulesctl.runtime.telemetry import measured
 
 
 class Job(BaseJob):
@@ -47,6 +48,7 @@ class Job(BaseJob):
                 return run.state
         raise NotFound(f"The store no longer holds the run `{self.run_id}`.")
 
+    @measured
     def check(self, request: Request) -> Decision:
         request = self.in_context(request)
         if self._incapable:
@@ -90,6 +92,7 @@ class Job(BaseJob):
         results = (result for result in step.results if is_timeless(self.checker.rules[result.rule].condition))
         return step.filtered_output is not request.output or any(result.holds_up for result in results)
 
+    @measured
     def poll(self, decision: Decision) -> Decision | None:
         if decision.checkpoint_id is None:
             raise NotFound("This decision came from a dry run, so no checkpoint waits for a person.")

@@ -1,0 +1,105 @@
+"""Each checkpoint as a span and as metrics. Neither holds a value from the step."""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, NamedTuple, TypeVar
+
+from rulesctl.model.decisions import Decision
+from rulesctl.runtime.calls.checkpoints import Request
+
+Method = TypeVar("Method", bound=Callable[..., Decision | None])
+SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)  # the buckets
+
+
+class Measurement(NamedTuple):
+    request: Request | None  # None for a pause that is taken up by its id alone
+    answer: Decision | Exception
+    seconds: float
+
+    @property
+    def outcome(self) -> str:
+        return self.answer.outcome if isinstance(self.answer, Decision) else "error"
+
+    @property
+    def phase(self) -> str:
+        return self.request.phase if self.request else ""
+
+    @property
+    def fired(self) -> list[str]:
+        return self.answer.fired if isinstance(self.answer, Decision) else []
+
+    @property
+    def rule(self) -> str:
+        """The first rule that held the step up, if any did."""
+        results = self.answer.results if isinstance(self.answer, Decision) and self.outcome != "continue" else ()
+        return next((each.rule for each in results if each.holds_up), "")
+
+
+def measured(method: Method) -> Method:
+    """For a job's method that takes a request, or a pause, and decides it. The job's `watcher` is told too."""
+
+    @wraps(method)
+    def measure(job: Any, given: Request | Decision) -> Decision | None:
+        is_traced = "opentelemetry.context" in sys.modules  # a program that has not loaded it has no provider
+        if not is_traced and job.watcher is None:
+            return method(job, given)
+        answer: Decision | Exception | None = None
+        started = time.perf_counter()
+        try:
+            return (answer := method(job, given))
+        except Exception as error:
+            answer = error
+            raise
+        finally:
+            if answer is not None:
+                request = given if isinstance(given, Request) else given.pending
+                measurement = Measurement(request, answer, time.perf_counter() - started)
+                if is_traced:
+                    _report(job.run_id, measurement)
+                if job.watcher:
+                    job.watcher(measurement)
+
+    return measure  # type: ignore[return-value]
+
+
+@cache
+def _instruments() -> tuple[Any, Any, Any, Any]:
+    from opentelemetry import metrics, trace
+
+    meter = metrics.get_meter("rulesctl")
+    return (
+        trace.get_tracer("rulesctl"),
+        meter.create_counter("rulesctl.checkpoints", "{checkpoint}", "Checkpoints decided."),
+        meter.create_counter("rulesctl.rules.fired", "{rule}", "Rules that fired."),
+        meter.create_histogram(
+            "rulesctl.checkpoint.duration", "s", "Time to decide.", explicit_bucket_boundaries_advisory=SECONDS
+        ),
+    )
+
+
+def _report(run_id: str, measurement: Measurement) -> None:
+    from opentelemetry.trace import StatusCode
+
+    tracer, checkpoints, fired, duration = _instruments()
+    request, answer, seconds = measurement
+    labels = {"rulesctl.outcome": measurement.outcome, "rulesctl.phase": measurement.phase}
+    labels |= {"error.type": type(answer).__name__} if isinstance(answer, Exception) else {}
+    by_rule = labels | {"rulesctl.rule": measurement.rule}
+    checkpoints.add(1, by_rule)
+    duration.record(seconds, by_rule)
+    for rule in measurement.fired:
+        fired.add(1, labels | {"rulesctl.rule": rule})
+    # The span is made afterwards, so that a look at a pause that still waits leaves none.
+    end = time.time_ns()
+    span = tracer.start_span(f"rulesctl.checkpoint {measurement.phase}".strip(), start_time=end - int(seconds * 1e9))
+    if span.is_recording():
+        about: dict[str, Any] = {"gen_ai.conversation.id": run_id, "rulesctl.fired": measurement.fired}
+        if isinstance(answer, Exception):
+            span.set_status(StatusCode.ERROR)  # without its text, which may quote the step
+        else:
+            about["rulesctl.checkpoint.id"] = answer.checkpoint_id
+            about |= {"gen_ai.tool.name": request.tool, "gen_ai.tool.call.id": request.step_id} if request else {}
+        span.set_attributes({key: value for key, value in (by_rule | about).items() if value})
+    span.end(end)
