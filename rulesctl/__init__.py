@@ -41,6 +41,8 @@ __all__ = [
     "StepRejected",
     "StoreError",
     "UntrustedBundle",
+    "follow",
+    "follow_async",
     "load",
     "load_async",
     "resume_job",
@@ -64,6 +66,7 @@ if TYPE_CHECKING:
         UntrustedBundle,
     )
     from rulesctl.runtime.jobs.bundle import Bundle, load, load_async
+    from rulesctl.runtime.jobs.following import follow, follow_async
     from rulesctl.runtime.jobs.job import Job
     from rulesctl.runtime.jobs.starting import resume_job, resume_job_async
 else:
@@ -73,7 +76,8 @@ else:
         if name == "testing":
             return import_module("rulesctl.testing")
         if name in __all__:
-            for module in ("model.errors", "bundle.loading", "runtime.jobs.bundle", "runtime.jobs.starting"):
+            jobs = (f"runtime.jobs.{module}" for module in ("bundle", "following", "starting"))
+            for module in ("model.errors", "bundle.loading", *jobs):
                 if (found := getattr(import_module(f"rulesctl.{module}"), name, None)) is not None:
                     globals()[name] = found
                     return found

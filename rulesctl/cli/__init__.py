@@ -44,7 +44,9 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Run jobs": {
         "approvals": ("approvals:approvals", "List and decide paused steps"),
-        "audit": ("audit:audit", "Read, verify, seal and export the audit trail"),
+        "jobs": ("operations:jobs", "List and stop jobs"),
+        "halts": ("operations:halts", "Reject some calls at once, in every job"),
+        "audit": ("audit:audit", "Read, verify, seal, export and prune the audit trail"),
         "explain": ("audit:explain", "Trace a decision to its rules and their commits"),
         "controller": ("controller:controller", "Test the model that judges rules"),
         "mcp": ("mcp:mcp", "Guard an MCP server"),

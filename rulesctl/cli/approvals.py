@@ -1,14 +1,12 @@
 """rulesctl approvals"""
 
 import json
-from pathlib import Path
 
 import click
 
 from rulesctl.cli import options
 from rulesctl.cli.audit import say_explanation
 from rulesctl.cli.output import say, say_json, say_table
-from rulesctl.model.errors import Error
 from rulesctl.runtime import approvals as desk
 from rulesctl.runtime.audit.explain import explain
 from rulesctl.runtime.events import Action, Checked
@@ -21,7 +19,6 @@ _RESULTS = {
     "reject": "The step is rejected, and the job goes on.",
     "stop": "The job is stopped.",
 }
-_reason_option = click.option("--reason", required=True, help="Why. It goes on the audit trail.")
 
 
 @click.group(
@@ -78,22 +75,17 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
 def _act(
     checkpoint: str, action: Action, reason: str, store: str | None, format_: str, keep_going: bool = False
 ) -> None:
-    from rulesctl.source.repository import answer
-
-    email = answer(Path.cwd(), "config", "user.email")
-    if not email:
-        raise Error("Git does not know who you are.\nRun `git config user.email you@corp.example`.")
-    person = desk.Person(email, operator=True)
+    person = options.operator()
     outcome = desk.act(open_store(store), checkpoint, action, person, reason, keep_going=keep_going)
     if format_ == "json":
-        say_json({"id": checkpoint, "action": action, "by": email, "outcome": outcome})
+        say_json({"id": checkpoint, "action": action, "by": person.email, "outcome": outcome})
     else:
         say(_RESULTS[outcome])
 
 
 @approvals.command(epilog=options.example('rulesctl approvals approve 12-9f3a2b1c --reason "Agreed with the customer"'))
 @click.argument("checkpoint", metavar="ID")
-@_reason_option
+@options.reason_option
 @options.store_option
 @options.format_option()
 def approve(checkpoint: str, reason: str, store: str | None, format_: str) -> None:
@@ -103,7 +95,7 @@ def approve(checkpoint: str, reason: str, store: str | None, format_: str) -> No
 
 @approvals.command(epilog=options.example('rulesctl approvals deny 12-9f3a2b1c --continue --reason "Offer 100"'))
 @click.argument("checkpoint", metavar="ID")
-@_reason_option
+@options.reason_option
 @click.option("--continue", "keep_going", is_flag=True, help="Reject the step alone, and let the job go on.")
 @options.store_option
 @options.format_option()
@@ -114,7 +106,7 @@ def deny(checkpoint: str, reason: str, keep_going: bool, store: str | None, form
 
 @approvals.command(epilog=options.example('rulesctl approvals reevaluate 12-9f3a2b1c --reason "The list is public"'))
 @click.argument("checkpoint", metavar="ID")
-@_reason_option
+@options.reason_option
 @options.store_option
 @options.format_option()
 def reevaluate(checkpoint: str, reason: str, store: str | None, format_: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from datetime import UTC, datetime
+import time
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
@@ -11,6 +11,7 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import one_line, progress, say, say_json, say_json_lines
+from rulesctl.cli.retention import erase, prune
 from rulesctl.language.structs import canonical
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.errors import Error
@@ -21,26 +22,18 @@ from rulesctl.runtime.audit import explain as explaining
 from rulesctl.runtime.audit.export import recorded_calls
 from rulesctl.runtime.events import Acted, Checked, Event, Kind
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.trail import Filter, read_events
+from rulesctl.runtime.store.trail import Filter, follow_events, read_events
 
 _OUTCOME_WORDS = r"(?<=  )(continue|pause|reject|stop)(?=  )"
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(
-            f"`{text}` is not an ISO date or time.\nWrite it like 2027-01-31 or 2027-01-31T09:30."
-        ) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 _narrowing = options.together(
     click.option("--run", metavar="ID", help="Only this run."),
     click.option("--mission", metavar="NAME", help="Only this mission's jobs."),
-    click.option("--since", type=_moment, metavar="TIME", help="From this ISO date or time, in UTC unless it says."),
-    click.option("--until", type=_moment, metavar="TIME", help="Up to, and not including, this one."),
+    click.option(
+        "--since", type=options.moment, metavar="TIME", help="From this ISO date or time, in UTC unless it says."
+    ),
+    click.option("--until", type=options.moment, metavar="TIME", help="Up to, and not including, this one."),
 )
 
 
@@ -49,9 +42,12 @@ def _line(event: Event) -> str:
     return f"{event.time[:19]}  {event.id:<15}  {event.kind:<10}  {event.outcome or '-':<8}  {summary}"
 
 
-@click.group(epilog=options.example("rulesctl audit list --outcome stop", "rulesctl audit verify --seal seal.json"))
+@click.group(
+    epilog=options.example("rulesctl audit list --outcome stop", "rulesctl audit verify --seal seal.json"),
+    commands=[erase, prune],
+)
 def audit() -> None:
-    """Read, verify, seal and export the audit trail."""
+    """Read, verify, seal, export and prune the audit trail."""
 
 
 @audit.command(
@@ -62,21 +58,27 @@ def audit() -> None:
 @click.option("--rule", metavar="ID", help="Only where this rule fired, was judged or changed.")
 @_narrowing
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the last N.")
+@click.option("--follow", "-f", is_flag=True, help="Go on printing new events, until Ctrl-C.")
 @options.store_option
 @options.format_option()
-def list_(store: str | None, format_: str, limit: int | None, **wanted: Any) -> None:
+def list_(store: str | None, format_: str, limit: int | None, follow: bool, **wanted: Any) -> None:
     """List events, oldest first. As JSON, one a line."""
-    events = read_events(open_store(store), Filter(**wanted), newest_first=limit is not None)
-    if limit:
-        events = reversed(list(islice(events, limit)))
-    if format_ == "json":
-        say_json_lines(event.as_record() for event in events)
-        return
-    if not (page := list(islice(events, 500))):
+    if follow:
+        pages = follow_events(open_store(store), Filter(**wanted), limit, lambda: time.sleep(0.25))
+    else:
+        events = read_events(open_store(store), Filter(**wanted), newest_first=limit is not None)
+        events = reversed(list(islice(events, limit))) if limit else events
+        pages = iter(lambda: list(islice(events, 500)), [])
+    found = False
+    for page in filter(None, pages):
+        if format_ == "json":
+            say_json_lines(event.as_record() for event in page)
+        else:
+            say("\n".join(f"{_line(event)}  [{event.run}]" for event in page), colour=_OUTCOME_WORDS)
+        sys.stdout.flush()
+        found = True
+    if not found and format_ == "text":
         say("No event matches. Check any filters, and that --store is the jobs'.", err=True)
-    while page:
-        say("\n".join(f"{_line(event)}  [{event.run}]" for event in page), colour=_OUTCOME_WORDS)
-        page = list(islice(events, 500))
 
 
 def _verified(store: str | None, sealed: chains.Heads | None) -> chains.Verified:
@@ -109,14 +111,18 @@ def verify(seal_file: Path | None, trust: str | None, store: str | None, format_
         if keys is None:
             say("warning: There is no trust file, so who made the seal was not checked. Give --trust FILE.", err=True)
     verified = _verified(store, sealed)
+    erased = {"runs": len(verified.erased), "events": sum(verified.erased.values())}
+    runs = len(verified.heads) - erased["runs"]
     if format_ == "json":
         damage = [each._asdict() for each in verified.damage]
-        say_json({"intact": not damage, "events": verified.events, "runs": len(verified.heads), "damage": damage})
+        say_json({"intact": not damage, "events": verified.events, "runs": runs, "erased": erased, "damage": damage})
     elif verified.damage:
         _say_damage(verified)
     else:
-        counts = f"{count_of(verified.events, 'event')} in {count_of(len(verified.heads), 'run')}"
+        counts = f"{count_of(verified.events, 'event')} in {count_of(runs, 'run')}"
         say(f"The trail is intact: {counts}{', and all that the seal covers' if seal_file else ''}.")
+        if verified.erased:
+            say(f"Erased, on record: {count_of(erased['events'], 'event')} in {count_of(erased['runs'], 'run')}.")
     sys.exit(1 if verified.damage else 0)
 
 
@@ -191,12 +197,16 @@ def _say_as_it_stood(id: str, name: str, revision: Revision | None, about: list[
 
 @click.command(epilog=options.example("rulesctl explain 12-9f3a2b1c"))
 @click.argument("name", metavar="ID")
+@click.option("--limit", type=click.IntRange(1, 2**31), default=explaining.PAGE, metavar="N", help="Events to a page.")
+@click.option("--past", type=click.IntRange(0, 2**53), metavar="N", help="Start after the event with this number.")
 @options.store_option
 @options.format_option()
-def explain(name: str, store: str | None, format_: str) -> None:
+def explain(name: str, limit: int, past: int | None, store: str | None, format_: str) -> None:
     """Lead from a checkpoint or a run to each rule as it stood, with its revision, note, author and commit."""
-    explanation = explaining.explain(open_store(store), name)
+    explanation = explaining.explain(open_store(store), name, limit, past)
     if format_ == "json":
         say_json(explanation.as_record())
     else:
         say_explanation(explanation)
+        if explanation.next:
+            say(f"\nThere are more events. For the next page, add --past {explanation.next}.")

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rulesctl.model.calls import Call
     from rulesctl.model.rulebook import Rulebook
     from rulesctl.runtime.jobs.bundle import Bundle
+    from rulesctl.runtime.people import Person
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -87,6 +88,30 @@ def duration(text: str, also: str, most: float = float("inf")) -> int:
     if not found or (seconds := int(found[1]) * SECONDS_IN[found[2]]) > most:
         raise click.BadParameter(f"give a number and s, m (minutes), h, d or w, such as 30d; {also}.")
     return seconds
+
+
+def moment(text: str) -> datetime:
+    try:
+        found = datetime.fromisoformat(text)
+        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"`{text}` is not an ISO date or time.\nWrite it like 2027-01-31 or 2027-01-31T09:30."
+        ) from None
+
+
+reason_option = click.option("--reason", required=True, help="Why. It goes on the audit trail.")
+
+
+def operator() -> "Person":
+    """Whoever runs the command, by git's user.email."""
+    from rulesctl.model.errors import Error
+    from rulesctl.runtime.people import Person
+    from rulesctl.source.repository import answer
+
+    if not (email := answer(Path.cwd(), "config", "user.email")):
+        raise Error("Git does not know who you are.\nRun `git config user.email you@corp.example`.")
+    return Person(email, operator=True)
 
 
 def policies_folder(given: str | None) -> Path:

@@ -80,7 +80,7 @@ def serve(
         raise click.UsageError("--notify posts links, so with this --host it needs --public-url.")
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart", "prometheus_client"))):
         raise missing_extra("server", "`rulesctl serve`")
-    from rulesctl.server.channel import Channel, log
+    from rulesctl.server.channel import log, served_channel
     from rulesctl.server.notify import Notifier
     from rulesctl.server.running import Server
     from rulesctl.server.site import Site
@@ -88,7 +88,7 @@ def serve(
     logging.getLogger().addHandler(_Log())
     log.setLevel(logging.INFO)
     opened = open_store(store)
-    site = Site(opened, Channel(opened, source, trust, channel), public_url)
+    site = Site(opened, served_channel(opened, source, trust, channel), public_url)
     server = Server(site, host, port, tls)
     server.every(poll, site.channel.refresh)
     if notify:

@@ -11,8 +11,9 @@ from rulesctl.model.errors import StoreError
 from rulesctl.model.rules import Phase, Revision
 
 Kind = Literal[
-    "start", "resume", "waiting", "refusal", "end", "checkpoint", "call", "action", "controller-test", "release"
-]
+    "start", "resume", "waiting", "refusal", "end", "checkpoint", "call", "action", "controller-test", "release",
+    "halt", "lift", "erasure",
+]  # fmt: skip
 JobState = Literal["unstarted", "waiting", "running", "stopped", "completed", "failed"]
 Action = Literal["approve", "deny", "reevaluate"]
 WORKSPACE_RUN = "(workspace)"  # the chain of events that belong to no job
@@ -80,6 +81,7 @@ class JobEnded(Body, frozen=True):
     kind: ClassVar[Kind] = "end"
     state: JobState
     reason: str
+    by: str | None = None  # the person who stopped it with `jobs stop`
 
     @property
     def summary(self) -> str:
@@ -138,6 +140,44 @@ class Acted(Body, frozen=True):
         return [each.rule for each in self.results]
 
 
+class HaltAdded(Body, frozen=True):
+    kind: ClassVar[Kind] = "halt"
+    tool: str
+    only_mission: str | None
+    until: str | None
+    by: str
+    reason: str
+
+    @property
+    def summary(self) -> str:
+        return f"{self.tool} in {self.only_mission or 'every job'}, by {self.by}: {self.reason}"
+
+
+class HaltLifted(Body, frozen=True):
+    kind: ClassVar[Kind] = "lift"
+    halt: str
+    by: str
+    reason: str
+
+    @property
+    def summary(self) -> str:
+        return f"the halt {self.halt}, by {self.by}: {self.reason}"
+
+
+class Erased(Body, frozen=True):
+    """It stands for all the events before it, of which it has the number and the last one's hash."""
+
+    kind: ClassVar[Kind] = "erasure"
+    by: str
+    reason: str
+    length: int
+    head: str
+
+    @property
+    def summary(self) -> str:
+        return f"{self.length:,} events, by {self.by}: {self.reason}"
+
+
 class ControllerTested(Body, frozen=True):
     kind: ClassVar[Kind] = "controller-test"
     ready: bool
@@ -187,6 +227,7 @@ _BODIES: dict[str, type[Body]] = {
     for body in (
         *(JobStarted, JobWaiting, JobResumed, StartRefused, JobEnded),
         *(Checked, CallAbandoned, Acted, ControllerTested, ReleaseSeen),
+        *(HaltAdded, HaltLifted, Erased),
     )
 }
 

@@ -12,9 +12,9 @@ from starlette.staticfiles import StaticFiles
 
 from rulesctl.model.errors import Error
 from rulesctl.server import metrics
-from rulesctl.server.api import jobs, people
+from rulesctl.server.api import jobs, operations, people
 from rulesctl.server.authentication import Authentication
-from rulesctl.server.console import activity, audit, controller, entrance, inbox, rules
+from rulesctl.server.console import activity, audit, controller, entrance, halts, inbox, rules
 from rulesctl.server.failures import answer_failure
 from rulesctl.server.site import Site
 from rulesctl.server.wire import Json
@@ -27,7 +27,7 @@ def create_app(site: Site) -> FastAPI:
     app.add_middleware(Authentication, site=site)
     for kind in (Error, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_failure)
-    for module in (jobs, people, metrics, entrance, inbox, rules, activity, audit, controller):
+    for module in (jobs, people, operations, metrics, entrance, inbox, halts, rules, activity, audit, controller):
         app.include_router(module.routes)
     app.mount("/static", StaticFiles(packages=[("rulesctl.server.console", "static")]))
 

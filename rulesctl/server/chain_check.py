@@ -53,6 +53,6 @@ class ChainCheck:
         counts: dict[str | None, tuple[int, int]] = {}
         for run, (length, _) in verified.heads.items():
             events, runs = counts.get(missions.get(run), (0, 0))
-            counts[missions.get(run)] = (events + length, runs + 1)
+            counts[missions.get(run)] = (events + length - verified.erased.get(run, 0), runs + 1)
         self._last = Checked(moment, counts, [(missions.get(each.run), each) for each in verified.damage])
         self._fresh_until = time.monotonic() + _REST * (time.monotonic() - began)

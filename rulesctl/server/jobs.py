@@ -11,6 +11,7 @@ from rulesctl.model.errors import JobRefused, NotFound
 from rulesctl.model.messages import SPEAKERS
 from rulesctl.model.names import check_name
 from rulesctl.model.rules import PHASES
+from rulesctl.runtime.jobs.following import Channel, release_of
 from rulesctl.runtime.jobs.job import Job
 from rulesctl.runtime.jobs.releases import rules_of
 from rulesctl.runtime.jobs.rules import LoadedRules
@@ -20,7 +21,6 @@ from rulesctl.runtime.store.jobs import StoredJob, job_of
 from rulesctl.runtime.store.releases import find_release
 from rulesctl.runtime.store.runs import find_run
 from rulesctl.server.callers import Caller, scope_of
-from rulesctl.server.channel import Channel, release_of
 from rulesctl.server.metrics import Metrics
 
 Listed = Collection[str] | None  # None where the host does not say

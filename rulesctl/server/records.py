@@ -11,11 +11,17 @@ from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.runtime import approvals
-from rulesctl.runtime.audit.explain import Explanation, explain
+from rulesctl.runtime.audit.explain import PAGE, Explanation, explain
 from rulesctl.runtime.events import Action, Event
 from rulesctl.runtime.jobs.bundle import Bundle
+from rulesctl.runtime.operations import halts
+from rulesctl.runtime.operations.jobs import stop
+from rulesctl.runtime.people import Person
 from rulesctl.runtime.store import Store
+from rulesctl.runtime.store.halts import Halt
+from rulesctl.runtime.store.jobs import ListedJob, list_jobs
 from rulesctl.runtime.store.pauses import Waiting, find_pause
+from rulesctl.runtime.store.runs import RunRow, find_run
 from rulesctl.runtime.store.trail import Filter, find_event, read_events
 from rulesctl.server.callers import Caller, scope_of
 
@@ -74,8 +80,39 @@ class Records:
 
     def decide(self, id: str, action: Action, reason: str, keep_going: bool) -> Outcome:
         self.caller.require("decide")
-        self.caller.require("decide", scope_of(self.paused(id)[0].mission))
-        return approvals.act(self.store, id, action, approvals.Person(self.caller.email), reason, keep_going=keep_going)
+        person = self.decider(scope_of(self.paused(id)[0].mission))
+        return approvals.act(self.store, id, action, person, reason, keep_going=keep_going)
+
+    def decider(self, scope: Scope) -> Person:
+        self.caller.require("decide", scope)
+        return Person(self.caller.email)
+
+    def jobs(self, wanted: Filter, most: int, past: str = "", state: str | None = None) -> list[ListedJob]:
+        with self.store.read() as connection:
+            return list_jobs(connection, self.narrowed(wanted), most, past, state)
+
+    def run(self, id: str) -> RunRow:
+        with self.store.read() as connection:
+            if (row := find_run(connection, id)) and self.sees(row.mission):
+                return row
+        raise NotFound("There is no such job among those that you can see.")
+
+    def stop(self, run: str, reason: str) -> list[str]:
+        return stop(self.store, self.decider(scope_of(self.run(run).mission)), reason, [run])
+
+    def halts(self) -> list[Halt]:
+        """One for every job concerns every reader."""
+        return [halt for halt in halts.in_force(self.store) if halt.mission is None or self.sees(halt.mission)]
+
+    def add_halt(
+        self, reason: str, tool: str | None, mission: str | None, seconds: int | None
+    ) -> tuple[Halt, str | None]:
+        return halts.add(self.store, self.decider(scope_of(mission)), reason, tool, mission, seconds)
+
+    def lift_halt(self, id: str, reason: str) -> Halt:
+        if halt := next((each for each in self.halts() if each.id == id), None):
+            return halts.lift(self.store, self.decider(scope_of(halt.mission)), reason, id)
+        raise NotFound("No such halt is in force among those that you can see.")
 
     def narrowed(self, wanted: Filter) -> Filter:
         return replace(wanted, visible=self.visible)
@@ -94,14 +131,14 @@ class Records:
                 return event
         raise NotFound("There is no such event or checkpoint among those that you can see.")
 
-    def explain(self, id: str) -> Explanation:
+    def explain(self, id: str, limit: int = PAGE, past: int | None = None) -> Explanation:
         try:
-            explanation = explain(self.store, id)
+            explanation = explain(self.store, id, limit, past)
         except NotFound:
             explanation = None
         if explanation and self.sees(explanation.mission):
             # A run id may have been refused for one mission before it was started for another.
             events = [event for event in explanation.events if self.sees(event.mission)]
-            if events:
+            if events or past is not None:
                 return explanation._replace(events=events)
         raise NotFound("There is no such event or job among those that you can see.")

@@ -7,10 +7,10 @@ from typing import Annotated, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
+from rulesctl.runtime.jobs.following import Channel
 from rulesctl.runtime.store import Store
 from rulesctl.server.callers import Caller, identify
 from rulesctl.server.chain_check import ChainCheck
-from rulesctl.server.channel import Channel
 from rulesctl.server.jobs import Jobs
 from rulesctl.server.records import Records
 

@@ -15,7 +15,7 @@ import httpx2
 from rulesctl.client import Client
 from rulesctl.runtime.store import open_store
 from rulesctl.runtime.store.tokens import create_token
-from rulesctl.server.channel import Channel
+from rulesctl.server.channel import served_channel
 from rulesctl.server.running import Server
 from rulesctl.server.site import Site
 from tests.support import RULESCTL, program, rule
@@ -142,7 +142,7 @@ class Served:
 @contextmanager
 def serving(repo, location, source=None, **options):
     store = open_store(location)
-    site = Site(store, Channel(store, str(source or repo.dest), str(repo.trust), "stable"), **options)
+    site = Site(store, served_channel(store, str(source or repo.dest), str(repo.trust), "stable"), **options)
     server = Server(site, "127.0.0.1", 0)
     thread = threading.Thread(target=server.serve_until_stopped)
     thread.start()

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl import limits
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.judges import judge, lacks_key
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Outcome, RuleResult, decide
 from rulesctl.model.errors import Conflict, Error, NotPermitted
-from rulesctl.model.rulebook import Rulebook, scope_name
-from rulesctl.model.settings import ROLES_FOR
+from rulesctl.model.rulebook import Rulebook
 from rulesctl.runtime.events import Acted, Action
+from rulesctl.runtime.people import Person, as_reason
 from rulesctl.runtime.store import Connection, Store
 from rulesctl.runtime.store.calls import PendingFacts
 from rulesctl.runtime.store.facts import StoredFacts
@@ -27,11 +26,6 @@ from rulesctl.runtime.store.runs import Run
 _DONE = {"approve": "Approved", "deny": "Denied", "reevaluate": "Re-evaluated"}
 
 
-class Person(NamedTuple):
-    email: str
-    operator: bool = False  # reached the store itself, and so may decide where there is no Access document
-
-
 def waiting(store: Store) -> list[Waiting]:
     """Every checkpoint that waits for a person, oldest first."""
     with store.read() as connection:
@@ -40,9 +34,7 @@ def waiting(store: Store) -> list[Waiting]:
 
 def act(store: Store, id: str, action: Action, person: Person, reason: str, *, keep_going: bool = False) -> Outcome:
     """Records the action, and gives what now becomes of the step. With `keep_going`, a denial spares the job."""
-    reason = reason.strip().encode(errors="replace").decode().replace("\0", "")
-    if not 0 < len(reason) <= limits.REASON_CHARACTERS:
-        raise Error(f"Each action needs a reason, of at most {limits.REASON_CHARACTERS:,} characters.")
+    reason = as_reason(reason)
     with store.read() as connection:
         seen = find_pause(connection, id)
         job = _authorise(connection, seen, action, person)
@@ -67,12 +59,7 @@ def act(store: Store, id: str, action: Action, person: Person, reason: str, *, k
 
 def _authorise(connection: Connection, pause: Pause, action: Action, person: Person) -> StoredJob:
     job = job_of(connection, pause.run)
-    access = access_for(connection, job)
-    if not (access.allows(person.email, "decide", job.terms.scope) if access else person.operator):
-        raise NotPermitted(
-            f"{person.email} may not decide checkpoints of {scope_name(job.terms.scope[:1])}.\n"
-            f"That takes the role {' or '.join(ROLES_FOR['decide'])} in access.yaml."
-        )
+    person.require([access_for(connection, job)], job.terms.scope, "decide checkpoints")
     if not pause.waits:
         raise Conflict(f"The checkpoint {pause.id} is no longer paused. {pause.note or 'Its job has ended.'}")
     if action not in pause.actions:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rulesctl.model.errors import StoreError
-from rulesctl.runtime.events import Event
+from rulesctl.runtime.events import Erased, Event
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.runs import all_runs, link
 from rulesctl.runtime.store.trail import events_by_run
@@ -24,6 +24,7 @@ class Verified(NamedTuple):
     events: int
     heads: Heads
     damage: list[Damage]  # the first in each run
+    erased: dict[str, int]  # by erased run: how many events it has lost
 
 
 def verify(store: Store, sealed: Heads | None = None, advance: Callable[[int], None] = lambda done: None) -> Verified:
@@ -34,7 +35,7 @@ def verify(store: Store, sealed: Heads | None = None, advance: Callable[[int], N
     try:
         verified = _verify_chains(store, sealed, advance)
     except StoreError:
-        return Verified(0, {}, [in_file])
+        return Verified(0, {}, [in_file], {})
     return verified._replace(damage=[in_file, *verified.damage])
 
 
@@ -52,12 +53,18 @@ def _verify_chains(store: Store, sealed: Heads | None, advance: Callable[[int], 
             marks.setdefault((run, length), []).append((witness, head))
     found: Heads = {}
     damage: dict[str, Damage] = {}
+    erased: dict[str, int] = {}
     count, number = 0, 0
     for count, event in enumerate(events_by_run(store), start=1):
         length, head = found.get(event.run, (0, ""))
-        problem = _problem(event, length, head, number) or next(
-            (f"it is not the event that {who} names" for who, hash in marks.get(event[1:3], ()) if hash != event.hash),
-            None,
+        places = [(event.position, event.hash)]
+        if (erasure := _erasure(event)) and erasure.length >= length:
+            erased[event.run] = erased.get(event.run, 0) + erasure.length - length
+            places.append((erasure.length, erasure.head))
+            length, head = (erasure.length, erasure.head) if erasure.length > length else (length, head)
+        disagreeing = (who for at, held in places for who, hash in marks.get((event.run, at), ()) if hash != held)
+        problem = _problem(event, length, head, number if event.run in found else 0) or next(
+            (f"it is not the event that {who} names" for who in disagreeing), None
         )
         if problem:
             damage.setdefault(event.run, Damage(event.run, length + 1, problem))
@@ -69,7 +76,14 @@ def _verify_chains(store: Store, sealed: Heads | None, advance: Callable[[int], 
             if (have := found.get(run, (0, ""))[0]) < length:
                 problem = f"{'the tail is cut' if have else 'the run is gone'}: {witness} has {length:,} events"
                 damage.setdefault(run, Damage(run, have + 1, problem))
-    return Verified(count, found, list(damage.values()))
+    return Verified(count, found, list(damage.values()), erased)
+
+
+def _erasure(event: Event) -> Erased | None:
+    try:
+        return event.body_as(Erased) if event.kind == Erased.kind else None
+    except StoreError:
+        return None
 
 
 def _problem(event: Event, length: int, head: str, previous_number: int) -> str | None:
@@ -77,4 +91,4 @@ def _problem(event: Event, length: int, head: str, previous_number: int) -> str 
         return "it was removed or moved"
     if not isinstance(head, str) or link(head, event[1:-1]) != event.hash:
         return "it was edited or moved"
-    return "it was moved" if length and event.number < previous_number else None
+    return "it was moved" if event.number < previous_number else None

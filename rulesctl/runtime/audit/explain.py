@@ -1,5 +1,6 @@
 """From a decision to the rules behind it as they stood, and to their commits. It needs only the store."""
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 from rulesctl.model.definitions import Definition
@@ -15,6 +16,8 @@ from rulesctl.runtime.store.releases import stored_rulebook
 from rulesctl.runtime.store.runs import find_run
 from rulesctl.runtime.store.trail import Filter, find_event, follow_ups, read_events
 
+PAGE = 1000  # events
+
 
 class Explanation(NamedTuple):
     run: str
@@ -25,6 +28,7 @@ class Explanation(NamedTuple):
     rules: list[tuple[Rule, Revision | None]]  # an unsigned bundle has no revisions
     definitions: list[tuple[Definition, Revision | None]]  # the Values and Memories behind those rules
     controls: Controls | None  # the job's
+    next: int | None = None  # the `past` of the following page of a run
 
     def as_record(self) -> dict[str, Any]:
         rules = [
@@ -35,7 +39,7 @@ class Explanation(NamedTuple):
         definitions = [definition_record(*each) for each in self.definitions]
         events = [event.as_record() for event in self.events]
         about = {"run": self.run, "state": self.state, "mission": self.mission, "bundle": self.bundle}
-        return {**about, "events": events, "rules": rules, "definitions": definitions}
+        return {**about, "events": events, "rules": rules, "definitions": definitions, "next": self.next}
 
 
 def definition_record(definition: Definition, at: Revision | None) -> dict[str, Any]:
@@ -43,8 +47,8 @@ def definition_record(definition: Definition, at: Revision | None) -> dict[str, 
     return {**about, "summary": describe_definition(definition), **(at.as_record() if at else {})}
 
 
-def explain(store: Store, id: str) -> Explanation:
-    """`id` is a run's, a checkpoint's or any other event's."""
+def explain(store: Store, id: str, limit: int = PAGE, past: int | None = None) -> Explanation:
+    """`id` is a run's, a checkpoint's or any other event's. Its events come a page at a time, with their rules."""
     with store.read() as connection:
         try:
             event = None if find_run(connection, id) else find_event(connection, id)
@@ -56,11 +60,13 @@ def explain(store: Store, id: str) -> Explanation:
         rulebook = stored_rulebook(connection, job.digest) if job else Rulebook(())
         row = find_run(connection, run)
         events = [first, *follow_ups(connection, first)] if first else []
-    events = events or list(read_events(store, Filter(run=run)))
+    later = (each for each in events if each.number > (past or 0))
+    events = list(islice(later if first else read_events(store, Filter(run=run), past=past), limit + 1))
+    events, following = events[:limit], events[limit - 1].number if len(events) > limit else None
     names = {name for each in events if isinstance(body := each.body, Checked | Acted) for name in body.rules()}
     rules = [(rule, rulebook.revisions.get(rule.id)) for rule in rulebook.rules if rule.id in names]
     behind = dict.fromkeys(each for rule, _ in rules for each in rulebook.definitions_behind(rule))
     definitions = [(each, rulebook.revisions.get(each.id)) for each in behind]
     state, mission = (row.state, row.mission) if row else ("", None)
     digest, controls = (job.digest, job.terms.controls) if job else (None, None)
-    return Explanation(run, state, mission, digest, events, rules, definitions, controls)
+    return Explanation(run, state, mission, digest, events, rules, definitions, controls, following)

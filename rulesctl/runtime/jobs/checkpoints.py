@@ -20,6 +20,7 @@ from rulesctl.runtime.jobs.recording import Recorder, answer_once_ended
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.store import Store, pauses
 from rulesctl.runtime.store.facts import StoredFacts
+from rulesctl.runtime.store.halts import halts_in_force
 from rulesctl.runtime.store.jobs import Terms
 from rulesctl.runtime.store.pauses import Pause
 from rulesctl.runtime.store.runs import Run
@@ -78,6 +79,9 @@ class Decider:
                     return ended if ahead else self._recorder.record(run, request, ended)[0]
                 entry = Entry(run, checker, request)
                 step = early or entry.check()
+                if (halted := _halted(run, step)) and decision_for(step, self._controls).outcome != "stop":
+                    pause = self._open_pause(run, request, step, is_settled=early is not None)
+                    return halted if ahead else self._refuse_halted(run, request, halted, step, pause)
                 is_new_output = entry.row is not None and step.phase == "after"
                 if not is_new_output and (pause := self._open_pause(run, request, step, is_settled=early is not None)):
                     if ahead and not pause.waits:
@@ -99,6 +103,13 @@ class Decider:
                     return decision
             # No lock is held while the controller thinks, so everything above is looked at again afterwards.
             verdicts |= {each.rule: each for each in judge(self._rulebook.controller, unasked, step.tool, step.shown())}
+
+    def _refuse_halted(self, run: Run, request: Request, halted: Decision, step: Step, pause: Pause | None) -> Decision:
+        """An approval that meets a halt is spent, so that nothing runs unseen when the halt is lifted."""
+        if pause is None or pause.waits:
+            return self._recorder.record(run, request, halted, step)[0]
+        pauses.set_open(run.connection, pause.id, False)
+        return self._recorder.record(run, request, halted, follows=pause.id)[0]
 
     def _open_pause(self, run: Run, request: Request, step: Step, is_settled: bool) -> Pause | None:
         """The open checkpoint of this very step, if it shows every rule that could hold the step up now."""
@@ -167,6 +178,8 @@ class Decider:
             return self._recorder.record(run, request, answer_once_ended(run), follows=pause.id)[0]
         entry = Entry(run, self._checker, request)
         step = replace(entry.check(), filtered_input=request.input, filtered_output=shown.get("output"))
+        if halted := _halted(run, step):
+            return self._refuse_halted(run, request, halted, step, pause)
         if pause.phase == "before" and self._lost_to_filters(pause):
             step = replace(step, input=UNREADABLE, memo={})  # so it counts as a call that can't be read
         # Of all that was decided, only what rests on facts or the time can have changed since.
@@ -195,6 +208,13 @@ class Decider:
         return any(
             may_change(edit, field) for field in self._checker.keeper.fields_before(pause.tool) for edit in edits
         )
+
+
+def _halted(run: Run, step: Step) -> Decision | None:
+    for halt in halts_in_force(run.connection) if step.phase == "before" else ():
+        if halt.covers(step.tool, run.mission):
+            return Decision("reject", [], step.filtered_input, note=f"This call is halted ({halt.id}): {halt.reason}")
+    return None
 
 
 def _decision_on(pause: Pause, step: Step) -> Decision:

@@ -26,3 +26,4 @@ class Backend(Protocol):
 
     def connect(self, create: bool) -> Connection: ...
     def damage(self) -> str | None: ...  # what the database's own check finds wrong with its files
+    def scrub(self, whatever_it_takes: bool) -> None: ...  # leaves nothing of deleted rows in its files

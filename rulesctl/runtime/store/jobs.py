@@ -41,6 +41,22 @@ class ListedJob(NamedTuple):
     state: JobState
     started: str
     events: int
+    last_active: str
+    bundle: str
+    channel: str | None  # with its release's sequence, or None for an unsigned bundle
+    sequence: int | None
+
+    @property
+    def cursor(self) -> str:
+        """Its place in a list of jobs."""
+        return f"{self.started} {self.run}"
+
+    @property
+    def release_words(self) -> str:
+        return f"{self.channel or 'unsigned'} {self.bundle[:12]}"
+
+    def as_record(self) -> dict[str, Any]:
+        return {"lastActive" if key == "last_active" else key: value for key, value in self._asdict().items()}
 
 
 def find_job(connection: Connection, run: str) -> StoredJob | None:
@@ -58,9 +74,16 @@ def save_job(connection: Connection, run: str, digest: str, release_id: str | No
     connection.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", (run, digest, release_id, now(), to_json(terms)))
 
 
-def list_jobs(connection: Connection, missions: Filter, most: int, before: str = "") -> list[ListedJob]:
-    """Newest first, from those that started before that time. The filter may narrow only by mission."""
+def list_jobs(
+    connection: Connection, missions: Filter, most: int, past: str = "", state: str | None = None
+) -> list[ListedJob]:
+    """Newest first, from the job after the cursor `past`. The filter may narrow only by mission."""
     where, values = missions.as_sql()
-    query = f"""SELECT run, mission, state, started, length FROM jobs JOIN runs ON runs.id = run
-        WHERE {where} AND started < ? ORDER BY started DESC LIMIT ?"""
-    return list(map(ListedJob._make, connection.execute(query, (*values, before or "9999", most)).fetchall()))
+    where, values = (f"{where} AND state = ?", [*values, state]) if state else (where, values)
+    started, _, run = (past or "9999").partition(" ")
+    query = f"""SELECT run, mission, state, started, length,
+            (SELECT time FROM events WHERE events.run = jobs.run AND position = length), jobs.digest, channel, sequence
+        FROM jobs JOIN runs ON runs.id = run LEFT JOIN releases ON releases.id = release_id
+        WHERE {where} AND started <= ? AND (started < ? OR run < ?) ORDER BY started DESC, run DESC LIMIT ?"""
+    rows = connection.execute(query, (*values, started, started, run, most)).fetchall()
+    return [ListedJob._make((*row[:5], row[5] or row[3], *row[6:])) for row in rows]

@@ -43,6 +43,9 @@ class PostgresServer:
     def damage(self) -> None:
         """The server checks its pages as it reads them."""
 
+    def scrub(self, whatever_it_takes: bool) -> None:
+        """The server's files and backups are its administrator's to clear."""
+
 
 class _Connection:
     for_update = " FOR UPDATE"

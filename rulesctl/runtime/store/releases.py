@@ -96,6 +96,22 @@ def access_for(connection: Connection, job: StoredJob) -> Access | None:
     return access_history(connection, release.workspace, release.channel, newest_only=True)[0][0]
 
 
+_NEWEST = """FROM releases AS newest WHERE sequence =
+    (SELECT max(sequence) FROM releases WHERE workspace = newest.workspace AND channel = newest.channel)"""
+
+
+def newest_rulebooks(connection: Connection) -> list[Rulebook]:
+    """Of each channel's newest release or, in a store that has seen none, of the newest job."""
+    digests = connection.execute(f"SELECT DISTINCT digest {_NEWEST}").fetchall()
+    digests = digests or connection.execute("SELECT digest FROM jobs ORDER BY started DESC LIMIT 1").fetchall()
+    return [stored_rulebook(connection, digest) for (digest,) in digests]
+
+
+def newest_access(connection: Connection) -> list[Access | None]:
+    """The Access documents that govern what concerns the whole store."""
+    return [rulebook.access for rulebook in newest_rulebooks(connection)]
+
+
 @lru_cache(maxsize=8)
 def _access(text: str) -> Access | None:
     return msgspec.json.decode(text, type=Access | None)

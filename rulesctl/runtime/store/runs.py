@@ -8,8 +8,10 @@ import msgspec
 
 from rulesctl.model.decisions import Outcome
 from rulesctl.model.errors import StoreError
-from rulesctl.runtime.events import Body, Event, JobEnded, JobState, now, to_json
+from rulesctl.runtime.events import Body, Erased, Event, JobEnded, JobState, now, to_json
 from rulesctl.runtime.store.backend import Connection
+
+_ERASED = "Its records have been erased."
 
 
 class RunRow(NamedTuple):
@@ -28,6 +30,10 @@ def find_run(connection: Connection, id: str) -> RunRow | None:
 
 def all_runs(connection: Connection) -> list[RunRow]:
     return list(map(RunRow._make, connection.execute("SELECT id, state, mission, length, head FROM runs").fetchall()))
+
+
+def has_mission(connection: Connection, mission: str) -> bool:
+    return connection.execute("SELECT 1 FROM runs WHERE mission = ? LIMIT 1", (mission,)).fetchone() is not None
 
 
 def link(previous: str, columns: Sequence[Any]) -> str:
@@ -71,11 +77,22 @@ class Run:
         )
         return Event(number, *columns, self._head)
 
-    def end(self, state: JobState, reason: str = "") -> None:
+    def end(self, state: JobState, reason: str = "", by: str | None = None) -> None:
         """Whatever was still open can no longer be decided or claimed."""
         self.state, self.reason = state, reason.replace("\0", "")
         self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
         self.connection.execute("UPDATE pauses SET open = 0 WHERE run = ? AND open = 1", (self.id,))
         self.connection.execute("DELETE FROM calls WHERE run = ? AND input_key = ''", (self.id,))  # approved outputs
         self.connection.execute("UPDATE calls SET claimed = 0 WHERE run = ?", (self.id,))
-        self.record(JobEnded(state, reason))
+        self.record(JobEnded(state, reason, by))
+
+    @property
+    def is_erased(self) -> bool:
+        return self.state == "stopped" and self.reason == _ERASED
+
+    def erase(self, by: str, reason: str) -> Event:
+        """Stops the run, and records the event that is to outlast all before it. The caller deletes those."""
+        self.state, self.reason, self.mission = "stopped", _ERASED, None
+        self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
+        self.connection.execute("UPDATE pauses SET open = 0 WHERE run = ? AND open = 1", (self.id,))
+        return self.record(Erased(by, reason, self._length, self._head))

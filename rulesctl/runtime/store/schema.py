@@ -73,6 +73,10 @@ MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
             run TEXT NOT NULL, key TEXT NOT NULL, number BIGINT NOT NULL, keep TEXT NOT NULL,
             PRIMARY KEY (run, key, number))""",
         "CREATE INDEX pending_facts_by_call ON pending_facts (run, number)",
+        "CREATE INDEX pauses_by_run ON pauses (run)",
+        """CREATE TABLE halts (
+            id TEXT PRIMARY KEY, tool TEXT NOT NULL, mission TEXT, since TEXT NOT NULL, until TEXT,
+            person TEXT NOT NULL, reason TEXT NOT NULL)""",
     ],
 ]
 

@@ -12,6 +12,8 @@ from rulesctl import limits
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.store.schema import migrate
 
+_QUICKLY_REWRITTEN = 32 * limits.MIB
+
 
 class SqliteFile:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
@@ -44,6 +46,28 @@ class SqliteFile:
             found = str(error)
         return None if found == "ok" else " ".join(found.replace("*** in database main ***", "").split())
 
+    def scrub(self, whatever_it_takes: bool) -> None:
+        """Deleting overwrites a row, but not a copy that was left when its page was split. Only a rewrite does that.
+
+        A rewrite holds checkpoints up, so unless it is `whatever_it_takes`, only a small store gets one.
+        """
+        with closing(self.connect(create=False)) as connection:
+            pages, free, size = (
+                connection.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("page_count", "freelist_count", "page_size")
+            )
+            if whatever_it_takes or (pages - free) * size <= _QUICKLY_REWRITTEN:
+                connection.execute("VACUUM")
+            connection.execute("PRAGMA busy_timeout = 200")  # writers wait for as long as this does
+            for _ in range(round(limits.STORE_SECONDS * 3)):
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                    return
+                time.sleep(0.1)
+        raise StoreError(
+            f"The rows are deleted, but a reader keeps them in {self.name}-wal.\nClose it, and run this again."
+        )
+
 
 class _Connection:
     for_update = ""  # a write transaction holds the whole file
@@ -64,6 +88,7 @@ class _Connection:
         self._use_write_ahead_log()
         self.execute("PRAGMA wal_autocheckpoint = 8000")
         self.execute("PRAGMA synchronous = FULL")
+        self.execute("PRAGMA secure_delete = ON")
         self.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the disk's cache
 
     def _use_write_ahead_log(self) -> None:

@@ -1,18 +1,24 @@
 """Reading the audit trail."""
 
-from collections.abc import Iterator
+import re
+import time
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
 
+from rulesctl import limits
 from rulesctl.model.errors import NotFound
-from rulesctl.runtime.events import Event, timestamp, to_json
+from rulesctl.runtime.events import Event, from_json, timestamp, to_json
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.transactions import Store
 
 _SELECT = "SELECT id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash FROM events"
 _PAGE = 2000
+_UNSETTLED = 20_000  # how far below the newest event's number another may still be on its way
+_LATEST_SECONDS = 12 * limits.STORE_SECONDS
 
 
 class Filter(msgspec.Struct, frozen=True):
@@ -83,6 +89,50 @@ def read_events(
         if len(page) < size:
             return
         last, size = page[-1].number if wanted.run is None else page[-1].position, min(4 * size, _PAGE)
+
+
+def recent_tools(connection: Connection) -> set[str]:
+    """Those of the latest checkpoints. A body starts with its tool, and may go on for megabytes."""
+    query = "SELECT substr(body, 1, 600) FROM events WHERE kind = 'checkpoint' ORDER BY id DESC LIMIT 50000"
+    starts = (re.match(r'\{"tool":("(?:[^"\\]|\\.)*")', start) for (start,) in connection.execute(query).fetchall())
+    return set(map(from_json, {found[1] for found in starts if found}))
+
+
+def follow_events(store: Store, wanted: Filter, last: int | None, rest: Callable[[], None]) -> Iterator[list[Event]]:
+    """Batches without end: the events so far, or the `last` few, and then each new one once. `rest` comes between looks.
+
+    On PostgreSQL a number may be committed after a higher one, so one that is missing is looked for again, for longer
+    than any transaction can last.
+    """
+    where, values = wanted.as_sql()
+    with store.read() as connection:
+        top = connection.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
+        near = range(max(top - _UNSETTLED, 0) + 1, top + 1)
+        missing = dict.fromkeys(set(near) - set(_numbers(connection, near.start, top)), time.monotonic())
+    events = read_events(store, wanted, newest_first=bool(last), past=top + 1 if last else None)
+    so_far = (event for event in takewhile(lambda each: each.number <= top, events) if event.number not in missing)
+    backlog = reversed(list(islice(so_far, last))) if last else so_far
+    yield from iter(lambda: list(islice(backlog, _PAGE)), [])
+    while True:
+        with store.read() as connection:
+            late = missing.keys() & set(_numbers(connection, min(missing), max(missing)) if missing else ())
+            query = "SELECT id FROM events WHERE id > ? ORDER BY id LIMIT ?"
+            new = [number for (number,) in connection.execute(query, (top, _PAGE)).fetchall()]
+            ranges = [(number, number) for number in sorted(late)] + ([(new[0], new[-1])] if new else [])
+            clauses = f"WHERE id >= ? AND id <= ? AND {where} ORDER BY id"
+            found = [event for ends in ranges for event in _select(connection, clauses, *ends, *values)]
+        now, reached = time.monotonic(), new[-1] if new else top
+        missing = {number: at for number, at in missing.items() if number not in late and now - at < _LATEST_SECONDS}
+        missing |= dict.fromkeys(set(range(max(top, reached - _UNSETTLED) + 1, reached)) - set(new), now)
+        top = reached
+        yield list(filter(wanted.confirms, found))
+        if len(new) < _PAGE:
+            rest()
+
+
+def _numbers(connection: Connection, low: int, high: int) -> list[int]:
+    rows = connection.execute("SELECT id FROM events WHERE id >= ? AND id <= ?", (low, high)).fetchall()
+    return [number for (number,) in rows]
 
 
 def events_by_run(store: Store) -> Iterator[Event]:

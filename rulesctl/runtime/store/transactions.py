@@ -2,7 +2,9 @@
 
 import os
 import threading
+from collections.abc import Callable
 from types import TracebackType
+from typing import TypeVar
 
 from rulesctl import limits
 from rulesctl.model.errors import StoreError
@@ -10,6 +12,8 @@ from rulesctl.runtime.interrupts import HeldInterrupt
 from rulesctl.runtime.store import forks
 from rulesctl.runtime.store.backend import Backend, Connection
 from rulesctl.runtime.store.schema import migrate
+
+_T = TypeVar("_T")
 
 
 class Store:
@@ -42,9 +46,16 @@ class Store:
 
     def damage(self) -> str | None:
         """What is wrong with the database's files, if its own check finds anything."""
-        forks.hold_off(work := object())
+        return self._on_files(self.backend.damage)
+
+    def scrub(self, *, whatever_it_takes: bool) -> None:
+        """Clears what deleted rows have left in the database's files, as far as those are ours."""
+        self._on_files(lambda: self.backend.scrub(whatever_it_takes))
+
+    def _on_files(self, work: Callable[[], _T]) -> _T:
+        forks.hold_off(work)
         try:
-            return self.backend.damage()
+            return work()
         except self.backend.errors as error:
             raise self._failure(error) from None
         finally:

@@ -7,12 +7,12 @@ from pydantic import Field
 
 from rulesctl.model.definitions import is_visible
 from rulesctl.model.wording import describe_rule
-from rulesctl.runtime.audit.explain import definition_record
+from rulesctl.runtime.audit.explain import PAGE, definition_record
 from rulesctl.runtime.events import Checked
+from rulesctl.runtime.jobs.following import release_of
 from rulesctl.runtime.store.pauses import Waiting
 from rulesctl.server.api import shapes
 from rulesctl.server.api.routing import router
-from rulesctl.server.channel import release_of
 from rulesctl.server.filters import Narrowing
 from rulesctl.server.site import Reader, site_of
 from rulesctl.server.wire import Json
@@ -82,6 +82,11 @@ def list_events(records: Reader, asked: Annotated[_Page, Query()]) -> Json:
 
 
 @routes.get("/explain/{id:name}", response_model=shapes.Explanation)
-def explain(records: Reader, id: str) -> Json:
+def explain(
+    records: Reader,
+    id: str,
+    limit: Annotated[int, Query(ge=1, le=PAGE)] = PAGE,
+    past: Annotated[int | None, Query(ge=0, le=2**53)] = None,
+) -> Json:
     """Lead from an event or a run to each rule as it stood, with its revision, note, author and commit."""
-    return Json(records.explain(id).as_record())
+    return Json(records.explain(id, limit, past).as_record())

@@ -317,3 +317,4 @@ class Explanation(BaseModel):
     events: list[Event]
     rules: list[dict[str, Any]]
     definitions: list[Definition] = Field(description="The Values and Memories behind those rules.")
+    next: int | None = Field(description="Pass it as `past` for the next page of events. Null on the last one.")

@@ -5,10 +5,8 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
-from rulesctl.model.errors import NotFound
 from rulesctl.model.settings import SITUATIONS
-from rulesctl.runtime.store.jobs import ListedJob, find_job, list_jobs
-from rulesctl.runtime.store.runs import find_run
+from rulesctl.runtime.store.jobs import find_job
 from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
@@ -18,11 +16,6 @@ from rulesctl.server.site import Reader
 
 routes = router()
 _TIMELINE_PAGE = 200
-
-
-def _jobs(records: Records, wanted: Filter, most: int, before: str = "") -> list[ListedJob]:
-    with records.store.read() as connection:
-        return list_jobs(connection, records.narrowed(wanted), most, before)
 
 
 def _in_mission(records: Records, mission: str) -> Filter:
@@ -49,15 +42,15 @@ def activity(
         most=[(id, count) for id, count in tallies.fired.most_common() if id not in shadows][:8],
         never=[rule for rule in rules if rule.status == "active" and rule.id not in tallies.fired],
         shadows=sorted(shadows.items(), key=lambda each: -sum(each[1].values())),
-        jobs=_jobs(records, wanted, 8),
+        jobs=records.jobs(wanted, 8),
     )
 
 
 @routes.get("/jobs")
 def jobs(
-    request: Request, records: Reader, mission: str = "", before: Annotated[str, Query(pattern=r"^[-:.0-9TZ]*$")] = ""
+    request: Request, records: Reader, mission: str = "", before: Annotated[str, Query(pattern=r"^[^\x00]*$")] = ""
 ) -> Response:
-    rows = _jobs(records, _in_mission(records, mission), 51, before)
+    rows = records.jobs(_in_mission(records, mission), 51, before)
     return page(request, "jobs", jobs=rows[:50], more=len(rows) > 50, mission=mission)
 
 
@@ -65,10 +58,8 @@ def jobs(
 def job(
     request: Request, records: Reader, run: str, past: Annotated[int | None, Query(ge=0, le=2**53)] = None
 ) -> Response:
+    row = records.run(run)
     with records.store.read() as connection:
-        row = find_run(connection, run)
-        if row is None or not records.sees(row.mission):
-            raise NotFound("There is no such job among those that you can see.")
         stored = find_job(connection, run)
     events, following = records.page(Filter(run=run), _TIMELINE_PAGE, newest_first=False, past=past)
     about = {"run": run, "state": row.state, "length": row.length, "stored": stored, "situations": SITUATIONS}

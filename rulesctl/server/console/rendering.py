@@ -45,6 +45,9 @@ _HEADLINES = {
     "refusal": "Job refused",
     "controller-test": "Controller tested",
     "release": "New release",
+    "halt": "Calls halted",
+    "lift": "Halt lifted",
+    "erasure": "Run erased",
 }
 _TITLES = {403: "Not permitted", 404: "Not found", 409: "That is no longer possible", 422: "That can't be used"}
 

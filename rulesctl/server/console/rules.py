@@ -10,9 +10,9 @@ from rulesctl.model.errors import Error
 from rulesctl.model.rules import Phase, Scope
 from rulesctl.model.settings import SITUATIONS
 from rulesctl.model.wording import describe_definition, describe_rule
+from rulesctl.runtime.jobs.following import release_of
 from rulesctl.runtime.trial import Trial, try_rule
 from rulesctl.server import wire
-from rulesctl.server.channel import release_of
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import paged, router
 from rulesctl.server.console.scope_trial import ScopeTrial, try_scope

@@ -1,0 +1,1 @@
+"""What people do to jobs as a whole: stopping them, halting calls, and erasing runs."""

@@ -1,0 +1,107 @@
+"""Erasing runs. Each keeps its id, the length and head of its chain, and one event that says who erased it and why."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from rulesctl.model.errors import Error
+from rulesctl.runtime.events import timestamp
+from rulesctl.runtime.operations.jobs import require_runs
+from rulesctl.runtime.people import Person, as_reason
+from rulesctl.runtime.store import Connection, Store, erasure
+from rulesctl.runtime.store.erasure import Erasable
+from rulesctl.runtime.store.releases import newest_access
+from rulesctl.runtime.store.runs import Run
+
+_TURN_SECONDS = 0.05  # of one transaction. Checkpoints get their turn between two
+_REST_SECONDS = 0.03  # longer than a waiting SQLite writer sleeps between its first tries
+
+
+class Selection(NamedTuple):
+    """Runs that a person may erase."""
+
+    runs: Callable[[], Iterable[Erasable]]
+    before: str | None = None  # for a prune: a run that has been active since is spared
+
+
+class Summary(NamedTuple):
+    runs: int = 0
+    events: int = 0
+    running: int = 0
+
+    def plus(self, run: Erasable) -> "Summary":
+        return Summary(self.runs + 1, self.events + run.events, self.running + (run.state in ("running", "waiting")))
+
+
+def named(store: Store, person: Person, runs: Iterable[str]) -> Selection:
+    runs = sorted(set(runs))
+    with store.read() as connection:
+        require_runs(connection, person, runs, "erase runs")
+        found = [each for run in runs if (each := erasure.find_erasable(connection, run))]
+    return Selection(lambda: found)
+
+
+def containing(store: Store, person: Person, text: str) -> Selection:
+    """The runs that hold the text: as it is, or escaped as JSON does, up to three times over."""
+    if not text.strip():
+        raise Error("Give the text to look for, such as a customer's id or address.")
+    spellings = {text}
+    for _ in range(3):
+        spellings |= {json.dumps(each, ensure_ascii=only)[1:-1] for each in spellings for only in (True, False)}
+    runs = {run for run, held in erasure.stored_texts(store) if any(each in held for each in spellings)}
+    with store.read() as connection:
+        runs = {run for run in runs if erasure.find_erasable(connection, run)}
+    return named(store, person, runs)
+
+
+def inactive_before(store: Store, person: Person, moment: datetime) -> Selection:
+    if moment > datetime.now(UTC):
+        raise Error(f"{moment:%Y-%m-%d %H:%M} is in the future, so every run would go.\nGive an earlier date.")
+    with store.read() as connection:
+        person.require(newest_access(connection), (), "prune the trail")
+    return Selection(lambda: erasure.inactive_since(store, timestamp(moment)), timestamp(moment))
+
+
+def summarise(selection: Selection) -> Summary:
+    summary = Summary()
+    for run in selection.runs():
+        summary = summary.plus(run)
+    return summary
+
+
+def erase(
+    store: Store, person: Person, reason: str, selection: Selection, advance: Callable[[int], None] = lambda done: None
+) -> Summary:
+    """If it is cut short, the trail still verifies, and the next erasure of those runs or any prune finishes it."""
+    reason, summary, runs = as_reason(reason), Summary(), iter(selection.runs())
+    unfinished: tuple[str, int] | None = None
+    waiting = _a_few(runs)
+    while unfinished or waiting:
+        with store.write() as connection:
+            deadline = time.monotonic() + _TURN_SECONDS
+            while (unfinished or waiting) and time.monotonic() < deadline:
+                if unfinished is None and (begun := _begin(connection, waiting.pop(), person, reason, selection)):
+                    summary, unfinished = summary.plus(begun[0]), (begun[0].run, begun[1])
+                if unfinished and erasure.delete_some(connection, *unfinished):
+                    unfinished = None
+        advance(summary.events)
+        waiting = waiting or _a_few(runs)
+        time.sleep(_REST_SECONDS * (store.backend.writers == 1))
+    store.scrub(whatever_it_takes=selection.before is None)
+    return summary
+
+
+def _a_few(runs: Iterator[Erasable]) -> list[str]:
+    return [run.run for _, run in zip(range(1000), runs, strict=False)][::-1]
+
+
+def _begin(
+    connection: Connection, id: str, person: Person, reason: str, selection: Selection
+) -> tuple[Erasable, int] | None:
+    """Stops the run and records its erasure. Gives the run as it was, and that event's position."""
+    run, found = Run(connection, id), erasure.find_erasable(connection, id)
+    if found is None or (selection.before and found.last_active >= selection.before and not run.is_erased):
+        return None
+    return found, run.erase(person.email, reason).position

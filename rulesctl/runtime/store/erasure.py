@@ -1,0 +1,78 @@
+"""Finding the runs to erase, and deleting their rows a few at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rulesctl.runtime.events import WORKSPACE_RUN, Erased
+from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.transactions import Store
+
+_PAGE = 1000
+# The tables with a run's rows, but for `runs` and `events`, each with the column that tells those rows apart.
+RUN_TABLES = {"jobs": "run", "pauses": "id", "facts": "key", "calls": "permit", "pending_facts": "key"}
+# Where a text may be: by table, its key, its run and the columns.
+_TEXTS = {
+    "runs": ("id", "id", "id || ' ' || reason"),
+    "events": ("run, position", "run", "body"),
+    "facts": ("run, key", "run", "value"),
+    "jobs": ("run", "run", "terms"),
+}
+_RUNS = """SELECT runs.id, state, time, length FROM runs JOIN events ON run = runs.id AND position = length
+    WHERE runs.id <> ? AND (kind <> ? OR EXISTS (SELECT 1 FROM events WHERE run = runs.id AND position < length))"""
+
+
+class Erasable(NamedTuple):
+    """A run of which more is left than the event of its erasure."""
+
+    run: str
+    state: str
+    last_active: str
+    events: int
+
+
+def find_erasable(connection: Connection, run: str) -> Erasable | None:
+    row = connection.execute(f"{_RUNS} AND runs.id = ?", (WORKSPACE_RUN, Erased.kind, run)).fetchone()
+    return Erasable._make(row) if row else None
+
+
+def inactive_since(store: Store, time: str) -> Iterator[Erasable]:
+    """With any run whose erasure was cut short."""
+    last = ""
+    while True:
+        with store.read() as connection:
+            query = f"{_RUNS} AND (time < ? OR kind = ?) AND runs.id > ? ORDER BY runs.id LIMIT ?"
+            page = connection.execute(query, (WORKSPACE_RUN, Erased.kind, time, Erased.kind, last, _PAGE)).fetchall()
+        yield from map(Erasable._make, page)
+        if len(page) < _PAGE:
+            return
+        last = page[-1][0]
+
+
+def stored_texts(store: Store) -> Iterator[tuple[str, str]]:
+    """Every text in which a value of a step may stand, with its run."""
+    for table, (key, run, text) in _TEXTS.items():
+        where, last = "", ()
+        while True:
+            with store.read() as connection:
+                query = f"SELECT {run}, {text}, {key} FROM {table} {where} ORDER BY {key} LIMIT {_PAGE // 5}"
+                page = connection.execute(query, last).fetchall()
+            if not page:
+                break
+            yield from ((row[0], row[1]) for row in page)
+            last = page[-1][2:]
+            where = f"WHERE ({key}) > ({', '.join('?' * len(last))})"
+
+
+def delete_some(connection: Connection, run: str, below: int) -> bool:
+    """Deletes some of the run's rows, and says whether that was all. The events from `below` on stay.
+
+    Events go last, and from the newest, so that what is left at any moment is still a chain.
+    """
+    connection.execute("DELETE FROM notices WHERE pause IN (SELECT id FROM pauses WHERE run = ?)", (run,))
+    for table, key in RUN_TABLES.items():
+        query = f"DELETE FROM {table} WHERE run = ? AND {key} IN (SELECT {key} FROM {table} WHERE run = ? LIMIT ?)"
+        if connection.execute(query, (run, run, _PAGE)).rowcount >= _PAGE:
+            return False
+    newest = "SELECT id FROM events WHERE run = ? AND position < ? ORDER BY position DESC LIMIT ?"
+    deleted = connection.execute(f"DELETE FROM events WHERE id IN ({newest})", (run, below, _PAGE // 5)).rowcount
+    return bool(deleted < _PAGE // 5)
