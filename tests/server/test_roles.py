@@ -2,8 +2,8 @@
 
 from fastapi.routing import APIRoute
 
-from rulesctl.server.api import jobs, people
-from rulesctl.server.console import activity, audit, controller, entrance, inbox, rules
+from rulesctl.server.api import jobs, operations, people
+from rulesctl.server.console import activity, audit, controller, entrance, halts, inbox, rules
 from tests.server.support import MEMBERS, SMALL
 
 RUNNERS = {"agent", "any-agent", "both"}  # of the mission `shop`, to which the table's job belongs
@@ -12,6 +12,7 @@ READERS = ALL_READERS - {"other-lead"}
 DECIDERS = {"manager", "lead"}
 STEP = {"tool": "pay", "input": SMALL}
 DECISION = {"action": "reevaluate", "reason": "Once more"}  # which leaves the step paused for the next caller
+HALT = {"tool": "unused", "mission": "shop", "reason": "It misbehaves"}
 TRIAL = {"phase": "before", "step": '{"tool": "pay"}'}
 
 API = [
@@ -37,6 +38,10 @@ API = [
     ("GET /v1/rules?mission=shop", None, READERS),
     ("GET /v1/events", None, ALL_READERS),
     ("GET /v1/explain/{id}", None, READERS),
+    ("GET /v1/jobs", None, ALL_READERS),
+    ("GET /v1/halts", None, ALL_READERS),
+    ("POST /v1/halts", HALT, DECIDERS),
+    ("POST /v1/erasures", {"containing": "no such text", "reason": "Asked for"}, {"manager"}),
     ("GET /v1/openapi.json", None, set(MEMBERS)),
 ]
 CONSOLE = [
@@ -56,9 +61,12 @@ CONSOLE = [
     ("POST /audit/verify", {}, ALL_READERS),
     ("GET /audit/export", None, ALL_READERS),
     ("GET /events/{id}", None, READERS),
+    ("GET /halts", None, ALL_READERS),
+    ("POST /halts", HALT, DECIDERS),
     ("GET /controller", None, ALL_READERS | {"settings"}),
     ("POST /controller", {}, {"manager", "settings"}),
 ]
+ONCE_ONLY = ["POST /v1/jobs/{run}/stop", "POST /v1/halts/{id}/lift", "POST /job?run={run}", "POST /halts/{id}"]
 
 
 def filled(table, job, pause):
@@ -75,13 +83,27 @@ def filled(table, job, pause):
 def test_the_tables_leave_out_no_route():
     declared = {
         f"{method} {route.path_format}"
-        for module in (jobs, people, activity, audit, controller, entrance, inbox, rules)
+        for module in (jobs, operations, people, activity, audit, controller, entrance, halts, inbox, rules)
         for route in module.routes.routes
         if isinstance(route, APIRoute)
         for method in route.methods
     }
-    listed = {route.partition("?")[0] for route, *_ in API + CONSOLE}
+    listed = {route.partition("?")[0] for route in [*(row[0] for row in API + CONSOLE), *ONCE_ONLY]}
     assert declared - listed == {"GET /sign-in", "POST /sign-in", "POST /sign-out"}
+
+
+def test_what_can_be_done_once_is_refused_to_the_others(shared_server):
+    for route in ONCE_ONLY:
+        job, _ = shared_server.pause()
+        halt = shared_server.ask("lead", "POST", "/v1/halts", HALT).json()["id"]
+        path, reason = route.split()[1].format(run=job.run_id, id=halt), {"reason": "It is time"}
+        for name in [*MEMBERS.keys() - DECIDERS, "lead"]:
+            if path.startswith("/v1"):
+                done = shared_server.ask(name, "POST", path, reason).status_code == 200
+            else:
+                answer = shared_server.console(name).submit(path, **reason)
+                done = answer.headers.get("location", "").startswith(("/job?", "/halts"))
+            assert done == (name == "lead"), (route, name)
 
 
 def test_the_api(shared_server):
@@ -116,7 +138,7 @@ def test_no_list_shows_another_missions_work(shared_server):
     exports = [f"/audit/export?format={name}" for name in ("jsonl", "csv", "calls")]
     pages = ["/", "/rules", "/activity", "/jobs", "/audit", "/audit?mission=shop", f"/?done={pause.checkpoint_id}"]
     seen = "".join(console.get(path).text for path in pages + exports)
-    for path in ("checkpoints", "rules", "events", f"events?run={job.run_id}"):
+    for path in ("checkpoints", "jobs", "rules", "events", f"events?run={job.run_id}"):
         seen += shared_server.ask("other-lead", "GET", f"/v1/{path}").text
     assert own.run_id in seen and "bank-only" in seen
     assert not [each for each in (job.run_id, unscoped.run_id, "987654.25", "shop-watch") if each in seen]

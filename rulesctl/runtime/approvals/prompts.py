@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import Refused
-from rulesctl.runtime.approvals.deciding import Person, act
+from rulesctl.runtime.approvals.deciding import act
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.jobs.job import Job
 from rulesctl.runtime.jobs.ledger import Entry
+from rulesctl.runtime.people import Person
 from rulesctl.runtime.store import pauses
 from rulesctl.runtime.store.jobs import job_of
 from rulesctl.runtime.store.releases import access_for

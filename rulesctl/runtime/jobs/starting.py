@@ -50,7 +50,7 @@ def start_job(bundle: LoadedRules, store: Store, run_id: str | None, asked: Star
     with store.write() as connection:
         run = Run(connection, run_id, create=True)
         try:
-            if run.is_erased:
+            if run.erasure():
                 raise JobRefused(f"The run `{run_id}` has been erased.\nUse a new run id.")
             stored = find_job(connection, run_id)
             if stored:

@@ -102,6 +102,6 @@ def _begin(
 ) -> tuple[Erasable, int] | None:
     """Stops the run and records its erasure. Gives the run as it was, and that event's position."""
     run, found = Run(connection, id), erasure.find_erasable(connection, id)
-    if found is None or (selection.before and found.last_active >= selection.before and not run.is_erased):
+    if found is None or (selection.before and found.last_active >= selection.before and not run.erasure()):
         return None
     return found, run.erase(person.email, reason).position

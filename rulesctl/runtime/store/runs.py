@@ -11,6 +11,7 @@ from rulesctl.model.errors import StoreError
 from rulesctl.runtime.events import Body, Erased, Event, JobEnded, JobState, now, to_json
 from rulesctl.runtime.store.backend import Connection
 
+EVENT_COLUMNS = "id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash"
 _ERASED = "Its records have been erased."
 
 
@@ -61,7 +62,10 @@ class Run:
     def record(
         self, body: Body, *, outcome: Outcome | None = None, fired: Sequence[str] = (), checkpoint: str | None = None
     ) -> Event:
-        """Appends an event, and saves the run's state and mission with it."""
+        """Appends an event, and saves the run's state and mission with it. An erased run takes no more."""
+        return self.erasure() or self._append(body, outcome, fired, checkpoint)
+
+    def _append(self, body: Body, outcome: Outcome | None, fired: Sequence[str], checkpoint: str | None) -> Event:
         self._length += 1
         listed = to_json(fired) if fired else "[]"
         columns = (self.id, self._length, now(), body.kind, outcome, self.mission, checkpoint, listed, to_json(body))
@@ -86,9 +90,13 @@ class Run:
         self.connection.execute("UPDATE calls SET claimed = 0 WHERE run = ?", (self.id,))
         self.record(JobEnded(state, reason, by))
 
-    @property
-    def is_erased(self) -> bool:
-        return self.state == "stopped" and self.reason == _ERASED
+    def erasure(self) -> Event | None:
+        """The event that erased the run, if one has."""
+        if self.reason != _ERASED:
+            return None
+        query = f"SELECT {EVENT_COLUMNS} FROM events WHERE run = ? AND position = ? AND kind = ?"
+        row = self.connection.execute(query, (self.id, self._length, Erased.kind)).fetchone()
+        return Event._make(row) if row else None
 
     def erase(self, by: str, reason: str) -> Event:
         """Stops the run, and records the event that is to outlast all before it. The caller deletes those."""

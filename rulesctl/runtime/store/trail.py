@@ -13,9 +13,10 @@ from rulesctl import limits
 from rulesctl.model.errors import NotFound
 from rulesctl.runtime.events import Event, from_json, timestamp, to_json
 from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.runs import EVENT_COLUMNS
 from rulesctl.runtime.store.transactions import Store
 
-_SELECT = "SELECT id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash FROM events"
+_SELECT = f"SELECT {EVENT_COLUMNS} FROM events"
 _PAGE = 2000
 _UNSETTLED = 20_000  # how far below the newest event's number another may still be on its way
 _LATEST_SECONDS = 12 * limits.STORE_SECONDS
@@ -99,7 +100,7 @@ def recent_tools(connection: Connection) -> set[str]:
 
 
 def follow_events(store: Store, wanted: Filter, last: int | None, rest: Callable[[], None]) -> Iterator[list[Event]]:
-    """Batches without end: the events so far, or the `last` few, and then each new one once. `rest` comes between looks.
+    """Endless batches: the events so far, or the `last` few, then each new one once. `rest` comes between looks.
 
     On PostgreSQL a number may be committed after a higher one, so one that is missing is looked for again, for longer
     than any transaction can last.
