@@ -11,6 +11,7 @@ EXPRESSION_CHARACTERS = 10_000
 EXPRESSION_DEPTH = 64
 EXPRESSION_NODES = 10_000  # with its `let`s written out
 EXPRESSION_STEPS = 1_000_000  # for one expression on one step
+WRITTEN_DIGITS = 400  # of a number in an expression, written out; every float fits
 NUMBER_DIGITS = 4_000
 MEMORY_ENTRIES = 10_000
 MEMORY_ENTRY_BYTES = 1 * MIB

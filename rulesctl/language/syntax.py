@@ -25,7 +25,6 @@ _HABITS = {
 }  # fmt: skip
 _CALLABLE = sorted([*(name for name in FUNCTIONS if name[0].isalpha() and name != "in"), *MACROS, "has"])
 _WRITE_A_PART = "Write `conversation.user`, `conversation.agent` or `conversation.lastUser`."
-_LONGEST_NUMBER = 400  # in characters, written out; every float fits
 _Node = TypeVar("_Node", bound=Expression)
 
 
@@ -230,9 +229,9 @@ def _has(token: Any, arguments: tuple[Expression, ...]) -> Expression:
 def _number(token: Any) -> str:
     """One spelling for each number, so that 100.0 and 1e2 give one revision."""
     text = token.lower().removesuffix("u")
-    if len(text) <= _LONGEST_NUMBER and (text.startswith("0x") or len(text.partition("e")[2].lstrip("-+0")) <= 3):
+    if len(text) <= limits.WRITTEN_DIGITS and (text.startswith("0x") or len(text.partition("e")[2].lstrip("-+0")) <= 3):
         plain = f"{Decimal(int(text, 16) if text.startswith('0x') else text):f}"
-        if len(plain := plain.rstrip("0").rstrip(".") if "." in plain else plain) <= _LONGEST_NUMBER:
+        if len(plain := plain.rstrip("0").rstrip(".") if "." in plain else plain) <= limits.WRITTEN_DIGITS:
             return plain
     raise _error("This number is too long.", "Write it with fewer digits.", token, "limit")
 

@@ -7,6 +7,7 @@ from functools import cache, wraps
 from typing import Any, NamedTuple, TypeVar
 
 from rulesctl.model.decisions import Decision
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.runtime.calls.checkpoints import Request
 
 Method = TypeVar("Method", bound=Callable[..., Decision | None])
@@ -100,6 +101,9 @@ def _report(run_id: str, measurement: Measurement) -> None:
             span.set_status(StatusCode.ERROR)  # without its text, which may quote the step
         else:
             about["rulesctl.checkpoint.id"] = answer.checkpoint_id
-            about |= {"gen_ai.tool.name": request.tool, "gen_ai.tool.call.id": request.step_id} if request else {}
+            if request and request.tool in SPEAKER_OF:
+                about["rulesctl.speaker"] = SPEAKER_OF[request.tool]
+            elif request:
+                about |= {"gen_ai.tool.name": request.tool, "gen_ai.tool.call.id": request.step_id}
         span.set_attributes({key: value for key, value in (by_rule | about).items() if value})
     span.end(end)
