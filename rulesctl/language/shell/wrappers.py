@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from rulesctl.language.shell.words import EXPANDED, SPLIT, Word, joined, literal
@@ -36,6 +37,8 @@ _SU = Wrapper("s g G w u shell group supp-group user", 1, script="c command sess
 _WRAPPERS = {
     **dict.fromkeys(["nohup", "builtin", "setsid", "busybox", "unbuffer", "chronic", "noglob", "coproc"], Wrapper()),
     **dict.fromkeys(["uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec"], _RUNNER),
+    **dict.fromkeys(["pdm run", "hatch run", "pipx run", "uvx", "bunx", "pnpm dlx", "yarn dlx", "yarn exec"], _RUNNER),
+    **dict.fromkeys(["conda run", "mamba run", "micromamba run"], Wrapper("n p name prefix cwd")),
     "sudo": Wrapper(_SUDO, idle="l e v K V list edit validate", shell="s i shell login"),
     "doas": Wrapper("u C a", shell="s"),
     "pkexec": Wrapper("user", shell="*"),
@@ -63,7 +66,8 @@ _WRAPPERS = {
     "xargs": Wrapper("a d E I J L n P R s S arg-file delimiter max-args max-procs max-chars process-slot-var"),
     "parallel": Wrapper("j n N L I a S P d jobs max-args arg-file sshlogin colsep joblog delay timeout"),
     "ssh": Wrapper("b B c D E e F I i J L l m O o p Q R S W w", 1, idle="N V G Q O W T", shell="*", joins=True),
-    "npx": Wrapper("p package", script="c call"),
+    **dict.fromkeys(["npx", "npm exec"], Wrapper("p w package workspace", script="c call")),
+    "direnv exec": Wrapper("", 1),
 }  # fmt: skip
 # These run the command after `--`.
 _AFTER_DASHES = {"kubectl", "oc", "doppler", "op", "aws-vault", "dotenv", "mise"}
@@ -82,6 +86,8 @@ def runs(program: str, args: list[Word]) -> Iterator[Run]:
         yield from [each for each in args[:-1] if not each.text.startswith("-")][:1]
     elif program == "alias":
         yield from (each.after(each.text.index("=") + 1) for each in args if "=" in each.text)
+    elif program == "nix-shell":
+        yield from (script for option, script in pairwise(args) if option.text in ("--run", "--command"))
     elif program == "hash" and any(re.match(r"-\w*p", each.text) for each in args):
         yield UNKNOWN  # it gives a name to another program
     elif program in ("find", "gfind", "fd"):
