@@ -1,14 +1,11 @@
 """The sentences of a review, which the text and the Markdown share."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rulesctl.diff.changes import DIRECTIONS, Change, Impact, Review, Use, Witness
-from rulesctl.language.markers import ABSENT
-from rulesctl.model.calls import Call
+from rulesctl.model.call_wording import describe_call, json_text
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
 
@@ -85,23 +82,9 @@ def _grounds(change: Change | Use, style: Style) -> Iterator[str]:
         yield style.text(change.reason)
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _call(call: Call, style: Style) -> str:
-    words = style.code(f"{call.tool} {_json(call.input)}")
-    words += "" if call.output is ABSENT else f" returning {style.code(_json(call.output))}"
-    return words + ("" if call.context is None else f" with the context {style.code(_json(call.context))}")
-
-
 def _witness(witness: Witness, style: Style) -> str:
     call = witness.call
-    words = _call(call, style)
-    runs = [(each, len(list(same))) for each, same in groupby(witness.earlier)][:5]
-    if runs:
-        earlier = [_call(each, style) + (f" {times:,} times" if times > 1 else "") for each, times in runs]
-        words += f" after {', then '.join(earlier)}"
+    words = describe_call(call, witness.earlier, style.code)
     if call.mission:
         words += f" in {style.text(scope_name((call.mission, call.job) if call.job else (call.mission,)))}"
     return f"{words}{' in evals' if witness.evals else ''}: {style.text(f'{witness.was}, now {witness.now}')}."
@@ -116,6 +99,6 @@ def _impact(impact: Impact, style: Style) -> Iterator[str]:
         words += f", and {impact.affected - impact.changed:,} with the same outcome get other treatment"
     yield f"{words} ({'; '.join(f'{number:,} {each}' for each, number in impact.outcomes.items())})."
     for example in impact.examples:
-        values = f" {_json(example.values)}" if example.values else ""
+        values = f" {json_text(example.values)}" if example.values else ""
         call = style.code(example.tool + values)
         yield f"Line {example.line}, {example.phase} {call}: {example.was}, now {example.now}."

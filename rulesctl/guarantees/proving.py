@@ -6,31 +6,27 @@ So it is enough to show that no step has an `if` that is not false, and each of 
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
-from rulesctl.analysis.questions import Demand, Draft, at_checkpoint, examples, is_impossible
+from rulesctl.analysis.questions import Demand, Draft, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import tool_names
+from rulesctl.guarantees.attempts import attempts
 from rulesctl.guarantees.filtering import input_edits, ruled_out
 from rulesctl.guarantees.results import Breach, Proof
 from rulesctl.guarantees.tool_classes import TooManyNames, representatives
 from rulesctl.guarantees.trials import Jobs, Trial, holds_up
 from rulesctl.language.constants import constant_of
-from rulesctl.language.expressions import Always, Call, Condition, Leaf, Name, Total, find, walk
-from rulesctl.language.paths import parse_path
+from rulesctl.language.expressions import Always, Call, Condition, Name, Total, find, walk
 from rulesctl.language.reads import fields_of
 from rulesctl.model.guarantees import Guarantee
-from rulesctl.model.names import is_name
 from rulesctl.model.rulebook import Rulebook, scope_name
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.tool_names import covers, is_glob
 
 _FIRST_RULES = 8  # a proof starts from so many, and each round may add as many as it has
 _ROUNDS = 8  # before it takes them all
-_EXAMPLES = 6  # tried for one question
 _MOST_UNSETTLED = 6  # names that are tried after a proof for one has failed, or could not be carried over to others
-_SPLITS = (2, 5, 20, 200)  # into how many calls a total is split
-_MOST_CALLS = 1_000  # that are made to pass a count
 _ODD_NAMES = Rule("", "", (), except_tools=("[A-Za-z]*",))  # these may be JSON text, which `==` looks into
 
 
@@ -112,7 +108,7 @@ class Prover:
                     relied_on = [*chosen, *(rule for rule in jobs.rules if removed and input_edits(rule))]
                     return _reach(relied_on, [condition, *false], tool, reads_tool and bool(name))
             for goal in ([*passes, *unfiltered], passes) if unfiltered else (passes,):
-                if breach := next(filter(None, _tried(trial, condition, goal, Draft(tool, "before", {}))), None):
+                if breach := next(filter(None, attempts(trial, condition, goal, Draft(tool, "before", {}))), None):
                     return breach
             taken = {rule.id for rule in chosen}
             if len(taken) == len(guards):
@@ -121,43 +117,6 @@ class Prover:
             more = more[: max(len(chosen), _FIRST_RULES)]
             chosen = chosen + more if more and rounds_left > 1 else list(guards.values())
         return _obstacle(tool, jobs, list(guards), list(trial.held_by))
-
-
-def _tried(trial: Trial, condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Breach | None]:
-    """Calls for which `if` is true, then calls that add up to a total, then calls for which `if` is unknown."""
-
-    def each_example(wanted: Demand, times: int = 1, varied: Sequence[str] = ()) -> Iterator[Breach | None]:
-        for draft in islice(examples([wanted, *passes], start), _EXAMPLES) if is_name(start.tool) else ():
-            yield trial.run(draft.earlier, [_numbered(draft, varied, number).call() for number in range(times)])
-
-    yield from each_example(Demand(condition, True, True))
-    for total in find(condition, Total):
-        # A rule may keep a total for each user, say, where the guarantee adds them all up.
-        apart = {field for each in passes for kept in find(each.condition, Total) for field in kept.same}
-        varied = sorted(apart.difference(total.same))
-        for share, times in _shares(total):
-            for fields in ((), varied) if varied else ((),):
-                yield from each_example(Demand(share, True, True), times, fields)
-    yield from each_example(Demand(condition, True, False))
-
-
-def _shares(total: Total) -> Iterator[tuple[Condition, int]]:
-    """Ways to pass the total's bound: what each call must be, and how many calls are enough."""
-    if not total.values or total.phase != "before":
-        return
-    bound = max(total.values)
-    if total.of is None:
-        yield Always(), int(min(max(bound, 0), _MOST_CALLS)) + 1
-        return
-    for split in _SPLITS:
-        yield Leaf(total.of, "number", "greaterThanOrEqual", (bound // split or 1,)), 2 * split + 1
-
-
-def _numbered(draft: Draft, fields: Sequence[str], number: int) -> Draft:
-    """With a value of its own in each of those fields."""
-    for path in map(parse_path, fields):
-        draft = draft.put((path.root, *map(str, path.keys)), f"v{number + 1}")
-    return draft
 
 
 def _selector(tool: str | None, tools: tuple[str, ...], except_tools: tuple[str, ...] = ()) -> Rule:

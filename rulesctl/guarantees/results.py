@@ -1,20 +1,16 @@
 """What came of trying to prove a guarantee, and how that is put in words."""
 
-import json
-from collections.abc import Callable, Iterator
-from itertools import groupby
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from rulesctl.language.markers import ABSENT
+from rulesctl.model.call_wording import Markup, describe_call, json_text
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import Outcome
 from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rulebook import names_of, scope_name
 from rulesctl.model.rules import Scope
 from rulesctl.model.settings import SITUATIONS, Controls
-
-Markup = Callable[[str], str]
-_MOST_EARLIER = 8  # runs of earlier calls that are spelt out
 
 
 class Breach(NamedTuple):
@@ -44,12 +40,8 @@ class Proof(NamedTuple):
             yield "Write `if` with the fields and operators of the rules that should hold these calls up."
         if not (breach := self.breach):
             return
-        runs = [(call, len(list(same))) for call, same in groupby(breach.earlier)]
-        earlier = [_call(call, code) + (f" {times:,} times" if times > 1 else "") for call, times in runs]
-        earlier[_MOST_EARLIER:] = ["more calls"] if earlier[_MOST_EARLIER:] else []
-        after = f" after {', then '.join(earlier)}" if earlier else ""
         yield (
-            f"Gets through: {_call(breach.call, code)}{after}:"
+            f"Gets through: {describe_call(breach.call, breach.earlier, code)}:"
             f" {breach.outcome}, where the guarantee is at least {self.guarantee.at_least}."
         )
         where = f"In {text(scope_name(breach.scope))}" if breach.scope else "In a job with no mission"
@@ -59,7 +51,7 @@ class Proof(NamedTuple):
             f" under mustPassViolation: {must_pass} and approvalRequiredViolation: {approval}."
         )
         if breach.filtered is not ABSENT:
-            yield f"Once filtered, the tool gets {code(_json(breach.filtered))}."
+            yield f"Once filtered, the tool gets {code(json_text(breach.filtered))}."
         if breach.unknown is not None:
             yield f"For this call `if` is unknown ({text(breach.unknown)}), and a guarantee covers such calls too."
         yield from (f"Rule {code(name)} does not count: {why}." for name, why in breach.uncounted)
@@ -69,18 +61,9 @@ class Proof(NamedTuple):
         return about | {"messages": list(self.sentences()), "call": self.breach and _breach_record(self.breach)}
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _call(call: Call, code: Markup) -> str:
-    words = code(f"{call.tool} {_json(call.input)}")
-    words += "" if call.output is ABSENT else f" returning {code(_json(call.output))}"
-    words += "" if call.context is None else f" with the context {code(_json(call.context))}"
-    return words + (f" at {call.time.isoformat()}" if call.time else "")
-
-
 def _call_record(call: Call) -> dict[str, Any]:
+    if call.speaker:
+        return {"speaker": call.speaker, "text": call.input["text"]}
     record = {"tool": call.tool, "input": call.input, "context": call.context}
     record |= {} if call.output is ABSENT else {"output": call.output}
     return record | {"time": call.time and call.time.isoformat()}

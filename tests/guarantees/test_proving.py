@@ -121,6 +121,32 @@ def test_earlier_calls_are_shown():
     assert [each.tool for each in proof.breach.earlier] == ["look"] and " after `look " in said(proof)
 
 
+UNASKED = {"field": "input.to", "as": "email", "notFrom": ["conversation.user"]}
+
+
+@pytest.mark.parametrize(
+    ("claim", "check"),
+    [
+        (UNASKED, above(100)),
+        ({"field": "conversation.lastUser", "contains": "stop"}, above(100)),
+        (above(1000), {"expr": '!conversation.lastUser.contains("yes")'}),
+        (above(1000), {"all": [above(100), {"not": {"field": "conversation.agent", "contains": "sure?"}}]}),
+        ({"field": "input.to", "as": "email", "endsWith": "@shop.example"}, {"any": [UNASKED, EURO]}),
+    ],
+)
+def test_the_messages_before_a_call_are_shown(claim, check):
+    proof = prove(guarantee(claim), approval(check))
+    assert proof.status == "broken" and not proof.breach.unknown, said(proof)
+    assert "after the user's message `" in said(proof)
+    assert proof.as_record()["call"]["earlier"][0].keys() == {"speaker", "text"}
+    assert prove(guarantee(claim), approval(claim)).status == "proved"
+
+
+def test_a_rule_for_messages_holds_no_call_up():
+    said_x = {"field": "input.text", "contains": "x"}
+    assert prove(guarantee(said_x, tools=["*"]), rule(check=said_x, speaker="user")).status == "broken"
+
+
 def test_a_filter_proves_only_what_it_always_removes():
     assert prove(guarantee(SSN), rule("filter", check=EURO, remove=["input.ssn"])).status == "broken"
     renames = rule("mask", mask={"field": "input", "pattern": "-", "with": ""})

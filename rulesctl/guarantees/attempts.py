@@ -1,0 +1,55 @@
+"""The calls to try, in search of one that breaks a guarantee."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from rulesctl.analysis.questions import Demand, Draft, examples
+from rulesctl.guarantees.conversations import conversations
+from rulesctl.guarantees.results import Breach
+from rulesctl.guarantees.trials import Trial
+from rulesctl.language.expressions import Always, Condition, Leaf, Total, find
+from rulesctl.language.paths import parse_path
+from rulesctl.model.names import is_name
+
+_EXAMPLES = 6  # tried for one question
+_SPLITS = (2, 5, 20, 200)  # into how many calls a total is split
+_MOST_CALLS = 1_000  # that are made to pass a count
+
+
+def attempts(trial: Trial, condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Breach | None]:
+    """Calls for which `if` is true: alone, adding up to a total, or after messages. Last, where it is unknown."""
+
+    def each_example(wanted: Demand, times: int = 1, varied: Sequence[str] = ()) -> Iterator[Breach | None]:
+        for draft in islice(examples([wanted, *passes], start), _EXAMPLES) if is_name(start.tool) else ():
+            yield trial.run(draft.earlier, [_numbered(draft, varied, number).call() for number in range(times)])
+
+    yield from each_example(Demand(condition, True, True))
+    for total in find(condition, Total):
+        # A rule may keep a total for each user, say, where the guarantee adds them all up.
+        apart = {field for each in passes for kept in find(each.condition, Total) for field in kept.same}
+        varied = sorted(apart.difference(total.same))
+        for share, times in _shares(total):
+            for fields in ((), varied) if varied else ((),):
+                yield from each_example(Demand(share, True, True), times, fields)
+    for earlier, call in conversations([Demand(condition, True, True), *passes], start) if is_name(start.tool) else ():
+        yield trial.run(earlier, [call])
+    yield from each_example(Demand(condition, True, False))
+
+
+def _shares(total: Total) -> Iterator[tuple[Condition, int]]:
+    """Ways to pass the total's bound: what each call must be, and how many calls are enough."""
+    if not total.values or total.phase != "before":
+        return
+    bound = max(total.values)
+    if total.of is None:
+        yield Always(), int(min(max(bound, 0), _MOST_CALLS)) + 1
+        return
+    for split in _SPLITS:
+        yield Leaf(total.of, "number", "greaterThanOrEqual", (bound // split or 1,)), 2 * split + 1
+
+
+def _numbered(draft: Draft, fields: Sequence[str], number: int) -> Draft:
+    """With a value of its own in each of those fields."""
+    for path in map(parse_path, fields):
+        draft = draft.put((path.root, *map(str, path.keys)), f"v{number + 1}")
+    return draft
