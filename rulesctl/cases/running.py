@@ -133,7 +133,7 @@ class Runner:
         given = [_verdict(rule, case.answers[rule.id]) for rule in step.due if rule.id in case.answers]
         rest = [rule for rule in step.due if rule.id not in case.answers]
         if rest and self._live:
-            return given + judge(self._rulebook.controller, rest, step.tool, step.shown())
+            return given + judge(self._rulebook.controller, rest, step.tool, step.shown(), step.conversation)
         return given + [result_of(rule, "skipped") for rule in rest]
 
     def _unusable_answers(self, case: Case, run: Run) -> Iterator[str]:

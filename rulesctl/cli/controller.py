@@ -38,7 +38,10 @@ def _report(settings: Controller, readiness: Readiness | None, format_: str) -> 
         say(f"{status}: there is no result for this URL, model and key.\nRun `rulesctl controller test`.")
     else:
         about = f"{readiness.model} answered at {settings.base_url}" if readiness.ready else readiness.reason
-        say(f"{status}: {about} ({readiness.time[:19]} UTC).")
+        asker = "a test" if readiness.source == "test" else "a job"
+        say(one_line(f"{status}: {about} ({asker} asked at {readiness.time[:19]} UTC)."))
+        if readiness.asked:
+            say(f"In jobs, it failed at {readiness.failed} of the latest {count_of(readiness.asked, 'checkpoint')}.")
 
 
 @controller.command(epilog=options.example("rulesctl controller test"))
@@ -54,7 +57,7 @@ def test(store: str | None, format_: str, **rules: Any) -> None:
 @controller.command(epilog=options.example("rulesctl controller status"))
 @_shared
 def status(store: str | None, format_: str, **rules: Any) -> None:
-    """Show the last test's result. A change of URL, model or key clears it."""
+    """Show what came of the last question, from a test or a job, and how often jobs have met failures lately."""
     settings = options.chosen_rules(**rules).controller
     _report(settings, last_readiness(open_store(store), settings), format_)
 

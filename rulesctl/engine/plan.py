@@ -5,6 +5,7 @@ from functools import cached_property
 
 from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.index.candidates import index_of
+from rulesctl.engine.memory.conversation import latest_messages
 from rulesctl.engine.step import Step, Test
 from rulesctl.engine.trace import is_cel, why_true, why_unknown
 from rulesctl.language.expressions import AllOf, AnyOf, IfElse, Not, atoms, find
@@ -45,6 +46,8 @@ class Plan:
                 continue
             if rule.judged:
                 due.append(rule)
+                if rule.with_conversation and step.conversation is None:
+                    step.conversation = latest_messages(step.facts)
                 continue
             if truth is None:
                 result = result_of(rule, result.verdict, why_unknown(rule.condition, step))

@@ -1,16 +1,17 @@
 """Judged rules to questions, and the controller's answers to verdicts.
 
-A provider is a module with one function, a `questions.Provider`. The deadline, the retries and the bound on a reply are
-in `exchange`, the size of a step in `state`, and the checks on an answer in `questions`.
+A provider is a module that is a `questions.Provider`. The deadline and the check that a step fits are here, the retries
+and the bound on a reply in `exchange`, and the checks on an answer in `questions`.
 """
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
-from rulesctl.judges.questions import Pending, Provider, Unusable, failure_of, verdict_on
-from rulesctl.judges.state import state_for
+from rulesctl.judges.questions import Pending, Provider, State, Unusable, fail, failure_of, verdict_on
+from rulesctl.judges.state import Conversation, state_for, with_messages
 from rulesctl.model.deadline import Deadline
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Rule
@@ -26,18 +27,47 @@ def lacks_key(settings: Controller) -> bool:
     return bool(settings.key_env) and not api_key(settings)
 
 
-def judge(settings: Controller, rules: Sequence[Rule], tool: str, shown: dict[str, Any]) -> list[RuleResult]:
-    """Asks about all the rules at once, on the step as `Step.shown` gives it. Failure is a verdict, not an error."""
+def judge(
+    settings: Controller,
+    rules: Sequence[Rule],
+    tool: str,
+    shown: dict[str, Any],
+    conversation: Conversation | None = None,
+) -> list[RuleResult]:
+    """Asks about all the rules at once, on the step as `Step.shown` gives it. Failure is a verdict, not an error.
+
+    Only rules that say `withConversation` are shown the conversation. They fail if it is None, which means unknown.
+    """
     if lacks_key(settings):
         return [failure_of(rule, f"{settings.key_env} is not set") for rule in rules]
-    ask: Provider = import_module(f"{__name__}.{settings.provider}").ask
+    provider = cast(Provider, import_module(f"{__name__}.{settings.provider}"))
     key, seconds = api_key(settings), settings.timeout_seconds
     deadline = Deadline(seconds, lambda: Unusable(f"it gave no answer within {seconds:g} s"))
-    try:
-        pending = ask(settings, key, state_for(tool, shown, key), rules, deadline)
-    except Unusable as failure:
-        return [failure_of(rule, failure) for rule in rules]
+
+    def start(alike: list[Rule]) -> dict[str, Pending]:
+        """For rules that are shown the same."""
+        state = state_for(tool, shown, key)
+        size, rooms = provider.size_of(state), {rule.id: provider.room_beside(settings, rule) for rule in alike}
+        if not (fitting := [rule for rule in alike if size <= rooms[rule.id]]):
+            return {}
+        if alike[0].with_conversation:
+            room = min(rooms[rule.id] for rule in fitting)
+            state = with_messages(state, conversation, key, partial(_fits, provider, room))
+        return provider.ask(settings, key, state, fitting, deadline)
+
+    too_long = partial(fail, "the step and the question might not fit its context")
+    pending: dict[str, Pending] = {rule.id: too_long for rule in rules}
+    for wants_messages in {rule.with_conversation for rule in rules}:
+        alike = [rule for rule in rules if rule.with_conversation == wants_messages]
+        try:
+            pending |= start(alike)
+        except Unusable as failure:
+            pending |= {rule.id: partial(fail, str(failure)) for rule in alike}
     return [_result(rule, pending[rule.id], key) for rule in rules]
+
+
+def _fits(provider: Provider, room: int, state: State) -> bool:
+    return provider.size_of(state) <= room
 
 
 def _result(rule: Rule, pending: Pending, key: str) -> RuleResult:

@@ -9,7 +9,7 @@ import msgspec
 
 from rulesctl.judges.exchange import client_for
 from rulesctl.judges.prompts import CANNOT_TELL, SYSTEM, Prompt, prompts_for, step_text
-from rulesctl.judges.questions import Answer, Pending, Unusable
+from rulesctl.judges.questions import Answer, Pending, State, Unusable, fail
 from rulesctl.judges.state import fewest_tokens, most_tokens
 from rulesctl.model.deadline import Deadline
 from rulesctl.model.rules import Judged, Rating, Rule, YesNo
@@ -56,8 +56,18 @@ class _Chosen(msgspec.Struct):
     answer: str
 
 
+def size_of(state: State) -> int:
+    return most_tokens(step_text(state))
+
+
+def room_beside(settings: Controller, rule: Rule) -> int:
+    assert rule.judged is not None
+    longer = prompts_for("", rule.judged, may_decline=settings.probabilities == "none")[-1]
+    return settings.context_tokens - _SPARE_TOKENS - most_tokens(SYSTEM + longer.text)
+
+
 def ask(
-    settings: Controller, key: str, state: dict[str, Any], rules: Sequence[Rule], deadline: Deadline
+    settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline
 ) -> dict[str, Pending]:
     """Two requests for each rule, all at once."""
     http, step = client_for(settings), step_text(state)
@@ -73,23 +83,11 @@ def ask(
 
     def start(judged: Judged) -> Pending:
         prompts = prompts_for(step, judged, may_decline=settings.probabilities == "none")
-        if cause := _unaskable(settings, prompts[-1]):
-            return partial(_fail, cause)
+        if settings.probabilities == "logprobs" and len(prompts[0].options) > 26:
+            return partial(fail, "more than 26 categories need `probabilities: none`")
         return partial(_answer, settings, judged, prompts, [deadline.start(partial(send, each)) for each in prompts])
 
     return {rule.id: start(rule.judged) for rule in rules if rule.judged}
-
-
-def _unaskable(settings: Controller, prompt: Prompt) -> str:
-    if most_tokens(SYSTEM + prompt.text) + _SPARE_TOKENS > settings.context_tokens:
-        return f"the step and the question might not fit its {settings.context_tokens:,} tokens of context"
-    if settings.probabilities == "logprobs" and len(prompt.options) > 26:
-        return "more than 26 categories need `probabilities: none`"
-    return ""
-
-
-def _fail(cause: str) -> Answer:
-    raise Unusable(cause)
 
 
 def _request(settings: Controller, prompt: Prompt) -> dict[str, Any]:
@@ -144,9 +142,8 @@ def _only_choice(reply: _Reply) -> _Choice:
 def _require_whole(settings: Controller, shorter: Prompt, replies: list[_Reply]) -> None:
     """Ollama cuts a long prompt and does not say so. Two prompts of different lengths then count the same."""
     first, second = (reply.usage.prompt_tokens if reply.usage else 0 for reply in replies)
-    if not (first and second):
-        raise Unusable("it did not say how many tokens it read, so it may have cut the step")
-    if not fewest_tokens(shorter.text) <= first < second < settings.context_tokens:
+    is_counted = first or second  # the API lets a server leave the count out
+    if is_counted and not fewest_tokens(shorter.text) <= first < second < settings.context_tokens:
         raise Unusable("it read only part of the step; check that `contextTokens` is what the server holds")
 
 

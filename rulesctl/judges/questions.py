@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from rulesctl.model.deadline import Deadline
 from rulesctl.model.decisions import RuleResult, Verdict, result_of
@@ -24,8 +24,25 @@ class Answer(NamedTuple):
 
 
 Pending = Callable[[], Answer]  # waits until the deadline at most, and raises Unusable
-# Given the settings, the key and the state, it sends the rules' questions and waits for nothing. The keys are rule ids.
-Provider = Callable[[Controller, str, dict[str, Any], Sequence[Rule], Deadline], dict[str, Pending]]
+State = dict[str, Any]  # what is judged, in JSON values
+
+
+class Provider(Protocol):
+    def size_of(self, state: State) -> int:
+        """The tokens that it takes, counted with caution."""
+
+    def room_beside(self, settings: Controller, rule: Rule) -> int:
+        """The tokens that the rule's question leaves for the state."""
+
+    def ask(
+        self, settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline
+    ) -> dict[str, Pending]:
+        """Sends the rules' questions, and waits for nothing. The keys are rule ids."""
+
+
+def fail(cause: str) -> Answer:
+    """With `partial`, what is pending for a question that could not be sent."""
+    raise Unusable(cause)
 
 
 def question_for(rule: Rule) -> dict[str, Any]:

@@ -2,18 +2,48 @@
 
 import json
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rulesctl import limits
-from rulesctl.judges.questions import Unusable
+from rulesctl.judges.questions import State, Unusable
+from rulesctl.model.messages import SPEAKER_OF, Speaker
+
+Conversation = Sequence[tuple[Speaker, str | None]]  # oldest first. A text is None if it was too long to keep
 
 
-def state_for(tool: str, shown: dict[str, Any], key: str) -> dict[str, Any]:
-    state = {"tool": tool, "phase": "after" if "output" in shown else "before", **shown}
-    text = json.dumps(state, ensure_ascii=False)
-    # Chinese and Japanese take about a token a character, where English takes one for four.
-    if len(text) + 3 * (len(text) - len(text.encode("ascii", "ignore"))) > limits.CONTROLLER_CHARACTERS:
-        raise Unusable(f"the step is over {limits.CONTROLLER_CHARACTERS // 4:,} tokens, more than it can read")
+def state_for(tool: str, shown: dict[str, Any], key: str) -> State:
+    about = {"speaker": SPEAKER_OF[tool]} if tool in SPEAKER_OF else {"tool": tool}
+    return _sendable({**about, "phase": "after" if "output" in shown else "before", **shown}, key)
+
+
+def with_messages(state: State, conversation: Conversation | None, key: str, fits: Callable[[State], bool]) -> State:
+    """With as many of the latest messages as fit, each whole. They must reach back to the user's last one."""
+    if conversation is None:
+        raise Unusable("the conversation is unknown")
+    speakers = [speaker for speaker, _ in reversed(conversation)]
+    needed = speakers.index("user") + 1 if "user" in speakers else min(1, len(speakers))
+    kept: list[dict[str, str]] = []
+    for speaker, text in reversed(conversation):
+        if text is None or len(text) > limits.CONTROLLER_CHARACTERS:
+            break
+        more = [_sendable({"speaker": speaker, "text": text}, key, limits.MESSAGE_BYTES), *kept]
+        longer = state | {"conversation": more, "olderMessagesLeftOut": True}
+        if len(_json(longer)) > limits.CONTROLLER_CHARACTERS or not fits(longer):
+            break
+        kept = more
+    if len(kept) < needed:
+        raise Unusable("the messages since the user's last one do not fit beside the step")
+    return state | {"conversation": kept} | ({"olderMessagesLeftOut": True} if len(kept) < len(conversation) else {})
+
+
+def _json(state: State) -> str:
+    return json.dumps(state, ensure_ascii=False)
+
+
+def _sendable(state: State, key: str, most: int = limits.CONTROLLER_CHARACTERS) -> State:
+    if len(text := _json(state)) > most:
+        raise Unusable(f"the step is over {most:,} characters, more than it can read")
     # JSON has no NaN and UTF-8 no lone surrogate, so both go as text. The key is never part of the state.
     return _without(json.loads(text.encode(errors="replace"), parse_constant=str), key)  # type: ignore[no-any-return]
 

@@ -11,14 +11,14 @@ import pydantic
 import typesafe_sdk
 
 from rulesctl.judges.exchange import client_for
-from rulesctl.judges.questions import Answer, Pending, Unusable, question_for
-from rulesctl.judges.state import most_tokens
+from rulesctl.judges.questions import Answer, Pending, State, Unusable, question_for
 from rulesctl.judges.typesafe_words import TYPES, in_our_words
 from rulesctl.model.deadline import THREAD, Deadline
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Controller
 
-_QUESTION_TOKENS = 32_000  # a request holds 64k, of which the state may take half
+_CONTEXT_TOKENS = 32_000  # for the state and any one question
+_QUESTION_TOKENS = 24_000  # of a request's 64k. The state may take half, and the rest allows for a low estimate
 
 # At debug level the SDK logs bodies: the step, and replies that can echo the key.
 logging.getLogger("typesafe_sdk").addFilter(
@@ -34,8 +34,19 @@ class _Reply(pydantic.BaseModel):
     usage: dict[str, Any] | None = None
 
 
+def size_of(state: State) -> int:
+    """Chinese and Japanese take about a token a character, where English takes one for four."""
+    text = json.dumps(state, ensure_ascii=False)
+    plain = len(text.encode("ascii", "ignore"))
+    return plain // 4 + len(text) - plain
+
+
+def room_beside(settings: Controller, rule: Rule) -> int:
+    return _CONTEXT_TOKENS - size_of(question_for(rule))
+
+
 def ask(
-    settings: Controller, key: str, state: dict[str, Any], rules: Sequence[Rule], deadline: Deadline
+    settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline
 ) -> dict[str, Pending]:
     """One request, or as few as Jev's budget allows."""
     http = client_for(settings)
@@ -67,7 +78,7 @@ def _batches(rules: Sequence[Rule]) -> Iterator[dict[str, Any]]:
     for rule in rules:
         question = question_for(rule)
         question["type"] = TYPES[question["type"]]
-        size = most_tokens(json.dumps({rule.id: question}, ensure_ascii=False))
+        size = size_of({rule.id: question})
         if batch and used + size > _QUESTION_TOKENS:
             yield batch
             batch, used = {}, 0

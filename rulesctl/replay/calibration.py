@@ -79,7 +79,7 @@ def judge_labelled(rulebook: Rulebook, rule: Rule, calls: Iterable[Call]) -> Ite
             raise PayloadError(f"Line {call.line}: {error}") from None
         if call.violation is not None:
             step = next((each for each in steps[::-1] if each and each.due), None)
-            result = judge(rulebook.controller, [rule], step.tool, step.shown())[0] if step else None
+            result = judge(rulebook.controller, [rule], step.tool, step.shown(), step.conversation)[0] if step else None
             yield Sample(call.line, call.violation, result)
 
 

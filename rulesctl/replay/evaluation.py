@@ -54,7 +54,8 @@ class Evaluator:
         controls = self._rulebook.policy.defaults
         decision = decision_for(step, controls)
         if self._live and step.due and not decision.refuses:
-            return decision_for(step, controls, judge(self._rulebook.controller, step.due, step.tool, step.shown()))
+            verdicts = judge(self._rulebook.controller, step.due, step.tool, step.shown(), step.conversation)
+            return decision_for(step, controls, verdicts)
         return decision
 
 

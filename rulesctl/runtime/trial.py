@@ -67,7 +67,7 @@ def try_rule(rulebook: Rulebook, rule_id: str, phase: Phase | None, pasted: Any,
     shown = step.shown()
     results: Sequence[RuleResult] = [result for result in step.results if result.rule == rule.id]
     if step.due:
-        results = judge(rulebook.controller, [rule], call.tool, shown)
+        results = judge(rulebook.controller, [rule], call.tool, shown, step.conversation)
     parts = [(name_of(atom), truth) for atom, truth in deciding_parts(rule.condition, step)]
     because = [f"{words}: {_TRUTHS[truth]}" for words, truth in parts if words != "always"]
     remembered = remembered_values(rule.condition, step) or None

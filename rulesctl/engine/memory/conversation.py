@@ -45,12 +45,12 @@ def keep(parts: Collection[str], step: Step, facts: Facts) -> None:
             facts[name] = f"{count + 1} {size}"
 
 
-def latest_messages(step: Step) -> list[Message] | None:
-    """Of both speakers, oldest first, and without the step itself. None if they are unknown.
+def latest_messages(facts: Facts | None) -> list[Message] | None:
+    """Of both speakers, oldest first. None if they are unknown.
 
     In a job, ask while the run is locked. They are kept only if a rule says `withConversation`.
     """
-    name, facts = _NAMES[LATEST], _facts_of(step)
+    name, facts = _NAMES[LATEST], NO_FACTS if facts is None else facts
     if (sizes := _sizes(name, facts)) is None:
         return None
     numbers = range(sizes[0])[-limits.LATEST_MESSAGES :]
