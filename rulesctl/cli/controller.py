@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import click
+import msgspec
 
 from rulesctl.cli import options
 from rulesctl.cli.output import one_line, progress, say, say_json, say_table
@@ -83,7 +84,7 @@ def calibrate(name: str, file: io.BufferedReader, format_: str, **rules: Any) ->
             advance(sample.line)
     scores = [calibration.score(rule, samples), *calibration.better_scores(rule, samples)]
     if format_ == "json":
-        now, *better = (each._asdict() for each in scores)
+        now, *better = msgspec.to_builtins(scores)
         steps = [
             {"line": each.line, "violation": each.violation, "kind": each.kind}
             | ({"detail": each.result.detail, "answer": each.result.answer} if each.result else {})
@@ -99,7 +100,10 @@ def _say_calibration(title: str, samples: list[calibration.Sample], scores: list
     violations = sum(each.violation for each in samples)
     say(one_line(f"{title}: {count_of(len(samples), 'step')}, {violations:,} labelled as violations.") + "\n")
     rows = [
-        ["instead" if at else "now", *(f"{number:g}" for number in (*each.thresholds.values(), *each[1:]))]
+        [
+            "instead" if at else "now",
+            *(f"{number:g}" for number in (*each.thresholds.values(), *msgspec.structs.astuple(each)[1:])),
+        ]
         for at, each in enumerate(scores)
     ]
     say_table(["", *scores[0].thresholds, "Right", "Misses", "False alarms", "Uncertain", "Failed"], rows)

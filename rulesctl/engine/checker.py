@@ -198,7 +198,8 @@ class Checker:
     def _uses_facts(self, tool: str) -> bool:
         """Whether the tool's checkpoints write facts, or depend on facts or the time."""
         rules = [rule for phase in PHASES for rule in self.rules_for(tool, phase)]
-        return any(self.keeper.of_tool(tool)) or not all(is_timeless(rule.condition) for rule in rules)
+        reads = any(rule.with_conversation or not is_timeless(rule.condition) for rule in rules)
+        return reads or any(self.keeper.of_tool(tool))
 
     def _plan(self, tool: str) -> _ToolPlans:
         if tool not in SPEAKER_OF:

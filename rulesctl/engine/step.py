@@ -52,6 +52,8 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
     now: datetime | None = None  # in UTC
     as_run: "Step | None" = None  # the same step with the input that the tool gets, if a filter changed that
     remaining_output: Any = None  # a changed `filtered_output` as rules read it, with its aliases and hidden fields
+    # The latest messages as (speaker, text), if a rule that is due says `withConversation` and they are known.
+    conversation: Sequence[tuple[Any, str | None]] | None = None
     budget: int = 0  # the steps that are left to the expression being worked out
     cause: tuple[str, Any, bool] | None = None  # why the last expression was unknown: the arguments of its Unknown
 

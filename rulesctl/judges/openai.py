@@ -66,9 +66,7 @@ def room_beside(settings: Controller, rule: Rule) -> int:
     return settings.context_tokens - _SPARE_TOKENS - most_tokens(SYSTEM + longer.text)
 
 
-def ask(
-    settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline
-) -> dict[str, Pending]:
+def ask(settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline) -> dict[str, Pending]:
     """Two requests for each rule, all at once."""
     http, step = client_for(settings), step_text(state)
     url = f"{settings.base_url.rstrip('/')}/chat/completions"

@@ -45,9 +45,7 @@ def room_beside(settings: Controller, rule: Rule) -> int:
     return _CONTEXT_TOKENS - size_of(question_for(rule))
 
 
-def ask(
-    settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline
-) -> dict[str, Pending]:
+def ask(settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline) -> dict[str, Pending]:
     """One request, or as few as Jev's budget allows."""
     http = client_for(settings)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker, rules_in_force
@@ -39,7 +40,7 @@ class Sample(NamedTuple):
         return _KINDS.get((verdict, self.violation), verdict)
 
 
-class Score(NamedTuple):
+class Score(Struct, frozen=True, rename="camel"):
     thresholds: dict[str, float]  # by their keys in the rule's file
     right: int
     misses: int

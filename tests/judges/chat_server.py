@@ -26,7 +26,7 @@ def believing(**shares):
 
 
 class ChatServer(ThreadingHTTPServer):
-    """`model` gives each token's probability for a prompt. `spoil` changes a reply, and `statuses` are used up first."""
+    """`model` gives each token's probability for a prompt. `spoil` changes a reply, and `statuses` are used first."""
 
     request_queue_size = 256
 

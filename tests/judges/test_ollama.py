@@ -24,7 +24,9 @@ def ollama(tmp_path):
     settings = {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1", "HOME": str(tmp_path)}
     command = [program("ollama", str(PREFIX / "bin")), "serve"]
     with (tmp_path / "ollama.log").open("w") as log:
-        server = subprocess.Popen(command, env=settings | {"OLLAMA_MODELS": str(PREFIX / "models")}, stderr=log, stdout=log)
+        server = subprocess.Popen(
+            command, env=settings | {"OLLAMA_MODELS": str(PREFIX / "models")}, stderr=log, stdout=log
+        )
     try:
         while server.poll() is None:
             with suppress(httpx2.TransportError):

@@ -45,4 +45,4 @@ def test_many_questions_are_split_to_fit_jevs_budget(controller):
         each["id"] for each in documents
     )
     assert all(len(json.dumps(each, ensure_ascii=False)) < 64_000 for each in controller.requests)
-    assert len(controller.requests) == 3
+    assert len(controller.requests) == 4

@@ -42,6 +42,7 @@ def check_as_run(step: Step, plan: Plan, input: Any) -> None:
     ]
     step.results = sorted([*step.results, *added], key=lambda result: result.rule)
     step.due = [*step.due, *(rule for rule in as_run.due if rule.id not in known)]
+    step.conversation = as_run.conversation
 
 
 def filter_step(step: Step, filters: Sequence[Rule]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
+from rulesctl.engine.memory.conversation import latest_messages
 from rulesctl.judges import judge, lacks_key
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
@@ -75,11 +76,12 @@ def _judged_again(store: Store, job: StoredJob, pause: Pause, reason: str) -> Se
         rulebook, shown = stored_rulebook(connection, job.digest), paused_step(connection, pause)[1]
         checker = Checker(rules_in_force(rulebook, job.terms.scope, evals=job.terms.evals))
         results = {result.rule: result for result in _still_standing(connection, checker, job, pause, shown)}
+        conversation = latest_messages(StoredFacts(connection, job.run))
     rules = [checker.rules[name] for name, result in results.items() if result.judged]
     if rules:
         _require_controller(rulebook)
         context = {**shown.get("context", {}), "reasonForReevaluation": reason}
-        for verdict in judge(rulebook.controller, rules, pause.tool, shown | {"context": context}):
+        for verdict in judge(rulebook.controller, rules, pause.tool, shown | {"context": context}, conversation):
             old = results[verdict.rule]
             results[verdict.rule] = replace(verdict, revision=old.revision, paths=old.paths)
     return list(results.values())

@@ -25,7 +25,7 @@ from rulesctl.runtime.store.jobs import Terms
 from rulesctl.runtime.store.pauses import Pause
 from rulesctl.runtime.store.runs import Run
 
-# What the controller said of steps that were asked about ahead, so that it is not asked twice. By run and fingerprint.
+# What the controller said of steps that were asked about ahead, so that it is not asked twice. By run and step.
 _judged_ahead: dict[tuple[str, str], dict[str, RuleResult]] = {}
 _MOST_JUDGED_AHEAD = 1000
 
@@ -71,6 +71,7 @@ class Decider:
         if not checker.uses_facts(request.tool):  # so it can be evaluated before the lock is taken
             early = checker.check(*request[:3], request.context, runs_as=request.runs_as)
         verdicts: dict[str, RuleResult] = {}
+        heard = None  # the conversation that those verdicts were given on
         while True:
             with self._store.write() as connection:
                 run = Run(connection, self._run_id)
@@ -87,8 +88,10 @@ class Decider:
                     if ahead and not pause.waits:
                         return _decision_on(pause, step)
                     return self._take_up(run, entry, request, step, pause)
+                if step.conversation != heard:  # someone spoke while the controller was thinking
+                    verdicts, heard = {}, step.conversation
                 if step.due and _judged_ahead and not verdicts:
-                    verdicts = _judged_ahead.pop((run.id, identity.fingerprint(checker, request, step)), {})
+                    verdicts = _judged_ahead.pop((run.id, identity.as_judged(checker, request, step)), {})
                 unasked = [rule for rule in step.due if rule.id not in verdicts]
                 decision = decision_for(
                     step, self._controls, None if unasked else [verdicts[each.id] for each in step.due]
@@ -99,10 +102,11 @@ class Decider:
                     if len(_judged_ahead) >= _MOST_JUDGED_AHEAD:
                         _judged_ahead.clear()
                     if verdicts:
-                        _judged_ahead[run.id, identity.fingerprint(checker, request, step)] = verdicts
+                        _judged_ahead[run.id, identity.as_judged(checker, request, step)] = verdicts
                     return decision
             # No lock is held while the controller thinks, so everything above is looked at again afterwards.
-            verdicts |= {each.rule: each for each in judge(self._rulebook.controller, unasked, step.tool, step.shown())}
+            given = judge(self._rulebook.controller, unasked, step.tool, step.shown(), step.conversation)
+            verdicts |= {each.rule: each for each in given}
 
     def _refuse_halted(self, run: Run, request: Request, halted: Decision, step: Step, pause: Pause | None) -> Decision:
         """An approval that meets a halt is spent, so that nothing runs unseen when the halt is lifted."""

@@ -47,5 +47,10 @@ def fingerprint(checker: Checker, request: Request, step: Step) -> str:
     return hash_of(exact)
 
 
+def as_judged(checker: Checker, request: Request, step: Step) -> str:
+    """What the controller's verdicts are good for. Unlike an approval, they lapse when the conversation moves on."""
+    return hash_of([fingerprint(checker, request, step), step.conversation])
+
+
 def pause_keys(checker: Checker, request: Request, step: Step) -> PauseKeys:
     return PauseKeys(fingerprint(checker, request, step), *call_keys(checker, request))

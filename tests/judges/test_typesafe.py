@@ -6,14 +6,9 @@ import pytest
 
 from rulesctl.judges.questions import verdict_on
 from tests.fake_controller import API_KEY
+from tests.judges.helpers import CATEGORY, RATE
 from tests.runtime.helpers import decide, events, everything_stored
 from tests.support import cli, cli_lines, free_port, judged, model_rules, rule
-
-LEVELS = [{"name": name, "criteria": f"It is {name}."} for name in ("poor", "fair", "good")]
-RATE = {"type": "rate", "question": "How good is it?", "levels": LEVELS, "cutoff": "fair", "pass": "atOrAbove"}
-OUTCOMES = {"z": "pass", "bad": "violation", "odd": "uncertain"}
-CATEGORY = {"type": "category", "question": "Which is it?"}
-CATEGORY["categories"] = [{"name": name, "criteria": name, "outcome": outcome} for name, outcome in OUTCOMES.items()]
 
 
 def scored(*shares, confidence=0.9):
