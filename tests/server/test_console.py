@@ -81,7 +81,7 @@ def test_a_judged_rule_its_numbers_and_the_controllers_readiness(repo, controlle
         controller.default = {"noul": 0.0}
         console.submit(path, action="reevaluate", reason="It is public")
         assert job.wait(pause).outcome == "continue"
-        assert "Not tested" in console.words("/controller")
+        assert "answered a job" in console.words("/controller")
         for controller.status, words in ((200, "Ready"), (401, "Unavailable")):
             console.submit("/controller")
             assert words in console.words("/controller")
