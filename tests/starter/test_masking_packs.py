@@ -60,6 +60,12 @@ const password = `§`;
 login --password § --host db
 //registry.example/:_authToken=§
 <password>§</password>
+ENV DB_PASSWORD §
+PASSWORD_PROD=§
+API_KEY_2=§
+<add key="Password" value="§"/>
+define('DB_PASSWORD', '§');
+CREATE USER app WITH PASSWORD '§';
 "A=1\nDB_PASSWORD=§\nB=2"
 print("{\"password\": \"§\"}")
 """.strip().splitlines()
@@ -115,6 +121,13 @@ login(password=self.password)
     self.password = password
 api_key = API_KEY
 TOKEN=read(path()).strip()
+TOKEN=await fetch_token()
+    api_key=api_key
+secret = b64 + salt
+  password: user.password
+password: SecretStr
+PUBLIC_KEY=0123456789abcdef0123
+logo@2x.png pkg@v1.2.3-rc.beta
 def login(user, password=None, api_key: str = ""):
     password: str
 password: The password to use.
@@ -136,7 +149,7 @@ def test_code_and_lookalikes_stay(masked, text):
     assert masked(text) == text
 
 
-@pytest.mark.parametrize("before", ["", "\x1b[32m", "\\u001b[1;32m", "KEY_", "a\\n", "a%3D", "é"])
+@pytest.mark.parametrize("before", ["", "\x1b[32m", "\\u001b[1;32m", "KEY_", "a\\n", "a%3D", "é", "\x1b(B", "\x1b[1G", "\\u003d"])
 def test_a_token_goes_after_anything(masked, before):
     starts = [
         "sk-ant-",
@@ -172,6 +185,19 @@ def test_a_private_key_goes_in_any_layout(masked, form, part):
         assert not any(line[4:14] in left for line in pem()[1:5])
         assert part.stop or pem()[5][:10] not in left
     assert len(masked(lines)) == len(lines)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda secret: ["login", "--password", secret, "--host", "db"],
+        lambda secret: [["Authorization", f"Bearer {secret}"], ["Accept", "text/html"]],
+        lambda secret: {"Cookie": f"theme=dark; session={secret}", "token": secret},
+        lambda secret: f"token={secret} MAPS_KEY={secret}",
+    ],
+)
+def test_a_secret_is_known_by_what_stands_before_it(masked, shape):
+    assert masked(shape("a1b2" + noise(16))) == shape("[secret]")
 
 
 def test_only_the_key_goes(masked):

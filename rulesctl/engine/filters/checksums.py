@@ -21,6 +21,8 @@ def checked(compiled: Any, match: Any, group: int, checksum: str) -> Iterator[An
         return
     while match and match.start() < end and (words := _words(match, group)):
         for _, cut in reversed(words):
+            if not _may_be(checksum, text[words[0][0] : cut]) and cut != words[-1][1]:
+                continue
             shorter = match if cut == words[-1][1] else compiled.match(text, match.start(), cut)
             if shorter and _is_right(checksum, shorter[group]):
                 yield shorter
@@ -32,9 +34,23 @@ def _words(match: Any, group: int) -> list[tuple[int, int]]:
     return [word.span() for word in _WORDS.finditer(match.string, *match.span(group))] if match[group] else []
 
 
+def _may_be(checksum: str, found: bytes) -> bool:
+    """Whether its length is possible, which costs far less to learn than a match or a check digit."""
+    number = b"".join(_WORDS.findall(found))
+    return checksum != "iban" or len(number) == _iban_length(number[:2].upper())
+
+
+@lru_cache(maxsize=4096)
+def _iban_length(country: bytes) -> int:
+    from stdnum import numdb
+
+    layout = numdb.get("iban").info(country.decode())[0][1].get("bban", "")  # such as 4!a14!n
+    return 4 + sum(map(int, re.findall(r"\d+", layout)))
+
+
 def _is_right(checksum: str, found: bytes | None) -> bool:
     number = b"".join(_WORDS.findall(found or b"")).decode()
-    return 0 < len(number) <= _REACH and bool(_validator(checksum)(number))
+    return 0 < len(number) <= _REACH and _may_be(checksum, number.encode()) and bool(_validator(checksum)(number))
 
 
 @lru_cache
