@@ -149,7 +149,9 @@ def test_code_and_lookalikes_stay(masked, text):
     assert masked(text) == text
 
 
-@pytest.mark.parametrize("before", ["", "\x1b[32m", "\\u001b[1;32m", "KEY_", "a\\n", "a%3D", "é", "\x1b(B", "\x1b[1G", "\\u003d"])
+@pytest.mark.parametrize(
+    "before", ["", "\x1b[32m", "\\u001b[1;32m", "KEY_", "a\\n", "a%3D", "é", "\x1b(B", "\x1b[1G", "\\u003d"]
+)
 def test_a_token_goes_after_anything(masked, before):
     starts = [
         "sk-ant-",
