@@ -53,6 +53,11 @@ def test_only_what_is_certain_is_refused(bundle, tool, command, outcome):
     assert bundle.evaluate(tool, {"command": command}).outcome == outcome
 
 
+def test_a_person_is_shown_a_short_reason(bundle):
+    (result,) = bundle.evaluate("Bash", {"command": "psql -c 'TRUNCATE users'"}).results
+    assert result.detail == "size(destructive_scripts) > 0"
+
+
 def test_a_websocket_is_a_connection(bundle):
     assert bundle.evaluate("Monitor", {"ws": {"url": "wss://a.example"}}).fired == ["coding-network-commands"]
 
