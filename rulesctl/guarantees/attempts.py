@@ -9,10 +9,12 @@ from rulesctl.guarantees.results import Breach
 from rulesctl.guarantees.trials import Trial
 from rulesctl.language.expressions import Always, Condition, Leaf, Total, find
 from rulesctl.language.paths import parse_path
+from rulesctl.language.reads import fields_of
 from rulesctl.model.names import is_name
 
 _EXAMPLES = 6  # tried for one question
 _SPLITS = (2, 5, 20, 200)  # into how many calls a total is split
+_MANY_RULES = 64  # beyond which the engine tries their bounds sooner than the analysis finds a gap
 _MOST_CALLS = 1_000  # that are made to pass a count
 
 
@@ -23,6 +25,8 @@ def attempts(trial: Trial, condition: Condition, passes: list[Demand], start: Dr
         for draft in islice(examples([wanted, *passes], start), _EXAMPLES) if is_name(start.tool) else ():
             yield trial.run(draft.earlier, [_numbered(draft, varied, number).call() for number in range(times)])
 
+    if len(passes) > _MANY_RULES and is_name(start.tool):
+        yield from (trial.run(each.earlier, [each.call()]) for each in _at_the_bounds(condition, passes, start))
     yield from each_example(Demand(condition, True, True))
     for total in find(condition, Total):
         # A rule may keep a total for each user, say, where the guarantee adds them all up.
@@ -34,6 +38,17 @@ def attempts(trial: Trial, condition: Condition, passes: list[Demand], start: Dr
     for earlier, call in conversations([Demand(condition, True, True), *passes], start) if is_name(start.tool) else ():
         yield trial.run(earlier, [call])
     yield from each_example(Demand(condition, True, False))
+
+
+def _at_the_bounds(condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Draft]:
+    """A call for which `if` is true, with one field at or beside each value that it is compared with."""
+    leaves = [leaf for each in (condition, *(each.condition for each in passes)) for leaf in find(each, Leaf)]
+    for draft in islice(examples([Demand(condition, True, True)], start), 1):
+        for field in dict.fromkeys(fields_of(condition)):
+            path = parse_path(field)
+            values = [value for leaf in leaves if leaf.field == field for value in leaf.values]
+            values += [value + step for value in values if isinstance(value, int | float) for step in (1, -1)]
+            yield from (draft.put((path.root, *map(str, path.keys)), value) for value in dict.fromkeys(values))
 
 
 def _shares(total: Total) -> Iterator[tuple[Condition, int]]:

@@ -72,7 +72,7 @@ class Prover:
     def _in_jobs(self, guarantee: Guarantee, claim: Rule, jobs: Jobs) -> Breach | str:
         """A call that gets through, or what stood in the way of a proof, which is empty if there is one."""
         settled: list[_Reach] = []
-        obstacle = ""
+        obstacle, in_vain = "", set[tuple[str, ...]]()
         while sum(each.only is not None for each in settled) <= _MOST_UNSETTLED:
             try:
                 tool = _unsettled_tool(claim, settled)
@@ -80,17 +80,23 @@ class Prover:
                 return obstacle or "the tool globs of the rules overlap in too many ways"
             if tool is None:
                 return obstacle
-            found = self._for_tool(guarantee, claim, jobs, tool)
+            covering = [rule for rule in jobs.rules if covers(rule, tool)]
+            ids = tuple(rule.id for rule in covering)
+            # The guarantee has failed by then, and the same rules would leave another name undecided too.
+            found = obstacle if ids in in_vain else self._for_tool(guarantee, claim, jobs, tool, covering)
             if isinstance(found, Breach):
                 return found
-            obstacle = obstacle or (found if isinstance(found, str) else "")
+            if isinstance(found, str):
+                obstacle = obstacle or found
+                in_vain.add(ids)
             settled.append(_Reach((), tool) if isinstance(found, str) else found)
         return obstacle or "it was proved for some tools, but what the rules do depends on `tool`, which has no end"
 
-    def _for_tool(self, guarantee: Guarantee, claim: Rule, jobs: Jobs, tool: str) -> Breach | _Reach | str:
+    def _for_tool(
+        self, guarantee: Guarantee, claim: Rule, jobs: Jobs, tool: str, covering: list[Rule]
+    ) -> Breach | _Reach | str:
         """Starts from a few rules. Each call that would get past those is tried, and shows which to add."""
         condition, trial = at_checkpoint(claim.condition, "before"), Trial(claim, guarantee.at_least, jobs)
-        covering = [rule for rule in jobs.rules if covers(rule, tool)]
         guards = {rule.id: rule for rule in covering if holds_up(rule, guarantee.at_least, jobs.controls)}
         filters = [rule for rule in covering if input_edits(rule)]
         removed = list(ruled_out(condition, filters))

@@ -116,6 +116,12 @@ def test_a_total_for_each_user_does_not_keep_one_for_all(of, bound, same):
     assert proof.status == "broken" and len(proof.breach.earlier) >= 2, said(proof)
 
 
+def test_the_one_gap_among_many_rules_is_found():
+    shops = [f"shop{number}" for number in range(100)]
+    rules = [approval({"field": "input.shop", "equals": each}, each) for each in shops if each != "shop77"]
+    assert prove(guarantee({"field": "input.shop", "equals": shops}), *rules).breach.call.input == {"shop": "shop77"}
+
+
 def test_earlier_calls_are_shown():
     proof = prove(guarantee(), block({"not": LOOKED_UP}))
     assert [each.tool for each in proof.breach.earlier] == ["look"] and " after `look " in said(proof)
