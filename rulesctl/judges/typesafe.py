@@ -35,10 +35,9 @@ class _Reply(pydantic.BaseModel):
 
 
 def size_of(state: State) -> int:
-    """Chinese and Japanese take about a token a character, where English takes one for four."""
+    """English takes about a token for four characters, Russian one for two, and Chinese and Japanese one each."""
     text = json.dumps(state, ensure_ascii=False)
-    plain = len(text.encode("ascii", "ignore"))
-    return plain // 4 + len(text) - plain
+    return len(text.encode("ascii", "ignore")) // 4 + (len(text.encode(errors="replace")) - len(text)) // 2
 
 
 def room_beside(settings: Controller, rule: Rule) -> int:

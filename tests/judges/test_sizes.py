@@ -26,7 +26,7 @@ def test_a_chat_models_context_holds_less_of_dense_text(chat, phrase):
 def test_so_does_jevs(controller, phrase):
     [result] = ask_jev(controller, [judged()], phrase * 3300)
     assert result.verdict == "failed" and "might not fit" in result.detail and controller.requests == []
-    for text in ("Thank you " * 12_000, phrase * 1500):
+    for text in ("Thank you " * 12_000, "Благодарю " * 6000, phrase * 1500):
         assert ask_jev(controller, [judged()], text)[0].verdict == "pass"
 
 
