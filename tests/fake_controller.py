@@ -9,15 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 API_KEY = "test-key-0123456789abcdef"
 
 
-class FakeController(ThreadingHTTPServer):
-    """Set `answers` by rule id; a question without one gets `default`. Or set `status`, `body`, `usage` or `flow`."""
+class LoopbackServer(ThreadingHTTPServer):
+    """Serves inside a `with`. While `flow` is set, a reply goes on without end."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.headers = [], []
-        self.answers, self.default = {}, {"type": "noul", "noul": 0.0}
-        self.status, self.body, self.usage, self.flow = 200, None, {"input_tokens": 1}, None
+    flow = None
+    request_queue_size = 256
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -27,6 +23,17 @@ class FakeController(ThreadingHTTPServer):
         self.flow = None
         self.shutdown()
         self.server_close()
+
+
+class FakeController(LoopbackServer):
+    """Set `answers` by rule id; a question without one gets `default`. Or set `status`, `body`, `usage` or `flow`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests, self.headers = [], []
+        self.answers, self.default = {}, {"type": "noul", "noul": 0.0}
+        self.status, self.body, self.usage, self.flow = 200, None, {"input_tokens": 1}, None
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -3,10 +3,11 @@
 import json
 import math
 import re
-import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.fake_controller import LoopbackServer
 
 
 def label_of(prompt, name):
@@ -25,30 +26,19 @@ def believing(**shares):
     return model
 
 
-class ChatServer(ThreadingHTTPServer):
+class ChatServer(LoopbackServer):
     """`model` gives each token's probability for a prompt. `spoil` changes a reply, and `statuses` are used first."""
-
-    request_queue_size = 256
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.headers, self.statuses = [], [], []
         self.model, self.spoil = believing(), lambda reply: None
-        self.retry_after, self.drips, self.context = "0", False, math.inf
+        self.retry_after, self.context = "0", math.inf
 
     @property
     def prompts(self):
         return [request["messages"][-1]["content"] for request in self.requests]
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *failure):
-        self.drips = False
-        self.shutdown()
-        self.server_close()
 
     def reply_to(self, request):
         weights = self.model(request["messages"][-1]["content"])
@@ -76,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Retry-After", server.retry_after)
             self.send_header("Location", f"{server.url}/elsewhere")
             self.end_headers()
-            while server.drips:
+            while server.flow:
                 self.wfile.write(b" ")
                 time.sleep(0.05)
             self.wfile.write(body)

@@ -132,7 +132,7 @@ def test_an_error_is_not_retried_followed_or_quoted(chat, status):
 
 
 def test_one_deadline_covers_all_the_questions(chat):
-    chat.drips, began = True, time.monotonic()
+    chat.flow, began = "drip", time.monotonic()
     assert verdicts(chat.url, *[{}] * 20, timeout_seconds=0.5) == ["failed"] * 20
     assert time.monotonic() - began < 8
     assert "could not be reached" in ask(f"http://127.0.0.1:{free_port()}", timeout_seconds=3)[0].detail
@@ -164,3 +164,11 @@ def test_a_job_needs_no_key_and_never_sends_typesafes(chat, start, monkeypatch):
 def test_settings_that_make_no_sense_are_refused(repo, keys, words):
     repo.write("controller.yaml", {"kind": "Controller", **keys})
     assert words in cli("lint", status=1).output
+
+
+def test_review_shows_where_steps_and_the_key_will_go(repo, chat):
+    repo.write("r.yaml", judged())
+    repo.commit()
+    chat.set_up(baseUrl="http://127.0.0.1:1/v1", apiKeyEnv="RULESCTL_CONTROLLER_KEY", probabilities="none")
+    printed = " ".join(cli("diff", "HEAD").output.split())
+    assert "the key in RULESCTL_CONTROLLER_KEY go to" in printed and "probabilities is now" in printed
