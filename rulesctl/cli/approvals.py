@@ -6,7 +6,7 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.audit import say_explanation
-from rulesctl.cli.output import say, say_json, say_table
+from rulesctl.cli.output import one_line, say, say_json, say_table
 from rulesctl.runtime import approvals as desk
 from rulesctl.runtime.audit.explain import explain
 from rulesctl.runtime.events import Action, Checked
@@ -44,10 +44,11 @@ def list_(store: str | None, format_: str) -> None:
                 pause.run,
                 f"{pause.phase} {pause.tool}",
                 "; ".join(each.reason for each in pause.causes),
+                pause.needs,
             )
             for pause, _, since in waiting
         ]
-        say_table(("ID", "SINCE (UTC)", "RUN", "STEP", "WHY"), rows)
+        say_table(("ID", "SINCE (UTC)", "RUN", "STEP", "WHY", "NEEDS"), rows)
     else:
         say("Nothing waits for a person.")
 
@@ -69,7 +70,10 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
         return
     say_explanation(explanation, with_steps=False)
     say(f"\nThe step, as filtered:\n{json.dumps(checked.payload, indent=2, ensure_ascii=False)}\n")
-    say(f"You may: {', '.join(pause.actions)}." if pause.actions else "It is no longer paused.")
+    if pause.waits:
+        say(f"It needs {pause.needs}. You may: {', '.join(pause.actions)}.")
+    else:
+        say(f"It is no longer paused. {one_line(pause.note)}".strip())
 
 
 def _act(
@@ -80,7 +84,9 @@ def _act(
     if format_ == "json":
         say_json({"id": checkpoint, "action": action, "by": person.email, "outcome": outcome})
     else:
-        say(_RESULTS[outcome])
+        with open_store(store).read() as connection:
+            pause = find_pause(connection, checkpoint)
+        say(_RESULTS[outcome] + f" It needs {pause.needs}." * (outcome == "pause" and bool(pause.approvers)))
 
 
 @approvals.command(epilog=options.example('rulesctl approvals approve 12-9f3a2b1c --reason "Agreed with the customer"'))

@@ -87,7 +87,7 @@ class RemoteJob(BaseJob):
         pause = self._transport.ask("GET", f"{self._path}/checkpoints/{_segment(decision.checkpoint_id)}")
         if pause["open"] and pause["state"] == "paused":
             return None
-        if isinstance(decision.pending, Request) and pause["state"] != "denied":
+        if isinstance(decision.pending, Request) and pause["state"] not in ("denied", "expired"):
             return self.check(decision.pending)
         return read_decision(self._post("wait", {"checkpoint": decision.checkpoint_id, "timeout": 0}), None)
 

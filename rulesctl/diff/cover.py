@@ -7,7 +7,7 @@ from rulesctl.analysis.questions import Demand, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Witness
 from rulesctl.diff.effects import listed
-from rulesctl.diff.treatment import level_of
+from rulesctl.diff.treatment import harder_to_approve, level_of
 from rulesctl.engine.checker import Checker
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import reads_past
@@ -19,7 +19,7 @@ from rulesctl.model.settings import Policy
 class Cover:
     def __init__(self, rules: Sequence[Rule], policy: Policy) -> None:
         """Of the new version's active, linked rules."""
-        self._choices = policy.permitted_controls()
+        self._policy, self._choices = policy, policy.permitted_controls()
         self._checker = cache(
             lambda scope, evals: Checker(
                 rule for rule in rules if not rule.judged and rule.is_in_force(scope, evals=evals)
@@ -49,6 +49,8 @@ class Cover:
     def _does_as_much(self, rule: Rule, old: Rule) -> bool:
         if old.edits:
             return not edits_beyond(old.edits, rule.edits)
+        if harder_to_approve(old, rule, self._policy):
+            return False
         return all(level_of(rule, controls) >= level_of(old, controls) for controls in self._choices)
 
     def _is_covered(self, old: Rule, rules: list[Rule], phase: Phase) -> bool:

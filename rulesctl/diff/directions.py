@@ -9,7 +9,7 @@ from rulesctl.analysis.logic import at_checkpoint, entails, ways
 from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Direction, Witness, combined
 from rulesctl.diff.hiding import hidden_from
-from rulesctl.diff.treatment import REFUSES, level_of, treatment
+from rulesctl.diff.treatment import REFUSES, harder_to_approve, level_of, treatment
 from rulesctl.diff.witnesses import Trial, edits_at, trials
 from rulesctl.engine.keeping.keeper import speakers_read
 from rulesctl.language.paths import parse_path
@@ -81,7 +81,7 @@ def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
             holds = _comparable(rule, other) and not stricter_answer(rule, other, policy)
         else:
             holds = level_of(rule, policy.defaults) <= level_of(other, policy.defaults)
-        if not holds:
+        if not holds or harder_to_approve(rule, other, policy):
             return False
     return True
 
@@ -113,11 +113,16 @@ def _comparable(one: Rule, other: Rule) -> bool:
 def _witness(direction: Direction, strong: Rule, weak: Rule | None, policies: tuple[Policy, Policy]) -> Witness | None:
     for trial in trials(strong, weak):
         stricter, looser = (treatment(step, policies[1].defaults) for step in (trial.strong, trial.weak))
-        if stricter.stricter_than(looser):
+        by_approval = bool(stricter.result and looser.result and weak and harder_to_approve(strong, weak, policies[1]))
+        if stricter.stricter_than(looser) or by_approval:
             was, now = (stricter, looser) if direction == "loosens" else (looser, stricter)
             mission, job = (*trial.scope, None, None)[:2]
             call = replace(trial.draft.call(), mission=mission, job=job)
             outcomes = was.words(policies[0].defaults), now.words(policies[1].defaults)
+            if by_approval and weak:
+                terms = [policies[1].approval_for(rule).words or "by one person" for rule in (strong, weak)]
+                terms = terms if direction == "loosens" else terms[::-1]
+                outcomes = f"pause, approved {terms[0]}", f"pause, approved {terms[1]}"
             return Witness(direction, call, trial.draft.earlier, trial.evals, *outcomes)
     return None
 
@@ -135,6 +140,8 @@ def _judged_evidence(direction: Direction, strong: Rule, weak: Rule | None, poli
         stricter, looser = (treatment(step, policy.defaults) for step in (trial.strong, trial.weak))
         if strong.edits and stricter.stricter_than(looser):
             return f"Some {_calls(trial)} are {'no longer' if direction == 'loosens' else 'now'} filtered."
+        if weak and harder_to_approve(strong, weak, policy):
+            return f"A pause is now {'easier' if direction == 'loosens' else 'harder'} to approve."
         if answer:
             words, *results = answer
             was, now = results if direction == "loosens" else results[::-1]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rulesctl.diff.changes import Direction
 from rulesctl.diff.describing.words import quoted
+from rulesctl.model.approvals import Approval
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller
 
@@ -61,6 +62,10 @@ def policy_parts(*books: Rulebook) -> Parts:
             yield _choice(situation, choice, now[0]), f"a job may no longer choose {choice} for {situation}"
     if old.require_mission != new.require_mission:
         yield _mission_part(*books)
+    if old.approval_timeout != new.approval_timeout:
+        before, after = (Approval(timeout=policy.approval_timeout) for policy in (old, new))
+        words = f"a pause must now be decided {after.words}" if after.timeout else "a pause may now wait for ever"
+        yield _towards(after.asks_more_than(before)), f"{words} (was {before.words or 'for ever'})"
     if old.record_payloads != new.record_payloads:
         # Keeping payloads helps an audit and exposes their data, so neither way is simply stricter.
         yield "unknown", f"the audit trail {'now' if new.record_payloads else 'no longer'} keeps every payload"

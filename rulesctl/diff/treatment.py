@@ -7,7 +7,7 @@ from rulesctl.engine.step import Step
 from rulesctl.language.paths import Wildcard
 from rulesctl.model.decisions import RuleResult
 from rulesctl.model.rules import Rule
-from rulesctl.model.settings import Controls
+from rulesctl.model.settings import Controls, Policy
 
 REFUSES = 3  # from this level up, nothing of the step goes on
 _LEVELS = {"continue": 1, "pause": 2, "reject": REFUSES, "stop": 4}
@@ -19,6 +19,14 @@ def level_of(rule: Rule | RuleResult, controls: Controls) -> int:
         return 0
     violation = RuleResult("", "violation", "", rule.severity, rule.rejects, bool(rule.judged))
     return _LEVELS[violation.would_call_for(controls)]
+
+
+def harder_to_approve(rule: Rule, other: Rule, policy: Policy) -> bool:
+    """Whether both can pause a step, and the first then takes more people or leaves less time."""
+    can_pause = all(
+        each.severity == "approvalRequired" or (each.severity == "mustPass" and each.judged) for each in (rule, other)
+    )
+    return can_pause and policy.approval_for(rule).asks_more_than(policy.approval_for(other))
 
 
 class Treatment(NamedTuple):

@@ -39,6 +39,21 @@ def _unknown_missions(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
                 yield document.path, problem
 
 
+def _too_few_approvers(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
+    if not (access := workspace.rulebook.access):
+        return
+    for rule in (rule for rule in workspace.rulebook.rules if rule.approval.people > 1):
+        emails = {member.email for member in access.members}
+        scopes = [rule.scope, *(scope for scope in workspace.scopes if rule.applies_in(scope))]
+        most = max(sum(access.allows(email, "decide", scope) for email in emails) for scope in scopes)
+        if most < rule.approval.people:
+            document = workspace.by_id[rule.id]
+            message = f"It takes {rule.approval.people} people to approve, and access.yaml lets {most} decide here."
+            fix = "Give more people a role that decides, or lower `people`."
+            problem = document.problem("too-few-approvers", message, fix, "approval", "people", severity="warning")
+            yield document.path, problem
+
+
 def _moving_model(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
     controller = workspace.rulebook.controller
     model = controller.model
@@ -49,4 +64,4 @@ def _moving_model(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
         yield document.path, document.problem("moving-model", message, fix, "model", severity="warning")
 
 
-CHECKS = (_pause_means_stop, _unknown_missions, _moving_model)
+CHECKS = (_pause_means_stop, _unknown_missions, _too_few_approvers, _moving_model)

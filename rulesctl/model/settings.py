@@ -6,7 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rulesctl.language.structs import Frozen
-from rulesctl.model.rules import Scope
+from rulesctl.model.approvals import Approval, strictest
+from rulesctl.model.rules import Rule, Scope
 
 
 class Controls(Frozen, frozen=True):
@@ -26,6 +27,12 @@ class Policy(Frozen, frozen=True):
     alternatives: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - msgspec copies an empty default
     require_mission: bool | None = None  # None: wherever a mission has an active rule
     record_payloads: bool = False
+    approval_timeout: int | None = None  # in seconds, for a rule that has none of its own
+
+    def approval_for(self, *rules: Rule) -> Approval:
+        """What it takes to approve a step that these rules hold up."""
+        own = (rule.approval for rule in rules)
+        return strictest(Approval(each.people, each.timeout or self.approval_timeout) for each in own)
 
     def permitted(self, situation: str) -> tuple[str, ...]:
         """The default, then the alternatives."""

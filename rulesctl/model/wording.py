@@ -50,7 +50,9 @@ def describe_effect(rule: Rule, controls: Controls | None = None) -> str:
     if controls is None and rule.severity == "mustPass" and not rule.rejects:
         return "blocks"
     outcome = result_of(rule, "violation").would_call_for(controls or Controls())
-    return "needs approval" if (rule.severity, outcome) == ("approvalRequired", "pause") else _EFFECTS[outcome]
+    if (rule.severity, outcome) == ("approvalRequired", "pause"):
+        return f"needs approval {rule.approval.words}".strip()
+    return _EFFECTS[outcome]
 
 
 def describe_tools(rule: Rule) -> str:

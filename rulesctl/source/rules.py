@@ -6,7 +6,9 @@ import msgspec
 
 from rulesctl.language.expressions import AllOf, Always, AnyOf, Computed, Condition, Not, Total, atoms, find, short_form
 from rulesctl.language.paths import parse_path
+from rulesctl.language.periods import read_period
 from rulesctl.language.reads import sides_of
+from rulesctl.model.approvals import Approval
 from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rules import PHASES, Edit, Judged, Phase, Rule
 from rulesctl.model.tool_names import is_glob, matches_any
@@ -47,7 +49,12 @@ def read_rule(document: Document) -> Rule:
         description=data.get("description", ""),
         speaker=data.get("speaker"),
         with_conversation=data.get("withConversation", False),
+        approval=_approval(data.get("approval", {})),
     )
+
+
+def _approval(given: dict[str, Any]) -> Approval:
+    return Approval(int(given.get("people", 1)), read_period(given["timeout"]) if "timeout" in given else None)
 
 
 def read_guarantee(document: Document) -> Guarantee:

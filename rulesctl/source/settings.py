@@ -4,6 +4,7 @@ import unicodedata
 
 import msgspec
 
+from rulesctl.language.periods import read_period
 from rulesctl.model.settings import SITUATIONS, Access, Controller, Controls, Member, Policy
 from rulesctl.source.document import Document
 
@@ -17,7 +18,8 @@ def read_policy(document: Document) -> Policy:
         for name, each in given.items()
         if (others := set(each.get("alternatives", ())) - {getattr(defaults, SITUATIONS[name])})
     }
-    return Policy(defaults, alternatives, data.get("requireMission"), data.get("recordPayloads", False))
+    timeout = read_period(data["approvalTimeout"]) if "approvalTimeout" in data else None
+    return Policy(defaults, alternatives, data.get("requireMission"), data.get("recordPayloads", False), timeout)
 
 
 def read_controller(document: Document) -> Controller:

@@ -39,6 +39,9 @@ def _differences(old: Rule, new: Rule, controls: Controls) -> Iterator[str]:
         # Where the policy gives both one outcome, only the rules' own words tell them apart.
         under = None if describe_effect(old, controls) == describe_effect(new, controls) else controls
         yield f"now {describe_effect(new, under)} (was: {describe_effect(old, under)})"
+    if old.approval != new.approval:
+        was_needed, needed = (rule.approval.words or "by one person" for rule in (old, new))
+        yield f"a pause is now approved {needed} (was {was_needed})"
     if meaning(old.condition) != meaning(new.condition):
         effect = "is judged" if new.judged else describe_effect(new, controls)
         yield from condition_differences(old.condition, new.condition, effect)

@@ -20,9 +20,18 @@ from rulesctl.runtime.store import Connection, Store
 from rulesctl.runtime.store.calls import PendingFacts
 from rulesctl.runtime.store.facts import StoredFacts
 from rulesctl.runtime.store.jobs import StoredJob, job_of
-from rulesctl.runtime.store.pauses import Pause, Waiting, find_pause, paused_step, save_decision, waiting_pauses
+from rulesctl.runtime.store.pauses import (
+    Pause,
+    Waiting,
+    deadline_of,
+    find_pause,
+    paused_step,
+    save_decision,
+    waiting_pauses,
+)
 from rulesctl.runtime.store.releases import access_for, stored_rulebook
 from rulesctl.runtime.store.runs import Run
+from rulesctl.runtime.store.trail import find_event
 
 _DONE = {"approve": "Approved", "deny": "Denied", "reevaluate": "Re-evaluated"}
 
@@ -43,19 +52,43 @@ def act(store: Store, id: str, action: Action, person: Person, reason: str, *, k
     with store.write() as connection:
         run, pause = Run(connection, seen.run), find_pause(connection, id)
         _authorise(connection, pause, action, person)
-        if pause != seen:
+        if pause.results != seen.results:
             raise Conflict(f"Someone re-evaluated the checkpoint {id} meanwhile.\nLook at it again.")
         outcome: Outcome = "continue" if action == "approve" else "reject" if keep_going else "stop"
         if action == "reevaluate":
             outcome = decide(results, job.terms.controls, None, None).outcome
+        if outcome == "continue" and (action == "approve" or pause.people > 1):
+            # A re-evaluation can be swayed by its reason, so one that clears counts as only that person's approval.
+            pause = _approved_by(pause, person)
+            outcome = "pause" if len(pause.approvers) < pause.people else outcome
+        if action == "reevaluate" and (outcome != "pause" or any(result.holds_up for result in results)):
+            pause = _with_results(connection, job, pause, results)
         state: Any = {"continue": "approved", "pause": "paused"}.get(outcome, "denied")
         note = f"{_DONE[action]} by {person.email}: {reason}"
-        save_decision(connection, pause._replace(state=state, results=tuple(results), note=note))
+        save_decision(connection, pause._replace(state=state, note=note))
         acted = Acted(action, person.email, reason, pause.tool, pause.phase, job.digest, tuple(results))
         run.record(acted, outcome=outcome, checkpoint=id)
         if outcome == "stop":
             run.end("stopped", note)
     return outcome
+
+
+def _approved_by(pause: Pause, person: Person) -> Pause:
+    if person.email.lower() in pause.approvers:
+        raise Conflict(f"You have approved this step already.\nIt takes {pause.people} different people.")
+    return pause._replace(approvers=(*pause.approvers, person.email.lower()))
+
+
+def _with_results(connection: Connection, job: StoredJob, pause: Pause, results: Sequence[RuleResult]) -> Pause:
+    """A new cause brings its own rule's terms, and those who approved before have not seen it."""
+    judged = pause._replace(results=tuple(results))
+    if not (new := {cause.rule for cause in judged.causes} - {cause.rule for cause in pause.causes}):
+        return judged
+    rulebook = stored_rulebook(connection, job.digest)
+    approval = rulebook.policy.approval_for(*(rule for rule in rulebook.rules if rule.id in new))
+    deadlines = pause.deadline, deadline_of(find_event(connection, pause.id).time, approval)
+    deadline = min(filter(None, deadlines), default=None)
+    return judged._replace(people=max(pause.people, approval.people), approvers=(), deadline=deadline)
 
 
 def _authorise(connection: Connection, pause: Pause, action: Action, person: Person) -> StoredJob:

@@ -25,7 +25,8 @@ def hand_to_prompt(job: Job, decision: Decision) -> bool:
         run = Run(connection, job.run_id)
         pause = pauses.find_pause(connection, str(decision.checkpoint_id))
         access = job.bundle.rulebook.access or access_for(connection, job_of(connection, run.id))
-        if access is not None or "approve" not in pause.actions:
+        # A prompt is one person, who may answer at any time.
+        if access is not None or "approve" not in pause.actions or pause.people > 1 or pause.deadline:
             return False
         entry = Entry(run, job.checker, decision.pending)
         entry.let_through(entry.check(), find_event(connection, pause.id), counts=False)
@@ -46,6 +47,6 @@ def note_prompt_approval(job: Job, request: Request, call_id: str, person: str) 
                 act(job.store, pause.id, "approve", Person(person, operator=True), "Allowed at the permission prompt")
             with job.store.write() as connection:
                 entry = Entry(Run(connection, job.run_id), job.checker, job.in_context(request))
-                pauses.set_open(connection, pause.id, False)
+                pauses.close(connection, pauses.find_pause(connection, pause.id))
                 job.checker.keeper.remember(entry.check(), entry.facts)
             return

@@ -112,7 +112,7 @@ class Decider:
         """An approval that meets a halt is spent, so that nothing runs unseen when the halt is lifted."""
         if pause is None or pause.waits:
             return self._recorder.record(run, request, halted, step)[0]
-        pauses.set_open(run.connection, pause.id, False)
+        pauses.close(run.connection, pause)
         return self._recorder.record(run, request, halted, follows=pause.id)[0]
 
     def _open_pause(self, run: Run, request: Request, step: Step, is_settled: bool) -> Pause | None:
@@ -139,7 +139,9 @@ class Decider:
         elif decision.outcome == "continue" and (permit := entry.let_through(step, event)):
             return replace(decision, permit=permit)
         if decision.outcome == "pause":
-            pauses.add_pause(run.connection, event, identity.pause_keys(self._checker, request, step))
+            causes = [self._checker.rules[result.rule] for result in decision.results if result.holds_up]
+            approval = self._rulebook.policy.approval_for(*causes)
+            pauses.add_pause(run.connection, event, identity.pause_keys(self._checker, request, step), approval)
         elif decision.outcome == "stop":
             run.end("stopped", decision.reason)
         return decision
@@ -155,7 +157,7 @@ class Decider:
         decision, event = self._recorder.record(run, request, _decision_on(pause, step), follows=pause.id)
         if pause.waits:
             return decision
-        pauses.set_open(run.connection, pause.id, False)
+        pauses.close(run.connection, pause)
         if decision.refuses:
             return decision
         if step.phase == "after":
@@ -168,7 +170,7 @@ class Decider:
             pause = pauses.pause_of_run(connection, self._run_id, checkpoint_id)
         if pause.waits:
             return None
-        if request is not None and pause.state != "denied":
+        if request is not None and not pause.is_refused:
             return self.check(request)
         with self._store.write() as connection:
             run = Run(connection, self._run_id)
@@ -189,15 +191,15 @@ class Decider:
         # Of all that was decided, only what rests on facts or the time can have changed since.
         new = self._at_stake(step) - {result.rule for result in pause.results}
         overtaken = not all(is_timeless(self._checker.rules[name].condition) for name in new)
-        if pause.open and (pause.state == "denied" or not overtaken):
+        if pause.open and (pause.is_refused or not overtaken):
             return self._take_up(run, entry, request, step, pause)
-        pauses.set_open(run.connection, pause.id, False)
+        pauses.close(run.connection, pause)
         spent = (
             "The job's earlier steps or the time have changed the answer since the approval."
             if pause.open
             else "The approval has been used."
         )
-        note = pause.note if pause.state == "denied" else f"{spent} Ask for the step again."
+        note = pause.note if pause.is_refused else f"{spent} Ask for the step again."
         refusal = Decision("reject", pause.fired, step.filtered_input, None, pause.results, note=note)
         return self._recorder.record(run, request, refusal, follows=pause.id)[0]
 
@@ -222,6 +224,8 @@ def _halted(run: Run, step: Step) -> Decision | None:
 
 
 def _decision_on(pause: Pause, step: Step) -> Decision:
-    outcomes: dict[str, Outcome] = {"paused": "pause", "approved": "continue", "denied": "reject"}
+    outcomes: dict[str, Outcome] = {"paused": "pause", "approved": "continue"}
     output = step.filtered_output if pause.state == "approved" else None
-    return Decision(outcomes[pause.state], pause.fired, step.filtered_input, output, pause.results, note=pause.note)
+    return Decision(
+        outcomes.get(pause.state, "reject"), pause.fired, step.filtered_input, output, pause.results, note=pause.note
+    )

@@ -122,7 +122,7 @@ class Job(BaseJob):
             run = Run(connection, self.run_id)
             if run.state != "running" or self._incapable:
                 return
-            unclaimed = [pause for pause in pauses.open_pauses(connection, run.id) if pause.state != "denied"]
+            unclaimed = [pause for pause in pauses.open_pauses(connection, run.id) if not pause.is_refused]
             if unclaimed and leave_paused:
                 return
             if paused := [pause.id for pause in unclaimed if pause.waits]:

@@ -118,7 +118,7 @@ def abandon(run: Run, permit: str, state: CallState) -> None:
         for share in row.shares:
             take_back(share, facts)
         if row.claimed:
-            pauses.set_open(connection, row.checkpoint, True)
+            pauses.reopen(connection, row.checkpoint)
     run.record(CallAbandoned(row.tool, state.value), checkpoint=row.checkpoint)
 
 

@@ -2,13 +2,14 @@
 
 from rulesctl.runtime.events import now
 from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.pauses import WAITING
 
 
 def due_notices(connection: Connection) -> dict[str, int]:
     """The waiting checkpoints that should be posted now, each with the number of attempts so far."""
-    query = """SELECT pauses.id, coalesce(attempts, 0) FROM pauses LEFT JOIN notices ON notices.pause = pauses.id
-        WHERE open = 1 AND state = 'paused' AND (attempts IS NULL OR due <= ?)"""
-    return dict(connection.execute(query, (now(),)).fetchall())
+    query = f"""SELECT pauses.id, coalesce(attempts, 0) FROM pauses LEFT JOIN notices ON notices.pause = pauses.id
+        WHERE {WAITING} AND (attempts IS NULL OR due <= ?)"""
+    return dict(connection.execute(query, (now(), now())).fetchall())
 
 
 def lease_notice(connection: Connection, pause: str, until: str) -> int | None:

@@ -1,15 +1,21 @@
 """Paused checkpoints."""
 
+from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from rulesctl.model.approvals import Approval
 from rulesctl.model.decisions import Decision, RuleResult
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Phase
-from rulesctl.runtime.events import Action, Checked, Event, to_json
+from rulesctl.model.wording import count_of
+from rulesctl.runtime.events import Action, Checked, Event, now, timestamp, to_json
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.trail import find_event
+
+PauseState = Literal["paused", "approved", "denied", "expired"]
+_LONGEST_TIMEOUT = 100 * 366 * 86_400  # a longer one is past the dates that Python has
 
 
 class Pause(NamedTuple):
@@ -17,14 +23,27 @@ class Pause(NamedTuple):
     run: str
     tool: str
     phase: Phase
-    state: Literal["paused", "approved", "denied"]
+    state: PauseState
     open: bool  # until its decision is claimed, or its job ends
     results: tuple[RuleResult, ...]  # the rules shown, as last judged
     note: str
+    people: int = 1  # how many must approve
+    approvers: tuple[str, ...] = ()  # those who have
+    deadline: str | None = None  # for its approval to be given and claimed
+
+    @property
+    def is_refused(self) -> bool:
+        return self.state in ("denied", "expired")
 
     @property
     def waits(self) -> bool:
         return self.open and self.state == "paused"
+
+    @property
+    def needs(self) -> str:
+        """What it still takes, such as "1 more approval by 2027-01-04T16:00:00 UTC"."""
+        left = count_of(self.people - len(self.approvers), "more approval" if self.approvers else "approval")
+        return f"{left} by {self.deadline[:19]} UTC" if self.deadline else left
 
     @property
     def fired(self) -> list[str]:
@@ -52,7 +71,8 @@ class Waiting(NamedTuple):
         pause = self.pause
         about = {"id": pause.id, "run": pause.run, "tool": pause.tool, "phase": pause.phase, "mission": self.mission}
         causes = [{"rule": cause.rule, "verdict": cause.verdict, "reason": cause.reason} for cause in pause.causes]
-        return {**about, "since": self.since, "causes": causes, "actions": pause.actions}
+        approval = {"people": pause.people, "approvers": pause.approvers, "deadline": pause.deadline}
+        return {**about, "since": self.since, "causes": causes, "actions": pause.actions, **approval}
 
 
 class PauseKeys(NamedTuple):
@@ -63,11 +83,17 @@ class PauseKeys(NamedTuple):
     given: str  # of the input without the values that the framework filled in
 
 
-_COLUMNS = "pauses.id, pauses.run, tool, phase, state, open, results, note"
+_COLUMNS = "pauses.id, pauses.run, tool, phase, state, open, results, note, people, approvers, deadline"
+WAITING = "open = 1 AND state = 'paused' AND (deadline IS NULL OR deadline > ?)"  # given the time
 
 
 def _pause(row: Any) -> Pause:
-    return Pause._make((*row[:5], bool(row[5]), msgspec.json.decode(row[6], type=tuple[RuleResult, ...]), row[7]))
+    """A pause expires by the clock alone, so that no process has to be running for it."""
+    results, approvers = msgspec.json.decode(row[6], type=tuple[RuleResult, ...]), tuple(msgspec.json.decode(row[9]))
+    pause = Pause._make((*row[:5], bool(row[5]), results, row[7], row[8], approvers, row[10]))
+    if pause.state == "expired" or (pause.open and pause.state != "denied" and (pause.deadline or "z") <= now()):
+        return pause._replace(state="expired", note=f"The pause timed out at {str(pause.deadline)[:19]} UTC.")
+    return pause
 
 
 def _select(connection: Connection, where: str, *values: str) -> list[Pause]:
@@ -107,8 +133,8 @@ def open_pauses_of_call(connection: Connection, run: str, input_key: str, given_
 def waiting_pauses(connection: Connection) -> list[Waiting]:
     """Every checkpoint that waits for a person, oldest first."""
     query = f"""SELECT {_COLUMNS}, mission, time FROM pauses JOIN events ON events.id = event
-        WHERE open = 1 AND state = 'paused' ORDER BY event"""
-    return [Waiting(_pause(row), *row[-2:]) for row in connection.execute(query).fetchall()]
+        WHERE {WAITING} ORDER BY event"""
+    return [Waiting(_pause(row), *row[-2:]) for row in connection.execute(query, (now(),)).fetchall()]
 
 
 def paused_step(connection: Connection, pause: Pause) -> tuple[Checked, dict[str, Any]]:
@@ -123,17 +149,28 @@ def paused_decision(connection: Connection, pause: Pause) -> Decision:
     return Decision("pause", pause.fired, shown["input"], None, pause.results, pause.id, failed=checked.failed)
 
 
-def add_pause(connection: Connection, event: Event, keys: PauseKeys) -> None:
+def deadline_of(paused_at: str, approval: Approval) -> str | None:
+    seconds = min(approval.timeout or 0, _LONGEST_TIMEOUT)
+    return timestamp(datetime.fromisoformat(paused_at) + timedelta(seconds=seconds)) if seconds else None
+
+
+def add_pause(connection: Connection, event: Event, keys: PauseKeys, approval: Approval) -> None:
     checked = event.body_as(Checked)
     row = (event.id, event.number, event.run, keys.fingerprint, checked.tool, checked.phase, to_json(checked.results))
-    query = "INSERT INTO pauses VALUES (?, ?, ?, ?, ?, ?, 'paused', 1, ?, '', ?, ?)"
-    connection.execute(query, (*row, keys.input, keys.given))
+    query = "INSERT INTO pauses VALUES (?, ?, ?, ?, ?, ?, 'paused', 1, ?, '', ?, ?, ?, '[]', ?)"
+    connection.execute(query, (*row, keys.input, keys.given, approval.people, deadline_of(event.time, approval)))
 
 
 def save_decision(connection: Connection, pause: Pause) -> None:
-    query = "UPDATE pauses SET state = ?, results = ?, note = ? WHERE id = ?"
-    connection.execute(query, (pause.state, to_json(pause.results), pause.note, pause.id))
+    query = "UPDATE pauses SET state = ?, results = ?, note = ?, people = ?, approvers = ?, deadline = ? WHERE id = ?"
+    approval = pause.people, to_json(pause.approvers), pause.deadline
+    connection.execute(query, (pause.state, to_json(pause.results), pause.note, *approval, pause.id))
 
 
-def set_open(connection: Connection, id: str, open: bool) -> None:
-    connection.execute("UPDATE pauses SET open = ? WHERE id = ?", (int(open), id))
+def close(connection: Connection, pause: Pause) -> None:
+    """Its decision has been claimed, or can no longer be."""
+    connection.execute("UPDATE pauses SET open = 0, state = ? WHERE id = ?", (pause.state, pause.id))
+
+
+def reopen(connection: Connection, id: str) -> None:
+    connection.execute("UPDATE pauses SET open = 1 WHERE id = ?", (id,))

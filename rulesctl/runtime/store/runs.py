@@ -85,7 +85,9 @@ class Run:
         """Whatever was still open can no longer be decided or claimed."""
         self.state, self.reason = state, reason.replace("\0", "")
         self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
-        self.connection.execute("UPDATE pauses SET open = 0 WHERE run = ? AND open = 1", (self.id,))
+        lapsed = "CASE WHEN deadline <= ? AND state <> 'denied' THEN 'expired' ELSE state END"
+        query = f"UPDATE pauses SET open = 0, state = {lapsed} WHERE run = ? AND open = 1"
+        self.connection.execute(query, (now(), self.id))
         self.connection.execute("DELETE FROM calls WHERE run = ? AND input_key = ''", (self.id,))  # approved outputs
         self.connection.execute("UPDATE calls SET claimed = 0 WHERE run = ?", (self.id,))
         self.record(JobEnded(state, reason, by))

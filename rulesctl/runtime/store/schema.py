@@ -59,6 +59,10 @@ MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
         "ALTER TABLE pauses ADD COLUMN input_key TEXT",
         "ALTER TABLE pauses ADD COLUMN given_key TEXT",
         _key_open_pauses,
+        # How many people must approve, those who have, and the time by which the approval must be claimed.
+        "ALTER TABLE pauses ADD COLUMN people INTEGER NOT NULL DEFAULT 1",
+        "ALTER TABLE pauses ADD COLUMN approvers TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE pauses ADD COLUMN deadline TEXT",
         "CREATE INDEX open_pauses_by_input ON pauses (run, input_key) WHERE open = 1",
         "CREATE INDEX open_pauses_by_given ON pauses (run, given_key) WHERE open = 1",
         # Calls that were let through and have not finished, if a fact or an approval depends on them.

@@ -212,7 +212,7 @@ class OutputPaths(BaseModel):
 
 
 class PauseState(BaseModel):
-    state: Literal["paused", "approved", "denied"]
+    state: Literal["paused", "approved", "denied", "expired"]
     open: bool = Field(description="False once its decision has been claimed, or its job has ended.")
 
 
@@ -231,6 +231,9 @@ class Checkpoint(BaseModel):
     since: str
     causes: list[Cause]
     actions: list[Action] = Field(description="What this caller may do.")
+    people: int = Field(description="How many must approve.")
+    approvers: list[str] = Field(description="Those who have.")
+    deadline: str | None = Field(description="After it the step is rejected, even if it was approved.")
 
 
 class FullCheckpoint(Checkpoint, PauseState):
