@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.server.support import write_access
 from tests.support import ROOT, cli, cli_json, doc_blocks, guardrail
 
 PAGE = (ROOT / "docs/lint.md").read_text(encoding="utf-8")
@@ -30,6 +31,8 @@ def test_example(repo, code, verdict):
         repo.write("tools.yaml", TOOLS)
     else:
         repo.write("missions/shop/payments.yaml", guardrail())
+    if "access.yaml has one member" in ENTRIES[code]:
+        write_access(repo, {"lead": {"roles": ["policyMaker"]}})
     if language == "sh":
         subprocess.run(["sh", "-c", text], check=True)
     elif "kind: " in text.splitlines()[0]:
