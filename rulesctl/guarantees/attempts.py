@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from rulesctl.analysis.questions import Demand, Draft, examples
-from rulesctl.guarantees.conversations import conversations
+from rulesctl.guarantees.circumstances import circumstances
 from rulesctl.guarantees.results import Breach
 from rulesctl.guarantees.trials import Trial
 from rulesctl.language.expressions import Always, Condition, Leaf, Total, find
@@ -19,7 +19,7 @@ _MOST_CALLS = 1_000  # that are made to pass a count
 
 
 def attempts(trial: Trial, condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Breach | None]:
-    """Calls for which `if` is true: alone, adding up to a total, or after messages. Last, where it is unknown."""
+    """Calls for which `if` is true: alone, in a total, or with messages and a time. Last, where it is unknown."""
 
     def each_example(wanted: Demand, times: int = 1, varied: Sequence[str] = ()) -> Iterator[Breach | None]:
         for draft in islice(examples([wanted, *passes], start), _EXAMPLES) if is_name(start.tool) else ():
@@ -35,7 +35,7 @@ def attempts(trial: Trial, condition: Condition, passes: list[Demand], start: Dr
         for share, times in _shares(total):
             for fields in ((), varied) if varied else ((),):
                 yield from each_example(Demand(share, True, True), times, fields)
-    for earlier, call in conversations([Demand(condition, True, True), *passes], start) if is_name(start.tool) else ():
+    for earlier, call in circumstances([Demand(condition, True, True), *passes], start) if is_name(start.tool) else ():
         yield trial.run(earlier, [call])
     yield from each_example(Demand(condition, True, False))
 

@@ -148,6 +148,12 @@ def test_the_messages_before_a_call_are_shown(claim, check):
     assert prove(guarantee(claim), approval(claim)).status == "proved"
 
 
+@pytest.mark.parametrize("when", ['now.getHours("UTC") >= 8', 'now.getDayOfWeek("UTC") != 0'])
+def test_the_time_of_a_call_is_shown(when):
+    proof = prove(guarantee(), approval({"all": [above(100), {"expr": when}]}))
+    assert proof.status == "broken" and f" at {proof.breach.call.time.isoformat()}" in said(proof)
+
+
 def test_a_rule_for_messages_holds_no_call_up():
     said_x = {"field": "input.text", "contains": "x"}
     assert prove(guarantee(said_x, tools=["*"]), rule(check=said_x, speaker="user")).status == "broken"
