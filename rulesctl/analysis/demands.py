@@ -32,7 +32,7 @@ def impossible(demands: Sequence[Demand], entails: Entails) -> bool:
             case Count():
                 groups[parse_path(atom.field), "count", atom.where].append(demand)
             case Total():
-                groups[frozenset(atom.tools), atom.of, frozenset(atom.same)].append(demand)
+                groups[atom.summed].append(demand)
     broad = [each for each in demands if isinstance(each.condition, Leaf) and _is_broad(each)]
     if any(_no_values(group, broad) for group in groups.values()):
         return True
@@ -114,7 +114,9 @@ def _follows(narrow: Condition, wide: Condition, strict: bool, entails: Entails)
         upward = _bound_follows(narrow, wide, _UPWARD) and entails(few, many, strict)
         return upward or (_bound_follows(narrow, wide, _DOWNWARD) and entails(many, few, not strict))
     if isinstance(narrow, Total) and isinstance(wide, Total):
-        alike = (narrow.of, set(narrow.same)) == (wide.of, set(wide.same)) and globs_within(narrow.tools, wide.tools)
+        # A shared sum holds the calls of jobs whose rules have that very total, so no other bounds it.
+        alike = narrow.summed[1:] == wide.summed[1:] and globs_within(narrow.tools, wide.tools)
+        alike = alike and (narrow.across == "job" or narrow.summed == wide.summed)
         return alike and not strict and _bound_follows(narrow, wide, _UPWARD)
     return False
 

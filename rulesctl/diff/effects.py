@@ -14,7 +14,7 @@ from rulesctl.diff.hiding import hidden_from
 from rulesctl.engine.keeping.keeper import speakers_read
 from rulesctl.language.expressions import AllOf, AnyOf, Earlier, Expression, Not, Required, Total
 from rulesctl.language.paths import parse_path
-from rulesctl.language.reads import fields_of, look_backs, reads_past
+from rulesctl.language.reads import fields_of, look_backs, reads_past, shared_totals
 from rulesctl.model.decisions import result_of
 from rulesctl.model.messages import STEP_OF
 from rulesctl.model.rules import Edit, Phase, Rule
@@ -124,7 +124,7 @@ class Effects:
             words = f"What it hides is unknown in {name_of(memory)}, so it may change the result of {{}}."
             yield Effect(reader, words, not hides_more or memory.keep == "first")
         for reader in self._readers:
-            if not _may_meet_in_a_job(rule, reader):
+            if not _may_feed(rule, reader):
                 continue
             if rule.speaker in speakers_read(reader):
                 yield Effect(reader, "It changes the conversation, so it may change the result of {}.", True)
@@ -158,7 +158,7 @@ class Effects:
     def _uncounted(self, rule: Rule) -> Iterator[Effect]:
         """A call that is rejected before it runs is no earlier step, and adds to no total or Memory."""
         for reader in self._readers if "before" in rule.phases else ():
-            if not _may_meet_in_a_job(rule, reader):
+            if not _may_feed(rule, reader):
                 continue
             counted = [node.tools for node in _counted(reader.condition)]
             counted += [memory.steps for memory in reader.memories]
@@ -214,6 +214,11 @@ def may_reject(rule: Rule, controls: Controls) -> bool:
 
 def _may_meet_in_a_job(one: Rule, other: Rule) -> bool:
     return one.applies_in(other.scope) or other.applies_in(one.scope)
+
+
+def _may_feed(rule: Rule, reader: Rule) -> bool:
+    """Whether the calls that the rule meets may be among those that the reader looks back on."""
+    return _may_meet_in_a_job(rule, reader) or bool(shared_totals(reader.condition))
 
 
 def _may_meet(one: Rule, other: Rule) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from rulesctl.analysis.reach import may_cover
 from rulesctl.diff.effects import filters_input, may_reject, of_input
 from rulesctl.language.paths import parse_path
-from rulesctl.language.reads import fields_of
+from rulesctl.language.reads import fields_of, shared_totals
 from rulesctl.model.definitions import Definition, Memory
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
@@ -71,6 +71,8 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
             is_plain = len(keys) <= _MOST_IDS and all(key.isidentifier() and key.isascii() for key in keys)
             reached += find("|".join([*sorted(keys), _ANY_FIELD]) if is_plain else ".")
             reached += read([f"Rule|{_ESCAPE}", _WHOLE_INPUT])
+    if any(isinstance(each, Rule) and shared_totals(each.condition) for each in changed):
+        reached += find(f"across{_END}")
     ids = {each.id for each in was}
     if loosened := [rule for rule in rules if rule.id in ids or rule not in now]:
         likeness = _likeness(loosened)

@@ -7,6 +7,8 @@ from rulesctl.diff.controls import classify_under
 from rulesctl.diff.cover import Cover
 from rulesctl.diff.directions import Classified
 from rulesctl.diff.effects import Effects, explained
+from rulesctl.diff.shared_totals import effects_on_sums
+from rulesctl.language.reads import shared_totals
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule
 
@@ -36,11 +38,15 @@ class WholePolicy:
         """Of linked rules."""
         direction, witnesses, reason = own = classify_under(old, new, (self._books[0].policy, self._books[1].policy))
         rule = new or old
-        if direction == "equivalent" or rule is None:
+        shares = any(shared_totals(each.condition) for each in (old, new) if each)
+        effects = list(effects_on_sums(old, new, self._active[0])) if shares else []
+        if rule is None or (direction == "equivalent" and not effects):
             return own
-        effects = self._effects.of(old, new)
+        effects += self._effects.of(old, new)
         self.reached[rule.id] |= dict.fromkeys(effect.rule.id for effect in effects)
         reasons = [reason]
+        if direction == "equivalent":
+            return Classified("unknown", (), explained(effects))
         if direction == "tightens":
             reasons.append(explained(effects))
             direction = "unknown" if any(effect.may_loosen for effect in effects) else direction

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from rulesctl.engine.filters.steps import check_as_run, filter_input_again, filter_step
 from rulesctl.engine.keeping.keeper import Keeper, speakers_needed
 from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.engine.memory.totals import slots_of, stop_running
 from rulesctl.engine.payloads import TOO_DEEP, admit, as_plain_json
 from rulesctl.engine.plan import Plan
-from rulesctl.engine.step import Facts, PendingKeys, Step
+from rulesctl.engine.step import Facts, PendingKeys, Slot, Step
 from rulesctl.language.expressions import Total
 from rulesctl.language.markers import ABSENT
-from rulesctl.language.reads import is_timeless, look_backs
+from rulesctl.language.reads import is_timeless, look_backs, shared_totals
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import Decision, RuleResult, decide, result_of
 from rulesctl.model.errors import PayloadError
@@ -57,6 +58,7 @@ class Checker:
         self._plans: dict[str, _ToolPlans] = {}
         self._shared_plan = lru_cache(maxsize=_MOST_TOOLS)(lambda ids: Plan([self.rules[each] for each in ids]))
         self.may_pause = lru_cache(maxsize=_MOST_TOOLS)(self._may_pause)
+        self._shared_totals = lru_cache(maxsize=_MOST_TOOLS)(self._shared_totals_of)
         self.uses_facts = lru_cache(maxsize=_MOST_TOOLS)(self._uses_facts)
 
     def check(
@@ -131,10 +133,10 @@ class Checker:
             if not any(result.holds_up and result.severity != "approvalRequired" for result in before.results):
                 self.keeper.remember(before, facts)
             return before, None
-        if not self.keeper.is_idle:
-            self.keeper.remember(before, facts)
+        shares = [] if self.keeper.is_idle else self.keeper.remember(before, facts)
         after = None if call.output is ABSENT else self._check_output(call, facts)
         if not self.keeper.is_idle:
+            stop_running(shares, facts)
             self.keeper.remember(after or replace(before, phase="after", memo={}), facts)
         return before, after
 
@@ -194,6 +196,23 @@ class Checker:
         return any(
             rule.severity == "approvalRequired" or (rule.judged and rule.severity != "warning") for rule in rules
         )
+
+    def shared_slots(self, tool: str, input: Any, context: Any) -> list[Slot]:
+        """The tallies, shared with other jobs, that the call's checkpoints may read or add to."""
+        if not (totals := self._shared_totals(tool)):
+            return []
+        step = Step(tool, "before", admit(input), None, admit(context), None, input, None, context)
+        try:
+            return [slot for total in totals for slot in slots_of(total, step)]
+        except RecursionError:
+            raise PayloadError(TOO_DEEP) from None
+
+    def _shared_totals_of(self, tool: str) -> list[Total]:
+        read = [
+            node for phase in PHASES for rule in self.rules_for(tool, phase) for node in shared_totals(rule.condition)
+        ]
+        totals = (*read, *self.keeper.of_tool(tool).totals)
+        return list({node.summed: node for node in totals if node.across != "job"}.values())
 
     def _uses_facts(self, tool: str) -> bool:
         """Whether the tool's checkpoints write facts, or depend on facts or the time."""

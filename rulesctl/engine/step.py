@@ -1,13 +1,14 @@
 """One step at one checkpoint, and what checking it has found."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from rulesctl.engine.json_text import Held, json_in
 from rulesctl.engine.payloads import PLAIN, convert, visible
+from rulesctl.language.expressions import Across
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.paths import Key
 from rulesctl.language.values import OUT_OF_STEPS, Unknown
@@ -18,8 +19,27 @@ Truth = bool | None  # None is unknown
 Test = Callable[["Step", Any], Truth]  # takes the step, and the element inside a `where`
 
 
+class Slot(NamedTuple):
+    """Names the tally of one total, for one combination of `same` values."""
+
+    across: Across
+    within: int | None
+    total: str  # the hash of what is summed
+    key: str  # that of the values too. It is `total` itself for the calls whose values can't be read
+
+
+class Tallies(Protocol):
+    """The pages of `memory.tallies`, as one job sees them."""
+
+    def pages(self, slot: Slot) -> Mapping[int, str]: ...
+    def change(self, slot: Slot, page: int, changed: Callable[[str | None], str | None]) -> None: ...
+
+
 class Facts(Protocol):
     """What a job remembers of its earlier steps."""
+
+    @property
+    def tallies(self) -> Tallies: ...
 
     def get(self, key: str, /) -> str | None: ...
     def __setitem__(self, key: str, value: str, /) -> None: ...

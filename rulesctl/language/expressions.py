@@ -76,12 +76,27 @@ class Earlier(Node, frozen=True):
     latest: bool = False
 
 
+Across = Literal["job", "mission", "workspace"]
+
+
 class Total(Node, frozen=True):
     tools: tuple[str, ...]
     operator: Operator
     values: tuple[Number, ...]
     of: str | None = None
     same: tuple[str, ...] = ()
+    across: Across = "job"
+    within: int | None = None  # seconds
+
+    @property
+    def is_tallied(self) -> bool:
+        """Whether it has a window or is shared, and so is more than a fact of one job."""
+        return self.across != "job" or self.within is not None
+
+    @property
+    def summed(self) -> tuple[object, ...]:
+        """Equal for totals that compare the very same sum."""
+        return tuple(sorted(set(self.tools))), self.of, tuple(sorted(set(self.same))), self.across, self.within
 
     @property
     def phase(self) -> Literal["before", "after"]:

@@ -195,6 +195,11 @@ def sides_of(condition: Expression) -> set[str]:
     return {parse_path(field).side for field in fields_of(condition)}
 
 
+def shared_totals(condition: Expression) -> list[Total]:
+    """The totals to which other jobs add."""
+    return [node for node in find(condition, Total) if node.across != "job"]
+
+
 def look_backs(condition: Expression) -> list[Earlier | Total]:
     """The short forms that look at earlier steps."""
     return [node for node in tree.walk(condition) if isinstance(node, Earlier | Total)]

@@ -9,6 +9,7 @@ from rulesctl.language.expressions import Count, Earlier, Expression, Leaf, Scal
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.macros import MACROS
 from rulesctl.language.paths import AUTHOR_ROOTS, ITEM, parse_path, show_path
+from rulesctl.language.periods import period_words
 from rulesctl.language.reads import own_fields
 from rulesctl.language.spelling import MEMBER, listed, precedence, spell, spell_field
 
@@ -19,6 +20,7 @@ _READ_AS = {
     "link": "a link in",
     "command": "a command in",
 }
+_WHOSE_CALLS = {"job": "this job's", "mission": "this mission's", "workspace": "all jobs'"}
 _THAT_CALLS = "that call's "
 
 
@@ -157,7 +159,9 @@ def _asked_for(has: tree.Has, whose: str) -> str:
 def _compared(form: Leaf | Count | Total, compared: str, whose: str) -> str:
     if isinstance(form, Total):
         what = f"total of {form.of} over" if form.of else "number of"
-        return f"the {what} this job's calls of {' or '.join(form.tools)}{_same(form.same)} {compared}"
+        calls = f"{_WHOSE_CALLS[form.across]} calls of {' or '.join(form.tools)}{_same(form.same)}"
+        window = f" in the last {period_words(form.within)}" if form.within else ""
+        return f"the {what} {calls}{window} {compared}"
     subject = _field(form.field, whose)
     if isinstance(form, Count):
         only = f" (counting those where {describe_condition(form.where, whose)})" if form.where else ""

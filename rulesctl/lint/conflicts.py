@@ -73,7 +73,7 @@ def _subjects(wanted: Wanted) -> Sequence[Hashable]:
 def subject_of(node: Condition) -> Hashable | None:
     """Equal for comparisons of one value, read in one way. None for any other condition."""
     if isinstance(node, Total) and node.values:
-        return node.tools, node.of, node.same
+        return node.summed
     if isinstance(node, Count) and node.values:
         return node.field, node.where
     return (node.field, node.kind, node.read_as, bool(node.values)) if isinstance(node, Leaf) else None

@@ -106,6 +106,8 @@ def _unknown_key(error: Any, key: str, close: str | None, at: Pointer, document:
         fix = f"If it belongs under `{empty}:`, indent it further."
     elif key == "operator" and _spells_operator(error):
         fix = "In a Rule the operator is itself the key, as in `greaterThan: 100`."
+    elif key in ("across", "within") and "total" in given:
+        fix = "Write it inside `total`, beside `tool`."
     elif key in _OPERATORS and at[-1] == "total":
         fix = "Write the comparison beside `total`, not inside it."
     elif key in FORMS and (form := next((name for name in FORMS if name in given and name in allowed), None)):

@@ -10,6 +10,7 @@ from rulesctl.language.comparisons import OPERATORS, Kind
 from rulesctl.language.constants import settled
 from rulesctl.language.expressions import RESERVED, STEP_NAMES, Condition, Count, Expression, Leaf, Total
 from rulesctl.language.paths import parse_path, under
+from rulesctl.language.periods import read_period
 from rulesctl.language.reads import conversation_parts, sides_of
 from rulesctl.source.document import Document, Written, whole
 from rulesctl.source.problems import Pointer, Problem
@@ -111,7 +112,8 @@ class ExpressionReader:
             form = Count(path(data["count"]), operator, values, where, quantifier)
         else:
             spec = data["total"]
-            form = Total(listed(spec["tool"]), operator, values, spec.get("of"), _same(spec))
+            reach = spec.get("across", "job"), read_period(spec["within"]) if "within" in spec else None
+            form = Total(listed(spec["tool"]), operator, values, spec.get("of"), _same(spec), *reach)
             if form.of and parse_path(form.of).root == "payload":
                 message = "A total counts each call once, so it can't add up `payload`."
                 self._document.report("path", message, "Start the path at `input` or `output`.", *at, "total", "of")

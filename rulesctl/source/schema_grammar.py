@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from rulesctl.language.comparisons import OPERATORS, Operator
+from rulesctl.language.periods import PERIOD
 
 Schema = dict[str, Any]
 
@@ -178,5 +179,23 @@ DEFINITIONS: dict[str, Schema] = {
         "tool",
     ),
     "total": {"description": "A sum over the calls let through so far, and this one.", "type": "object"}
-    | _closed(_CALLS | {"of": ref("path", "The path of the amount to add up. Without it, calls are counted.")}, "tool"),
+    | _closed(
+        _CALLS
+        | {
+            "of": ref("path", "The path of the amount to add up. Without it, calls are counted."),
+            "across": {
+                "description": "Whose calls count: this job's, those of its mission's jobs, or every job's.",
+                "enum": ["job", "mission", "workspace"],
+                "default": "job",
+            },
+            "within": {
+                "description": "Only the calls of this last stretch of time count, such as `24h`.",
+                "type": "string",
+                "pattern": PERIOD,
+                "not": {"type": "string", "pattern": r"\n"},
+                "errorMessage": "must be a length of time\nWrite a whole number and s, m, h, d or w, such as `24h`.",
+            },
+        },
+        "tool",
+    ),
 }

@@ -193,3 +193,46 @@ def test_a_long_list_is_not_compared_pair_by_pair(monkeypatch, key, entry):
     old, new = (rule(**{key: list(map(entry, range(size)))}) for size in (300, 301))
     assert one_change(old, new).direction == "tightens"
     assert len(compared) < 300 * 20
+
+
+def shared(id="r", limit=500, **keys):
+    total = {"tool": "pay", "of": "input.amount", "across": "workspace", "within": "24h"} | keys.pop("total", {})
+    return rule(id, check={"total": total, "greaterThan": limit}, tools=["pay"], **keys)
+
+
+@pytest.mark.parametrize(
+    ("new", "direction"),
+    [
+        (shared(limit=400), "tightens"),
+        (shared(limit=600), "loosens"),
+        (shared(total={"within": "1d"}), None),
+        (shared(total={"within": "1h"}), "unknown"),
+        (shared(total={"across": "job"}), "unknown"),
+        (shared(total={"across": "mission"}), "unknown"),
+        (shared(total={"tool": ["pay", "wire"]}), "unknown"),  # that is another sum, which starts at nothing
+    ],
+)
+def test_only_the_limit_of_a_shared_total_has_a_plain_direction(repo, new, direction):
+    repo.write("r.yaml", shared())
+    base = repo.commit()
+    repo.write("r.yaml", new)
+    assert [each["direction"] for each in cli_json("diff", base)["changes"]] == [direction] * bool(direction)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "direction", "words"),
+    [
+        (shared(status="shadow"), None, "unknown", "Fewer jobs may add to the total that cap reads"),
+        (None, shared(status="shadow"), "unknown", "More jobs may add"),
+        (None, shared(), "tightens", "More jobs may add"),
+        (None, over(100, tools=["pay"], **REJECT), "unknown", "does not count for cap"),
+        (shared(status="shadow", total={"across": "mission"}), None, "equivalent", ""),
+    ],
+)
+def test_a_rule_of_one_mission_bears_on_a_total_that_another_reads(repo, old, new, direction, words):
+    repo.write("missions/a/cap.yaml", shared("cap"))
+    repo.write("missions/b/r.yaml", old or "")
+    base = repo.commit()
+    repo.write("missions/b/r.yaml", new or "")
+    [change] = [each for each in cli_json("diff", base)["changes"] if each["id"] == "r"]
+    assert change["direction"] == direction and words in change["reason"]

@@ -199,6 +199,7 @@ def earlier(rng, place):
 
 def total(rng, place):
     of = maybe(rng, 0.8, of=rng.choice(["input.n", "input.n", "output.n", "context.n"]))
+    of |= maybe(rng, 0.3, across=rng.choice(["mission", "workspace"]))
     return {"total": calls(rng) | of, rng.choice(NUMBER_OPERATORS): rng.sample(LIMITS, rng.randint(1, 2))}
 
 

@@ -118,9 +118,10 @@ def new_job(rng, repo):
     pytest.fail("lint refuses every generated set of rules")
 
 
-def test_the_same_rules_fire_in_a_job_whose_calls_overlap_fail_and_are_rejected(repo):
+def test_the_same_rules_fire_in_a_job_whose_calls_overlap_fail_and_are_rejected(repo, monkeypatch):
     seen = Counter()
-    for rng in seeded(0.25):
+    for round, rng in enumerate(seeded(0.25)):
+        monkeypatch.setenv("RULESCTL_STORE", str(repo.root / f"{round}.db"))  # or the jobs would share totals
         (documents, job), calls = new_job(rng, repo), []
         for number in range(20):
             running = [call for call in calls if call.ended is None]

@@ -9,7 +9,7 @@ from rulesctl.runtime.store.trail import Filter, read_events
 from tests.support import rule
 
 LARGE = rule("large", "approvalRequired", tools=["pay"])
-TABLES = ("bundles", "releases", "runs", "jobs", "events", "pauses", "facts", "calls", "pending_facts")
+TABLES = ("bundles", "releases", "runs", "jobs", "events", "pauses", "facts", "calls", "pending_facts", "tallies")
 
 
 def decide(decision, action="approve", email="lead@corp.example", **options):

@@ -110,7 +110,12 @@ class Keeper:
                 if _if_unfinished(node, running) is None
                 for fact in earlier.pending_truths(node, step)
             ),
-            *(fact for node in kept.totals if node.phase == "after" for fact in totals.pending_sums(node, step)),
+            *(
+                fact
+                for node in kept.totals
+                if node.phase == "after" and not node.is_tallied
+                for fact in totals.pending_sums(node, step)
+            ),
             *(writer.layout.pending(key) for writer in kept.memories for key, _ in writer.unfinished(running)),
         ]
 
@@ -128,12 +133,13 @@ class Keeper:
                     entries.write(writer.layout, written, facts, is_a_set=writer.is_a_set)
             if kept.conversation:
                 conversation.keep(kept.conversation, step, facts)
-        return [
-            share
-            for node in kept.totals
-            if node.phase == step.phase
-            for share in totals.remember_share(node, known, facts)
-        ]
+        shares = []
+        for node in kept.totals:
+            if node.phase == step.phase:
+                shares += totals.remember_share(node, known, facts)
+            elif node.phase == "after" and node.is_tallied:
+                shares += totals.remember_running(node, known, facts)
+        return shares
 
 
 def _without_output(step: Step) -> Step:

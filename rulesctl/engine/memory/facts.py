@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Final, Literal, NamedTuple
 
+from rulesctl.engine.memory.tallies import ForgottenTallies, KeptTallies
 from rulesctl.engine.step import Facts
 
 UNKNOWN: Final = "unknown"
@@ -13,15 +14,22 @@ _WORDS = {True: "yes", False: "no", None: UNKNOWN}
 class KeptFacts(dict[str, str]):
     """Facts in this process alone, for tests and replays."""
 
+    def __init__(self, tallies: KeptTallies | None = None) -> None:
+        self.tallies = tallies or KeptTallies()
+
     def under(self, prefix: str) -> Iterable[tuple[str, str]]:
         return [(key, fact) for key, fact in self.items() if key.startswith(prefix)]
 
     def copy(self) -> "KeptFacts":
-        return KeptFacts(self)
+        copy = KeptFacts(self.tallies.copy())
+        copy.update(self)
+        return copy
 
 
 class Forgotten:
     """Facts that are all unknown."""
+
+    tallies = ForgottenTallies()
 
     def get(self, key: str, /) -> str:
         return UNKNOWN

@@ -31,6 +31,8 @@ class Key(NamedTuple):
 
 def subject(node: Earlier | Total) -> str:
     """Names what is remembered. Totals that differ only in their limit share it."""
+    if isinstance(node, Total) and node.is_tallied:
+        return _hashed(node.summed)
     return _hashed(node if isinstance(node, Earlier) else (node.tools, node.of, node.same))
 
 
@@ -42,7 +44,8 @@ def _hashed(subject: Any) -> str:
 def keys_of(node: Earlier | Total, step: Step) -> list[Key] | None:
     """One for each combination of the call's `same` values. An absent field equals nothing, but shares a total."""
     choices = []
-    for field in node.same:
+    # Jobs share a total in whatever order their rules list the fields.
+    for field in sorted(set(node.same)) if isinstance(node, Total) and node.is_tallied else node.same:
         nodes = select(parse_path(field), step)
         if any(each is UNREADABLE for each in nodes):
             return None

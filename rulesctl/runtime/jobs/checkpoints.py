@@ -1,6 +1,7 @@
 """Deciding a job's checkpoints: check, judge, match against approvals and record, as one step under the run's lock."""
 
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -56,7 +57,9 @@ class Decider:
             run = Run(connection, self._run_id)
             if request.output is not ABSENT and run.state == "running":
                 # The call has run, so what depends on it is unknown from here on.
-                self._checker.keeper.remember(self._unread(request), StoredFacts(connection, run.id), failed=True)
+                step, facts = self._unread(request), StoredFacts(connection, run.id)
+                facts.tallies.lock(self._checker.shared_slots(step.tool, step.input, step.context))
+                self._checker.keeper.remember(replace(step, now=datetime.now(UTC)), facts, failed=True)
             return self._recorder.record(run, request, Decision("reject", [], None, note=note))[0]
 
     def _unread(self, request: Request) -> Step:
@@ -77,6 +80,9 @@ class Decider:
                 run = Run(connection, self._run_id)
                 if run.state != "running":
                     ended = answer_once_ended(run)
+                    if request.phase == "after" and early is None and not (ahead or run.is_erased):
+                        with suppress(PayloadError):
+                            Entry(run, checker, request).finish_late()
                     return ended if ahead else self._recorder.record(run, request, ended)[0]
                 entry = Entry(run, checker, request)
                 step = early or entry.check()

@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.memory.facts import UNKNOWN, remember_truth
-from rulesctl.engine.memory.totals import take_back
-from rulesctl.engine.step import Step
+from rulesctl.engine.memory.tallies import UNKNOWN_AMOUNT
+from rulesctl.engine.memory.totals import leaving_out, stop_running, take_back
+from rulesctl.engine.step import Slot, Step
 from rulesctl.runtime.calls.checkpoints import SPENT, Request
 from rulesctl.runtime.calls.states import CallState
 from rulesctl.runtime.events import CallAbandoned, Event
@@ -19,16 +20,20 @@ from rulesctl.runtime.store import calls, pauses
 from rulesctl.runtime.store.facts import StoredFacts
 from rulesctl.runtime.store.keys import input_key
 from rulesctl.runtime.store.runs import Run
+from rulesctl.runtime.store.tallies import delete_expired
 
 
 class Entry:
-    """One call in the account, for as long as its run is locked."""
+    """One call in the account, for as long as its run is locked. It locks the totals that it shares too."""
 
     def __init__(self, run: Run, checker: Checker, request: Request) -> None:
         self._run, self._checker, self._request = run, checker, request
         self._uses_facts = checker.uses_facts(request.tool)
         self.row = self._find() if self._uses_facts or request.permit or checker.may_pause(request.tool) else None
         self.facts = StoredFacts(run.connection, run.id)
+        self._shares = self.row.shares if self.row else ()
+        slots = checker.shared_slots(request.tool, request.input, request.context)
+        self.facts.tallies.lock([*slots, *_slots(self.row)])
 
     def _key(self) -> str:
         return input_key(self._request.tool, stable_input(self._checker, self._request))
@@ -53,9 +58,10 @@ class Entry:
     def check(self) -> Step:
         """The step against the job's past, in which the call itself has no part."""
         request, pending = self._request, calls.PendingFacts(self._run.connection, self._run.id, self.row)
-        return self._checker.check(
-            *request[:3], request.context, self.facts, pending, request.runs_as, datetime.now(UTC)
-        )
+        with leaving_out(self._shares if request.phase == "before" else (), self.facts):
+            return self._checker.check(
+                *request[:3], request.context, self.facts, pending, request.runs_as, datetime.now(UTC)
+            )
 
     def let_through(self, step: Step, event: Event, *, claimed: bool = False, counts: bool = True) -> str | None:
         """Gives the call's permit, if it needs a row. Unless it `counts`, it adds nothing to totals yet."""
@@ -65,7 +71,10 @@ class Entry:
         if self.row:
             CallState(self.row.state).to(CallState.LET_THROUGH)
             calls.remove_call(self._run.connection, self.row)
+            stop_running(self._shares, self.facts)
         shares = tuple(self._checker.keeper.remember(step, self.facts)) if counts else ()
+        if new_pages := self.facts.tallies.new_pages:  # so the table grows only with what windows still reach
+            delete_expired(self._run.connection, 4 * new_pages)
         pending = self._checker.keeper.pending(step)
         if not (shares or pending or needs_row):
             return None
@@ -83,6 +92,7 @@ class Entry:
             return
         _move(self.row, CallState.FINISHED)
         pending = calls.remove_call(self._run.connection, self.row)
+        stop_running(self._shares, self.facts)
         overtaken = {fact.key: self.facts.get(fact.key) for fact in pending if fact.keep == "overtaken"}
         self._checker.keeper.remember(step, self.facts, failed=self._request.failed)
         for key, keep in pending:
@@ -92,6 +102,11 @@ class Entry:
                 calls.overtake(self._run.connection, self.row, key)
             elif key in overtaken and overtaken[key] != self.facts.written[key]:
                 self.facts[key] = UNKNOWN  # it began first and ended last, so either word may be the newer
+
+    def finish_late(self) -> None:
+        """For a call that returns after its job has ended. Other jobs may be waiting for its amount."""
+        if self.row and any(share.is_running for share in self._shares):
+            self.finish(self.check())
 
     def hand_over(self, event: Event, step: Step) -> str:
         """The permit for an approved output, with which a caller that never got it can give the approval back."""
@@ -105,14 +120,16 @@ class Entry:
 def abandon(run: Run, permit: str, state: CallState) -> None:
     """A permit that has been used or given back already changes nothing."""
     connection, facts = run.connection, StoredFacts(run.connection, run.id)
-    if (row := calls.call_with_permit(connection, run.id, permit)) is None:
+    if run.is_erased or (row := calls.call_with_permit(connection, run.id, permit)) is None:
         return
     _move(row, state)
+    facts.tallies.lock(_slots(row))
     if state is CallState.SUSPENDED:
         calls.set_call_state(connection, row, state)
     elif state is CallState.LOST:
         for fact in calls.remove_call(connection, row):
             remember_truth(fact, None, facts)
+        stop_running(row.shares, facts, UNKNOWN_AMOUNT)
     else:
         calls.remove_call(connection, row)
         for share in row.shares:
@@ -120,6 +137,10 @@ def abandon(run: Run, permit: str, state: CallState) -> None:
         if row.claimed:
             pauses.reopen(connection, row.checkpoint)
     run.record(CallAbandoned(row.tool, state.value), checkpoint=row.checkpoint)
+
+
+def _slots(row: calls.OpenCall | None) -> list[Slot]:
+    return [share.slot for share in row.shares if share.slot] if row else []
 
 
 def _move(row: calls.OpenCall, state: CallState) -> None:

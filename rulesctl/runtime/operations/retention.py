@@ -14,6 +14,7 @@ from rulesctl.runtime.store import Connection, Store, erasure
 from rulesctl.runtime.store.erasure import Erasable
 from rulesctl.runtime.store.releases import newest_access
 from rulesctl.runtime.store.runs import Run
+from rulesctl.runtime.store.tallies import delete_expired
 
 _TURN_SECONDS = 0.05  # of one transaction. Checkpoints get their turn between two
 _REST_SECONDS = 0.03  # longer than a waiting SQLite writer sleeps between its first tries
@@ -89,8 +90,17 @@ def erase(
         advance(summary.events)
         waiting = waiting or _a_few(runs)
         time.sleep(_REST_SECONDS * (store.backend.writers == 1))
+    _delete_expired_tallies(store)
     store.scrub(whatever_it_takes=selection.before is None)
     return summary
+
+
+def _delete_expired_tallies(store: Store) -> None:
+    while True:
+        with store.write() as connection:
+            if delete_expired(connection, 1000):
+                return
+        time.sleep(_REST_SECONDS * (store.backend.writers == 1))
 
 
 def _a_few(runs: Iterator[Erasable]) -> list[str]:

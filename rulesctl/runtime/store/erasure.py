@@ -9,7 +9,14 @@ from rulesctl.runtime.store.transactions import Store
 
 _PAGE = 1000
 # The tables with a run's rows, but for `runs` and `events`, each with the column that tells those rows apart.
-RUN_TABLES = {"jobs": "run", "pauses": "id", "facts": "key", "calls": "permit", "pending_facts": "key"}
+RUN_TABLES = {
+    "jobs": "run",
+    "pauses": "id",
+    "facts": "key",
+    "calls": "permit",
+    "pending_facts": "key",
+    "tallies": "key",
+}
 # Where a text may be: by table, its key, its run and the columns.
 _TEXTS = {
     "runs": ("id", "id", "id || ' ' || reason"),

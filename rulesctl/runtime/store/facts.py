@@ -1,12 +1,14 @@
 """A job's facts for `earlier`, `total` and Memories, read and written under its run's lock."""
 
 from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.tallies import StoredTallies
 
 
 class StoredFacts:
     def __init__(self, connection: Connection, run: str) -> None:
         self._connection, self._run = connection, run
         self.written: dict[str, str] = {}
+        self.tallies = StoredTallies(connection, run)
 
     def get(self, key: str, /) -> str | None:
         row = self._connection.execute("SELECT value FROM facts WHERE run = ? AND key = ?", (self._run, key)).fetchone()

@@ -77,6 +77,12 @@ MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
             run TEXT NOT NULL, key TEXT NOT NULL, number BIGINT NOT NULL, keep TEXT NOT NULL,
             PRIMARY KEY (run, key, number))""",
         "CREATE INDEX pending_facts_by_call ON pending_facts (run, number)",
+        # Totals with a window, and those that jobs share. Only a job's own has a `run`. `expires` is a Unix time.
+        """CREATE TABLE tallies (
+            key TEXT NOT NULL, page BIGINT NOT NULL, value TEXT NOT NULL, run TEXT, expires BIGINT,
+            PRIMARY KEY (key, page))""",
+        "CREATE INDEX tallies_by_run ON tallies (run) WHERE run IS NOT NULL",
+        "CREATE INDEX tallies_by_expiry ON tallies (expires) WHERE expires IS NOT NULL",
         "CREATE INDEX pauses_by_run ON pauses (run)",
         """CREATE TABLE halts (
             id TEXT PRIMARY KEY, tool TEXT NOT NULL, mission TEXT, since TEXT NOT NULL, until TEXT,

@@ -71,6 +71,7 @@ class SqliteFile:
 
 class _Connection:
     for_update = ""  # a write transaction holds the whole file
+    unless_locked = ""
     types = {"bytes": "BLOB", "serial": "INTEGER PRIMARY KEY"}  # noqa: RUF012
 
     def __init__(self, path: Path) -> None:
@@ -114,6 +115,9 @@ class _Connection:
 
     def has_table(self, name: str) -> bool:
         return self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
+
+    def lock(self, locks: Sequence[tuple[int, bool]]) -> None:
+        pass
 
     def lock_schema(self) -> None:
         pass

@@ -21,6 +21,9 @@ class Call:
     failed: bool = False
     started: int = 0  # these two count the job's checkpoints
     ended: int | None = None
+    run: str = ""
+    mission: str | None = None
+    time: float = 0  # in seconds
 
     @property
     def roots(self):
@@ -105,8 +108,17 @@ def earlier(spec, this, past, fits):
     return None if mine is None else bool(mine) and agreed(map(latest if spec.get("latest") else some, mine))
 
 
-def total(spec, name, wanted, this, past, roots):
+def is_within_reach(spec, this, call, stretch=1):
+    """Whether the total's `across` and `within` take the call in, with the window `stretch` times as long."""
+    owner = {"job": "run", "mission": "mission"}.get(spec.get("across", "job"))
+    units = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+    window = int(spec["within"][:-1]) * units[spec["within"][-1]] if "within" in spec else float("inf")
+    return (not owner or getattr(call, owner) == getattr(this, owner)) and this.time - call.time <= window * stretch
+
+
+def total(spec, name, wanted, this, past, roots, stretch=1):
     """`roots` are this call's, at this checkpoint."""
+    past = [call for call in past if is_within_reach(spec, this, call, stretch)]
     nobody, of_output = [(None, None)], spec.get("of", "").startswith("output")
     is_after = roots["output"] is not MISSING
     others = [call for call in past if call is not this and not (of_output and is_after and call.ended is None)]

@@ -1,0 +1,88 @@
+"""The pages of totals that have a window or that jobs share, and the locks that order the jobs on them.
+
+A page is found by hashes. One that jobs share names no run, so erasing a run frees no room under a cap.
+"""
+
+import hashlib
+import time
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+
+from rulesctl.engine.memory.tallies import expiry
+from rulesctl.engine.step import Slot
+from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.keys import hash_of
+
+_MOST_LOCKS = 16  # for one total. PostgreSQL has room for about 64 for each connection
+_UNREADABLE = "unreadable"  # the lock on the calls whose `same` values can't be read, of all totals
+
+
+class StoredTallies:
+    """One run's view of the tallies, for one transaction.
+
+    Locks are taken in one order, so none can wait for another in a circle: the run's, then all of `lock`'s by number,
+    then the one for unreadable calls.
+    """
+
+    def __init__(self, connection: Connection, run: str) -> None:
+        self._connection, self._run = connection, run
+        self._read: dict[Slot, dict[int, str]] = {}
+        self._locked: set[Slot] = set()
+        self.new_pages = 0
+
+    @cached_property
+    def _mission(self) -> str | None:
+        row = self._connection.execute("SELECT mission FROM runs WHERE id = ?", (self._run,)).fetchone()
+        return row[0] if row else None
+
+    def _key(self, slot: Slot) -> str:
+        if slot.across == "workspace":
+            return slot.key
+        return hash_of([self._run if slot.across == "job" else self._mission, slot.key])
+
+    def lock(self, slots: Collection[Slot]) -> None:
+        """Makes other jobs wait for these until the transaction ends. Call it once, before any is read.
+
+        Past a few values of one total, it locks that whole total, of which every other job holds a shared lock.
+        """
+        wanted = {slot for slot in slots if slot.across != "job" and slot.key != slot.total}
+        locks: dict[int, bool] = {}
+        for total in {slot._replace(key=slot.total) for slot in wanted}:
+            keys = [self._key(slot) for slot in wanted if slot.total == total.total]
+            locks[_number(self._key(total))] = is_whole = len(keys) > _MOST_LOCKS
+            locks |= dict.fromkeys(map(_number, () if is_whole else keys), True)
+        if locks:
+            self._connection.lock(sorted(locks.items()))
+        self._locked |= wanted
+
+    def pages(self, slot: Slot) -> Mapping[int, str]:
+        if slot not in self._read:
+            query = "SELECT page, value FROM tallies WHERE key = ?"
+            self._read[slot] = dict(self._connection.execute(query, (self._key(slot),)).fetchall())
+        return self._read[slot]
+
+    def change(self, slot: Slot, page: int, changed: Callable[[str | None], str | None]) -> None:
+        if slot.across != "job" and slot not in self._locked:
+            self._connection.lock([(_number(_UNREADABLE if slot.key == slot.total else self._key(slot)), True)])
+            self._locked.add(slot)
+            self._read.pop(slot, None)
+        old = self.pages(slot).get(page)
+        if text := changed(old):
+            self._connection.execute(
+                "INSERT INTO tallies VALUES (?, ?, ?, ?, ?)"
+                " ON CONFLICT (key, page) DO UPDATE SET value = excluded.value",
+                (self._key(slot), page, text, self._run if slot.across == "job" else None, expiry(slot, page)),
+            )
+            self._read[slot][page] = text
+            self.new_pages += old is None
+
+
+def _number(key: str) -> int:
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:8], signed=True)
+
+
+def delete_expired(connection: Connection, most: int) -> bool:
+    """Deletes some pages that no window reaches, and says whether that was all. It waits for no lock."""
+    some = f"SELECT key, page FROM tallies WHERE expires <= ? ORDER BY expires LIMIT ?{connection.unless_locked}"
+    query = f"DELETE FROM tallies WHERE (key, page) IN ({some})"
+    return bool(connection.execute(query, (int(time.time()), most)).rowcount < most)
