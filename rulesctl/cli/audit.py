@@ -19,7 +19,7 @@ from rulesctl.model.rules import Revision
 from rulesctl.model.wording import count_of, describe_definition, describe_rule
 from rulesctl.runtime.audit import chains
 from rulesctl.runtime.audit import explain as explaining
-from rulesctl.runtime.audit.export import recorded_calls
+from rulesctl.runtime.audit.export import Export
 from rulesctl.runtime.events import Acted, Checked, Event, Kind
 from rulesctl.runtime.store import open_store
 from rulesctl.runtime.store.trail import Filter, follow_events, read_events
@@ -158,10 +158,13 @@ def seal(key_files: tuple[Path, ...], out: Path | None, store: str | None) -> No
 def export(store: str | None, out: Any, **wanted: Any) -> None:
     """Write the stored steps as recorded calls, for `eval` and `diff --replay`.
 
-    Only paused steps are stored, unless the policy says `recordPayloads: true`. All are as filtered.
+    Only paused steps are stored, unless the policy sets `recordPayloads`. All are as filtered. What the export
+    lacks, and why, goes to standard error.
     """
-    count = say_json_lines(recorded_calls(open_store(store), Filter(**wanted)), out)
-    say(f"Exported {count_of(count, 'call')}. Steps that passed are kept only under `recordPayloads: true`.", err=True)
+    exported = Export(open_store(store), Filter(**wanted))
+    count = say_json_lines(exported.calls(), out)
+    notes = [each["message"] for each in exported.lacks()] or ([] if count else ["No checkpoint on the trail matches."])
+    say("\n".join([f"Exported {count_of(count, 'call')}.", *notes]), err=True)
 
 
 def say_explanation(explanation: explaining.Explanation, *, with_steps: bool = True) -> None:

@@ -12,10 +12,12 @@ from rulesctl.model.calls import Call
 from rulesctl.model.errors import JobRefused
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
-from rulesctl.replay.evaluation import Evaluated, Evaluator, Summary, as_record, outcome_counts
+from rulesctl.replay.evaluation import Evaluator, replay
+from rulesctl.replay.reports import Summary, as_record, outcome_counts
 
 _UNJUDGED = {
     "skipped": "Not judged (--live asks the controller)",
+    "lacking": "Can't be judged: the export lacks values or steps that they read",
     "uncertain": "Uncertain",
     "failed": "Controller failed",
 }
@@ -52,15 +54,15 @@ def evaluate(
     evaluator = Evaluator(rulebook, mission, job, drafts=drafts, live=live)
     lines_on_screen = format_ == "json" and sys.stdout.isatty()
 
-    def evaluate_in_mission(call: Call) -> Evaluated:
+    def in_mission(call: Call) -> list[Evaluator]:
         try:
             rulebook.require_mission(mission or call.mission)
         except JobRefused as error:
             raise JobRefused(f"Line {call.line} has no `mission`, and --mission was not given. {error}") from None
-        return evaluator.evaluate(call)
+        return [evaluator]
 
     recorded = options.calls_in(calls, "Checking calls", now=now, show_progress=not lines_on_screen)
-    evaluated = map(evaluate_in_mission, recorded)
+    evaluated = (each for [each] in replay(recorded, [evaluator], in_mission))
     if format_ == "json":
         say_json_lines(map(as_record, evaluated))
         return

@@ -1,7 +1,8 @@
 """Recorded calls put through both versions. No tool runs and no controller is asked."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -38,7 +39,7 @@ def with_replay(
     rule is never reported as touching nothing. Where jobs must name a mission, the workspace's scope stands for each
     mission. Examples hold payloads, as filtered, only with `show_values`.
     """
-    from rulesctl.replay.evaluation import Evaluator
+    from rulesctl.replay.evaluation import Evaluator, replay
 
     changes = {at: each for at, each in enumerate(review.changes) if each.subject in (*_LISTS, "policy")}
     books = _rulebooks(review.rulebook(), changes)
@@ -50,10 +51,17 @@ def with_replay(
     ]
     impacts = {at: Impact() for at in changes}
     total = changed = unplaced = 0
-    for call in calls:
+    unjudged: Counter[str] = Counter()
+
+    def evaluators_for(call: Call) -> list[Evaluator]:
+        return [*chain(*(own if mission or call.mission else guessed or own))]
+
+    for evaluated in replay(calls, [*chain(*own, *guessed)], evaluators_for):
+        call = evaluated[0].call
+        unjudged.update({name for each in evaluated for names in each.unjudged.values() for name in names})
         found: dict[int, tuple[bool, Example]] = {}
-        for old, new in own if mission or call.mission else guessed or own:
-            for was, now in zip(old.evaluate(call).checkpoints, new.evaluate(call).checkpoints, strict=True):
+        for old, new in zip(evaluated[::2], evaluated[1::2], strict=True):
+            for was, now in zip(old.checkpoints, new.checkpoints, strict=True):
                 for at, decisive, words in _differences(was, now, causes):
                     if at not in found or decisive > found[at][0]:
                         values = _values(was[0], now[0]) if show_values else None
@@ -70,6 +78,12 @@ def with_replay(
             f"No mission is named by {count_of(unplaced, 'recorded call')}, so the replay tried each one in every "
             "mission that the change reaches. --mission chooses one.",
         )
+    notices += tuple(
+        f"The replay can't judge `{name}` on {count_of(count, 'recorded call')}: the export lacks values or steps that "
+        "it reads."
+        for name, count in sorted(unjudged.items())
+        if name in causes.by_rule
+    )
     return replace(review, changes=tuple(replayed), notices=notices, replay=Replay(total, changed))
 
 

@@ -68,7 +68,7 @@ def policy_parts(*books: Rulebook) -> Parts:
         yield _towards(after.asks_more_than(before)), f"{words} (was {before.words or 'for ever'})"
     if old.record_payloads != new.record_payloads:
         # Keeping payloads helps an audit and exposes their data, so neither way is simply stricter.
-        yield "unknown", f"the audit trail {'now' if new.record_payloads else 'no longer'} keeps every payload"
+        yield "unknown", f"the audit trail now keeps every payload of {new.recorded_jobs} (was {old.recorded_jobs})"
 
 
 def controller_parts(old: Controller | None, new: Controller | None) -> Parts:

@@ -1,16 +1,35 @@
 """A recorded call or message."""
 
 from datetime import date, datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.times import read_time
 from rulesctl.language.values import Unknown
+from rulesctl.model.decisions import Outcome
 from rulesctl.model.errors import Error
 from rulesctl.model.messages import SPEAKER_OF, STEP_OF, Speaker, is_message
 from rulesctl.model.names import check_name
+
+
+class Trail(msgspec.Struct, frozen=True, rename="camel"):
+    """What `audit export` knows of a call that a job checked, beyond what any log would."""
+
+    before: Outcome | None = None  # the outcomes that it got
+    after: Outcome | None = None
+    controls: dict[str, str] = {}
+    evals: bool = False
+    halted: bool = False
+    only_after: bool = False  # it had no checkpoint before
+    started: datetime | None = None  # when it was let through, if it paused first
+    withdrawn: tuple[tuple[datetime, datetime], ...] = ()  # each time that it was let through, and gave that back
+    unfinished: Literal["running", "lost", "suspended"] | None = None  # why a call that ran has no output
+    ended: datetime | None = None  # when it was lost, or taken up again
+    output_context: Any = None  # where that differs from the context before
+    filtered: tuple[str, ...] = ()  # the paths at which a filter changed the payload
+    lacks: tuple[Literal["earlierSteps", "otherJobs"], ...] = ()  # what the export has left out
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -26,6 +45,9 @@ class Call(msgspec.Struct, frozen=True):
     output_time: datetime | None = None  # of the checkpoint after, if that is not `time` too
     violation: Any = None  # a label, which only `controller calibrate` reads and checks
     speaker: Speaker | None = None  # of a message: see `as_message`
+    failed: bool = False  # the output is an error
+    ran: bool = True  # a call that was refused is no earlier step
+    trail: Trail | None = None
 
     def check_name(self) -> None:
         """A call that has a message's name is refused, as any unprintable name is."""

@@ -59,6 +59,11 @@ class Rulebook(Frozen, frozen=True, dict=True):
         return [each for each in self.names_behind(user).values() if each]
 
     @cached_property
+    def filters(self) -> list[Rule]:
+        """The active ones."""
+        return [rule for rule in self.rules if rule.edits and rule.status == "active"]
+
+    @cached_property
     def ruled_missions(self) -> tuple[str, ...]:
         """The missions that have an active rule, of their own or in one of their jobs."""
         return tuple(sorted({rule.scope[0] for rule in self.rules if rule.scope and rule.status == "active"}))

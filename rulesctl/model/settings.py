@@ -1,5 +1,6 @@
 """The workspace's three settings: the policy, the controller and access."""
 
+import hashlib
 from itertools import product
 from typing import Literal
 
@@ -26,13 +27,25 @@ class Policy(Frozen, frozen=True):
     defaults: Controls = Controls()
     alternatives: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - msgspec copies an empty default
     require_mission: bool | None = None  # None: wherever a mission has an active rule
-    record_payloads: bool = False
+    record_payloads: bool | float = False  # a number is a share of jobs, above 0 and below 1
     approval_timeout: int | None = None  # in seconds, for a rule that has none of its own
 
     def approval_for(self, *rules: Rule) -> Approval:
         """What it takes to approve a step that these rules hold up."""
         own = (rule.approval for rule in rules)
         return strictest(Approval(each.people, each.timeout or self.approval_timeout) for each in own)
+
+    def records_payloads_of(self, run: str) -> bool:
+        """It goes by the run's id alone, so every host gives one answer, and a larger share holds a smaller one."""
+        if isinstance(self.record_payloads, bool):
+            return self.record_payloads
+        return int.from_bytes(hashlib.sha256(run.encode()).digest()[:6]) < self.record_payloads * 2**48
+
+    @property
+    def recorded_jobs(self) -> str:
+        """Those whose payloads are all kept, in words."""
+        share = self.record_payloads
+        return "every job" if share is True else f"{share * 100:.10g}% of jobs" if share else "no job"
 
     def permitted(self, situation: str) -> tuple[str, ...]:
         """The default, then the alternatives."""

@@ -1,142 +1,174 @@
-"""Recorded calls put through the rules. No tool runs and nothing is recorded."""
+"""Recorded calls put through the rules, in the order in which their checkpoints came. No tool runs."""
 
-from collections import Counter, defaultdict
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple
+from itertools import count
+
+from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.engine.memory.facts import KeptFacts
-from rulesctl.engine.selection import select
+from rulesctl.engine.memory.tallies import KeptTallies, Pages
 from rulesctl.engine.step import Step
-from rulesctl.engine.trace import lacks_time
 from rulesctl.judges import judge
 from rulesctl.language.markers import ABSENT
-from rulesctl.language.paths import parse_path, show_path
-from rulesctl.language.reads import fields_of
-from rulesctl.model.calls import Call
-from rulesctl.model.decisions import OUTCOMES, Decision
+from rulesctl.model.calls import Call, Trail
+from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.model.rules import Rule
+from rulesctl.model.rules import Phase
+from rulesctl.model.settings import SITUATIONS, Controls
+from rulesctl.replay.gaps import Gaps
+from rulesctl.replay.past import Past, Running
+
+_Life = Iterator[datetime | None]  # a call's steps. It yields the time of each that may have to wait for other calls
+_NO_TRAIL = Trail()
 
 
-class Evaluated(NamedTuple):
-    call: Call
-    checker: Checker
-    checkpoints: list[tuple[Step, Decision]]  # before and, if the call has an output, after
+class Evaluated:
+    def __init__(self, call: Call, checker: Checker) -> None:
+        self.call, self.checker = call, checker
+        self.checkpoints: list[tuple[Step, Decision]] = []  # before and, if the call has an output, after
+        self.unjudged: dict[Phase, list[str]] = {}  # the rules that read what the export lacks
+        self.is_complete = False
+
+
+def replay(
+    calls: Iterable[Call], evaluators: Sequence["Evaluator"], chosen: Callable[[Call], Sequence["Evaluator"]]
+) -> Iterator[list[Evaluated]]:
+    """What the evaluators `chosen` for each call make of it, in the calls' order.
+
+    A call that overlaps later ones is held back until its own last step has had its turn.
+    """
+    waiting: deque[list[Evaluated]] = deque()
+    for call in calls:
+        for evaluator in evaluators:
+            evaluator.advance(call.time)
+        waiting.append([evaluator.begin(call) for evaluator in chosen(call)])
+        while waiting and all(each.is_complete for each in waiting[0]):
+            yield waiting.popleft()
+    for evaluator in evaluators:
+        evaluator.advance(None)
+    yield from waiting
 
 
 class Evaluator:
-    """Feed it calls in order: those of one run are each other's earlier steps."""
+    """The calls of one run are each other's earlier steps, and all calls add to the totals that jobs share."""
 
     def __init__(
         self, rulebook: Rulebook, mission: str | None, job: str | None, *, drafts: bool = False, live: bool = False
     ) -> None:
         self._rulebook, self._live = rulebook, live
         self._given = (mission, job) if rulebook.scope(mission, job) else None
-        self._checker = cache(lambda names: Checker(rules_in_force(rulebook, rulebook.scope(*names), drafts=drafts)))
-        self._facts: dict[str, KeptFacts] = {}
-
-    def evaluate(self, call: Call) -> Evaluated:
-        checker = self._checker(self._given or (call.mission, call.job))
-        facts = (
-            self._facts.setdefault(call.run, KeptFacts())
-            if call.run is not None and not checker.keeper.is_idle
-            else None
+        self._checker = cache(
+            lambda names, evals: Checker(rules_in_force(rulebook, rulebook.scope(*names), drafts=drafts, evals=evals))
         )
+        self._pasts: dict[str, Past] = {}
+        self._shared: Pages = {}
+        self._gaps, self._turns = Gaps(), count()
+        self._due: list[tuple[datetime, int, _Life]] = []  # a heap
+        self._now: datetime | None = None
+
+    def advance(self, now: datetime | None) -> None:
+        """Takes the steps that come before a call of this time: all of them, if it has none or is out of order."""
+        until = None if now is None or self._now is None or now < self._now else now
+        while self._due and (until is None or self._due[0][0] <= until):
+            time, _, life = heapq.heappop(self._due)
+            self._go_on(life, time)
+        self._now = now
+
+    def begin(self, call: Call) -> Evaluated:
+        call.check_name()
+        names = self._given or (call.mission, call.job)
+        evaluated = Evaluated(call, self._checker(names, (call.trail or _NO_TRAIL).evals))
+        if call.run is None or (past := self._pasts.get(call.run)) is None:
+            past = Past(KeptTallies(self._shared, next(iter(self._rulebook.scope(*names)), None)))
+            if call.run is not None and not evaluated.checker.keeper.is_idle:
+                self._pasts[call.run] = past
+        self._go_on(self._life(evaluated, past), call.time)
+        return evaluated
+
+    def _go_on(self, life: _Life, now: datetime | None) -> None:
+        for time in life:
+            if time and now and time > now:
+                heapq.heappush(self._due, (time, next(self._turns), life))
+                return
+
+    def _life(self, evaluated: Evaluated, past: Past) -> _Life:
+        call, keeper, trail = evaluated.call, evaluated.checker.keeper, evaluated.call.trail or _NO_TRAIL
+        before, counts, running = None, call.ran and not keeper.is_idle, Running()
+        if not trail.only_after:
+            before = self._check(evaluated, past, "before")
+            is_refused = self._would_not_have_run(evaluated)
+            counts &= not is_refused
+            for start, end in () if is_refused else trail.withdrawn:
+                yield start
+                running = past.let_through(keeper, replace(before, now=start, memo={}), may_overlap=True)
+                yield end
+                past.withdraw(running)
+            yield trail.started
+            running = Running()
+            if counts:
+                started = replace(before, now=trail.started, memo={}) if trail.started else before
+                running = past.let_through(keeper, started, may_overlap=bool(call.output_time or trail.unfinished))
+        if counts:
+            self._gaps.note(evaluated.checker, call)
+        if call.output is ABSENT and (trail.unfinished or call.speaker):
+            evaluated.is_complete = True
+            if trail.ended:
+                yield trail.ended
+                (past.lose if trail.unfinished == "lost" else past.close)(running)
+            return
+        yield call.output_time
+        pending = past.close(running)
+        last = before and replace(before, phase="after", memo={})
+        if call.output is not ABSENT:
+            last = self._check(evaluated, past, "after")
+        if counts and last:
+            past.finish(keeper, running, pending, last, failed=call.failed)
+        evaluated.is_complete = True
+
+    def _would_not_have_run(self, evaluated: Evaluated) -> bool:
+        """A job goes by the rules, so its call is no earlier step if these refuse it. That of any other log is."""
+        call, decision = evaluated.call, evaluated.checkpoints[0][1]
+        if not (decision.refuses and (call.trail or call.speaker)):
+            return False
+        unsure = evaluated.unjudged.get("before", ())
+        sure = [result for result in decision.results if result.rule not in unsure]
+        return any(result.calls_for(self._controls(call)) in ("reject", "stop") for result in sure)
+
+    def _check(self, evaluated: Evaluated, past: Past, phase: Phase) -> Step:
+        call, checker, trail = evaluated.call, evaluated.checker, evaluated.call.trail or _NO_TRAIL
+        output, context, now = ABSENT, call.context, call.time
+        if phase == "after":
+            output, now = call.output, call.output_time or now
+            context = context if trail.output_context is None else trail.output_context
         try:
-            steps = checker.check_recorded(call, facts)
+            step = checker.check(call.tool, call.input, output, context, past.facts, past, now=now)
         except PayloadError as error:
             raise PayloadError(f"Line {call.line}: {error}") from None
-        return Evaluated(call, checker, [(step, self._decide(step)) for step in steps if step])
+        decision = self._decide(step, self._controls(call))
+        if trail.halted and decision.outcome != "stop":
+            decision = Decision("reject", [], decision.input, note="This call was halted.")
+        evaluated.checkpoints.append((step, decision))
+        if unjudged := self._gaps.unjudged(checker, call, phase):
+            evaluated.unjudged[phase] = unjudged
+        return step
 
-    def _decide(self, step: Step) -> Decision:
-        controls = self._rulebook.policy.defaults
+    def _controls(self, call: Call) -> Controls:
+        """The job's own choices, as far as this policy permits them."""
+        policy = self._rulebook.policy
+        if not (call.trail and call.trail.controls):
+            return policy.defaults
+        chosen = {name: choice for name, choice in call.trail.controls.items() if name in SITUATIONS}
+        permitted = {SITUATIONS[name]: choice for name, choice in chosen.items() if choice in policy.permitted(name)}
+        return replace(policy.defaults, **permitted)
+
+    def _decide(self, step: Step, controls: Controls) -> Decision:
         decision = decision_for(step, controls)
         if self._live and step.due and not decision.refuses:
             verdicts = judge(self._rulebook.controller, step.due, step.tool, step.shown(), step.conversation)
             return decision_for(step, controls, verdicts)
         return decision
-
-
-def as_record(evaluated: Evaluated) -> dict[str, Any]:
-    """One line of `rulesctl eval --format json`."""
-    call = evaluated.call
-    named: dict[str, Any] = {"tool": None, "speaker": call.speaker} if call.speaker else {"tool": call.tool}
-    record = {**named, "before": None, "after": None}
-    for step, decision in evaluated.checkpoints:
-        side = "input" if step.phase == "before" else "output"
-        record[step.phase] = {
-            "outcome": decision.outcome,
-            "fired": decision.fired,
-            side: getattr(decision, side),
-            "skipped": [result.rule for result in decision.results if result.verdict == "skipped"],
-            "reason": decision.reason if decision.results else "",
-        }
-    return record
-
-
-class Summary:
-    """Counts by rule and outcome, and the signs of a dead rule."""
-
-    def __init__(self) -> None:
-        self.calls = 0
-        self.outcomes: dict[str, Counter[str]] = {"before": Counter(), "after": Counter()}
-        self.fired: dict[str, Counter[str]] = defaultdict(Counter)  # by rule, then by the checkpoint's outcome
-        self.unjudged: dict[str, Counter[str]] = defaultdict(Counter)  # by verdict, then by rule
-        self.idle: Counter[str] = Counter()  # by filter, how often it fired and changed nothing
-        self.timeless: Counter[str] = Counter()  # by rule, how often it fired because the call had no time
-        self.rules: dict[str, Rule] = {}
-        self._checkers: set[Checker] = set()
-        self._sought: dict[tuple[Checker, str, str], dict[str, list[str]]] = {}  # fields not yet seen, and their rules
-        self._reached: set[str] = set()
-        self._found: set[tuple[str, str]] = set()
-
-    def add(self, evaluated: Evaluated) -> None:
-        self.calls += 1
-        if evaluated.checker not in self._checkers:
-            self._checkers.add(evaluated.checker)
-            self.rules |= evaluated.checker.rules
-        for step, decision in evaluated.checkpoints:
-            self.outcomes[step.phase][decision.outcome] += 1
-            for name in decision.fired:
-                self.fired[name][decision.outcome] += 1
-            for result in decision.results:
-                if result.verdict in ("skipped", "uncertain", "failed"):
-                    self.unjudged[result.verdict][result.rule] += 1
-                elif result.verdict == "pass" and result.fired:
-                    self.idle[result.rule] += 1
-                elif lacks_time(result):
-                    self.timeless[result.rule] += 1
-            self._look_for_fields(evaluated.checker, step)
-
-    def _look_for_fields(self, checker: Checker, step: Step) -> None:
-        sought = self._sought.get((checker, step.tool, step.phase))
-        if sought is None:
-            sought = self._sought[checker, step.tool, step.phase] = defaultdict(list)
-            for rule in checker.rules_for(step.tool, step.phase):
-                self._reached.add(rule.id)
-                for field in _named_fields(rule):
-                    sought[field].append(rule.id)
-        for field in [field for field in sought if any(node is not ABSENT for node in select(parse_path(field), step))]:
-            self._found.update((name, field) for name in sought.pop(field))
-
-    def never_found(self) -> dict[str, list[str]]:
-        """By rule, the fields that none of its calls had."""
-        missing = {
-            name: [show_path(field) for field in _named_fields(self.rules[name]) if (name, field) not in self._found]
-            for name in sorted(self._reached)
-        }
-        return {name: fields for name, fields in missing.items() if fields}
-
-    def never_reached(self) -> list[str]:
-        """The rules whose tool and phase no call had."""
-        return sorted(self.rules.keys() - self._reached)
-
-
-def outcome_counts(counts: Counter[str]) -> str:
-    return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in OUTCOMES if counts[outcome]) or "none"
-
-
-def _named_fields(rule: Rule) -> list[str]:
-    return list(dict.fromkeys([*fields_of(rule.condition), *(edit.field for edit in rule.edits)]))

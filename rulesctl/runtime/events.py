@@ -100,6 +100,7 @@ class Checked(Body, frozen=True):
     note: str | None = None
     payload: dict[str, Any] | None = None  # the step as filtered, if it paused or the policy keeps payloads
     remembered: dict[str, dict[str, Any]] | None = None  # beside a payload: by rule, the Memories' values that it used
+    call: str | None = None  # beside the payload of an output: the checkpoint that let its call through, if known
 
     @property
     def summary(self) -> str:

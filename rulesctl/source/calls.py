@@ -2,16 +2,32 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
+from itertools import chain
 from typing import Any
+
+import msgspec
 
 from rulesctl import limits
 from rulesctl.language.markers import ABSENT
-from rulesctl.model.calls import Call, as_message, as_time
+from rulesctl.model.calls import Call, Trail, as_message, as_time
 from rulesctl.model.errors import Error
 
-_KEYS = frozenset(Call.__struct_fields__) - {"line", "output_time", "speaker"}
+_OF_CALLS = ("tool", "input", "output", "outputTime", "failed")
+_KEYS = frozenset({*_OF_CALLS, "speaker", "context", "run", "mission", "job", "time", "ran", "violation", "trail"})
+_OTHER_NAMES = {
+    "run": "runid",
+    "mission": "missionid missionname",
+    "job": "jobname",
+    "tool": "toolname",
+    "input": "arg argument param parameter toolinput toolarg",
+    "output": "result response tooloutput toolresult toolresponse",
+    "failed": "iserror",
+}
+_NAMES = {name: key for key in _KEYS - {"trail"} for name in (key.lower(), *_OTHER_NAMES.get(key, "").split())}
 _LONGEST_LINE = 2 * limits.PAYLOAD_BYTES
 _SHAPE = 'Each line holds one call: {"tool": "…", "input": {…}, "output": …}.'
 
@@ -52,14 +68,49 @@ def _call(line: str, number: int, now: datetime | None) -> Call:
     if not isinstance(data, dict):
         raise ValueError("this is not a JSON object")
     for key in data.keys() - _KEYS:
-        if (meant := key.strip().lower().removesuffix("s")) in _KEYS and meant not in data:
+        if (meant := _meant(key)) and meant not in data and not (meant in _OF_CALLS and "speaker" in data):
             raise ValueError(f"`{key}` is not a key here; write `{meant}`")
-    run, mission, job = (None if data.get(key) is None else str(data[key]) for key in ("run", "mission", "job"))
+    about: dict[str, Any] = {key: str(data[key]) for key in ("run", "mission", "job") if data.get(key) is not None}
     time, output_time = (None if data.get(key) is None else as_time(data[key]) for key in ("time", "outputTime"))
+    about |= {"line": number, "time": time or now, "violation": data.get("violation"), "ran": _flag(data, "ran", True)}
+    if isinstance(data.get("trail"), dict):
+        about["trail"] = _trail(data["trail"], time)
     if data.get("speaker") is not None:
-        about = {"run": run, "mission": mission, "job": job, "line": number, "violation": data.get("violation")}
-        return as_message(data, time=time or now, **about)
+        return as_message(data, **about)
     if not isinstance(data.get("tool"), str) or "input" not in data:
         raise ValueError("a call needs `tool`, as text, and `input`")
     step = data["tool"], data["input"], data.get("output", ABSENT), data.get("context")
-    return Call(*step, run, mission, job, number, time or now, output_time, violation=data.get("violation"))
+    return Call(*step, output_time=output_time, failed=_flag(data, "failed", False), **about)
+
+
+@lru_cache(maxsize=1024)
+def _meant(key: str) -> str | None:
+    """The key that this one is another spelling or name of, or the same as but for a dropped or swapped letter."""
+    word = re.sub(r"[\s_-]", "", key.lower())
+    if meant := _NAMES.get(word) or _NAMES.get(word.removesuffix("s")):
+        return meant
+    long = (name for name in _KEYS if len(name) >= 5 and name != "trail")
+    return next((name for name in long if word in _misspelt(name.lower())), None)
+
+
+def _misspelt(name: str) -> Iterator[str]:
+    for at in range(1, len(name) - 1):
+        yield name[:at] + name[at + 1 :]
+        yield name[:at] + name[at + 1] + name[at] + name[at + 2 :]
+
+
+def _flag(data: dict[str, Any], key: str, default: bool) -> bool:
+    if (given := data.get(key)) is not None and not isinstance(given, bool):
+        raise ValueError(f"`{key}` must be true or false")
+    return default if given is None else given
+
+
+def _trail(data: dict[str, Any], time: datetime | None) -> Trail:
+    try:
+        trail = msgspec.convert(data, Trail)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"its `trail` is not as `audit export` writes it ({error})") from None
+    moments = [each for each in (trail.started, trail.ended, *chain(*trail.withdrawn)) if each]
+    if moments and (time is None or not all(each.tzinfo for each in moments)):
+        raise ValueError("the times in `trail` need an offset, and the line a `time`")
+    return trail

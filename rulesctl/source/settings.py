@@ -19,7 +19,8 @@ def read_policy(document: Document) -> Policy:
         if (others := set(each.get("alternatives", ())) - {getattr(defaults, SITUATIONS[name])})
     }
     timeout = read_period(data["approvalTimeout"]) if "approvalTimeout" in data else None
-    return Policy(defaults, alternatives, data.get("requireMission"), data.get("recordPayloads", False), timeout)
+    share = data.get("recordPayloads", False)
+    return Policy(defaults, alternatives, data.get("requireMission"), bool(share) if share in (0, 1) else share, timeout)
 
 
 def read_controller(document: Document) -> Controller:

@@ -115,6 +115,10 @@ def test_export_gives_calls_that_eval_takes(start, repo):
         {**about, "tool": "read", "input": {}},
     ]
     found = [json.loads(line) for line in exported.splitlines()]
+    assert [sorted(each.pop("trail")) for each in found] == [
+        ["after", "before", "filtered", "started"],
+        ["before", "unfinished"],
+    ]
     assert found[0].pop("time") < found[1].pop("time") < found[0].pop("outputTime") and found == calls
     assert [each["before"]["outcome"] for each in cli_lines("eval", "-", input=exported)] == ["pause", "continue"]
 

@@ -37,6 +37,7 @@ API = [
     ("POST /v1/checkpoints/{id}/decide", DECISION, DECIDERS),
     ("GET /v1/rules?mission=shop", None, READERS),
     ("GET /v1/events", None, ALL_READERS),
+    ("GET /v1/calls", None, ALL_READERS),
     ("GET /v1/explain/{id}", None, READERS),
     ("GET /v1/jobs", None, ALL_READERS),
     ("GET /v1/halts", None, ALL_READERS),

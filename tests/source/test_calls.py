@@ -45,7 +45,8 @@ def test_the_summary_names_rules_that_may_be_dead():
     "data", [TEXT.encode("utf-8-sig"), TEXT.encode("utf-16"), TEXT.replace("\n", "\r\n \r\n").strip().encode()]
 )
 def test_files_as_people_save_them(data):
-    assert cli_lines("eval", "-", input=data) == cli_lines("eval", "-", input=TEXT)
+    found, wanted = ([each | {"line": 0} for each in cli_lines("eval", "-", input=text)] for text in (data, TEXT))
+    assert found == wanted
 
 
 @pytest.mark.parametrize(
@@ -110,3 +111,28 @@ def test_a_bad_time_is_named(time):
     line = json.dumps({"tool": "pay", "input": {}, "time": time})
     assert f"line 4: `{time}` is not a time" in cli("eval", "-", input=TEXT + line, status=2).stderr
     assert "'--now': `" in cli("eval", "-", "--now", time, input=TEXT, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"run_id": "a"}, "write `run`"),
+        ({"runId": "a"}, "write `run`"),
+        ({"ouput": 1}, "write `output`"),
+        ({"result": 1}, "write `output`"),
+        ({"output_time": "2027-01-01"}, "write `outputTime`"),
+        ({"ran": "false"}, "`ran` must be true or false"),
+        ({"trail": {"started": "soon"}}, "its `trail`"),
+        ({"run": "a", "run_id": 7, "arguments": {}, "trace_id": 1, "content": "", "rank": 1, "trail": "x"}, None),
+    ],
+)
+def test_a_slip_for_a_missing_key_is_an_error(more, words):
+    done = cli("eval", "-", input=json.dumps(CALLS[1] | more), status=2 if words else 0)
+    assert (words or "") in done.stderr
+
+
+def test_a_failed_call_may_or_may_not_have_done_its_work(repo):
+    repo.write("r.yaml", rule(check={"not": {"earlier": {"tool": "read"}}}, tools=["pay"]))
+    for failed in (False, True):
+        lines = [json.dumps(call | {"run": "a", "failed": failed}) for call in (CALLS[2], CALLS[0])]
+        assert cli_lines("eval", "-", input="\n".join(lines))[1]["before"]["fired"] == ["r"] * failed

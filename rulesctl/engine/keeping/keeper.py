@@ -1,6 +1,6 @@
 """Everything that a set of rules needs a job to remember."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.keeping.memories import Writer
 from rulesctl.engine.memory import conversation, earlier, entries, totals
-from rulesctl.engine.memory.facts import Pending, agreed
+from rulesctl.engine.memory.facts import UNKNOWN, Pending, Watched, agreed
 from rulesctl.engine.memory.same import subject
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language.expressions import Earlier, Expression, Total
@@ -140,6 +140,18 @@ class Keeper:
             elif node.phase == "after" and node.is_tallied:
                 shares += totals.remember_running(node, known, facts)
         return shares
+
+    def finish(self, step: Step, facts: Facts, pending: Sequence[Pending], *, failed: bool) -> list[str]:
+        """Remembers a call that was to write `pending`. Gives the facts on which it overtakes older running calls."""
+        overtaken, watched = (
+            {each.key: facts.get(each.key) for each in pending if each.keep == "overtaken"},
+            Watched(facts),
+        )
+        self.remember(step, watched, failed=failed)
+        for key, word in overtaken.items():
+            if watched.written.get(key, word) != word:
+                facts[key] = UNKNOWN  # it began first and ended last, so either word may be the newer
+        return [key for key, keep in pending if keep == "latest" and key in watched.written]
 
 
 def _without_output(step: Step) -> Step:

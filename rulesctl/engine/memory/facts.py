@@ -64,3 +64,20 @@ def agreed(truths: Iterable[bool | None]) -> bool | None:
     """Unknown, unless they are all the same."""
     distinct = set(truths)
     return distinct.pop() if len(distinct) == 1 else None
+
+
+class Watched:
+    """Facts that note what is written to them."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts, self.tallies = facts, facts.tallies
+        self.written: dict[str, str] = {}
+
+    def get(self, key: str, /) -> str | None:
+        return self._facts.get(key)
+
+    def __setitem__(self, key: str, value: str, /) -> None:
+        self._facts[key] = self.written[key] = value
+
+    def under(self, prefix: str) -> Iterable[tuple[str, str]]:
+        return self._facts.under(prefix)

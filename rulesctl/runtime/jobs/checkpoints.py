@@ -139,7 +139,8 @@ class Decider:
         return names
 
     def _conclude(self, run: Run, entry: Entry, request: Request, step: Step, decision: Decision) -> Decision:
-        decision, event = self._recorder.record(run, request, self._recorder.annotated(decision, step), step)
+        call = entry.row.checkpoint if entry.row and step.phase == "after" else None
+        decision, event = self._recorder.record(run, request, self._recorder.annotated(decision, step), step, call=call)
         if step.phase == "after":
             entry.finish(step)
         elif decision.outcome == "continue" and (permit := entry.let_through(step, event)):

@@ -8,7 +8,7 @@ import os
 from datetime import UTC, datetime
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.memory.facts import UNKNOWN, remember_truth
+from rulesctl.engine.memory.facts import remember_truth
 from rulesctl.engine.memory.tallies import UNKNOWN_AMOUNT
 from rulesctl.engine.memory.totals import leaving_out, stop_running, take_back
 from rulesctl.engine.step import Slot, Step
@@ -58,9 +58,10 @@ class Entry:
     def check(self) -> Step:
         """The step against the job's past, in which the call itself has no part."""
         request, pending = self._request, calls.PendingFacts(self._run.connection, self._run.id, self.row)
+        self._run.time = datetime.now(UTC)
         with leaving_out(self._shares if request.phase == "before" else (), self.facts):
             return self._checker.check(
-                *request[:3], request.context, self.facts, pending, request.runs_as, datetime.now(UTC)
+                *request[:3], request.context, self.facts, pending, request.runs_as, self._run.time
             )
 
     def let_through(self, step: Step, event: Event, *, claimed: bool = False, counts: bool = True) -> str | None:
@@ -93,15 +94,8 @@ class Entry:
         _move(self.row, CallState.FINISHED)
         pending = calls.remove_call(self._run.connection, self.row)
         stop_running(self._shares, self.facts)
-        overtaken = {fact.key: self.facts.get(fact.key) for fact in pending if fact.keep == "overtaken"}
-        self._checker.keeper.remember(step, self.facts, failed=self._request.failed)
-        for key, keep in pending:
-            if key not in self.facts.written:
-                continue
-            if keep == "latest":
-                calls.overtake(self._run.connection, self.row, key)
-            elif key in overtaken and overtaken[key] != self.facts.written[key]:
-                self.facts[key] = UNKNOWN  # it began first and ended last, so either word may be the newer
+        for key in self._checker.keeper.finish(step, self.facts, pending, failed=self._request.failed):
+            calls.overtake(self._run.connection, self.row, key)
 
     def finish_late(self) -> None:
         """For a call that returns after its job has ended. Other jobs may be waiting for its amount."""

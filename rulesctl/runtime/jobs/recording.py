@@ -24,6 +24,7 @@ _ENDED = {
 class Recorder:
     def __init__(self, bundle: LoadedRules, rules: dict[str, Rule], run_id: str) -> None:
         self._bundle, self._rules, self._run_id = bundle, rules, run_id
+        self._keeps_payloads = bundle.rulebook.policy.records_payloads_of(run_id)
 
     def annotated(self, decision: Decision, step: Step) -> Decision:
         """With each rule's revision, and the paths that matched."""
@@ -36,11 +37,17 @@ class Recorder:
         return replace(decision, results=results) if results else decision
 
     def record(
-        self, run: Run, request: Request, decision: Decision, step: Step | None = None, follows: str | None = None
+        self,
+        run: Run,
+        request: Request,
+        decision: Decision,
+        step: Step | None = None,
+        follows: str | None = None,
+        call: str | None = None,
     ) -> tuple[Decision, Event]:
         """Give the step where it is checked for the first time, and `follows` where it paused before."""
         bundle = self._bundle
-        keeps_payload = decision.outcome == "pause" or bundle.rulebook.policy.record_payloads
+        keeps_payload = decision.outcome == "pause" or self._keeps_payloads
         checked = Checked(
             request.tool,
             request.phase,
@@ -52,6 +59,7 @@ class Recorder:
             decision.note or None,
             step.shown() if step and keeps_payload else None,
             self._remembered(decision, step) if step and keeps_payload else None,
+            call if keeps_payload else None,
         )
         # A follow-up lists no rules as fired, or each replay of one step would count again.
         event = run.record(

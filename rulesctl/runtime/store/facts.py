@@ -7,7 +7,6 @@ from rulesctl.runtime.store.tallies import StoredTallies
 class StoredFacts:
     def __init__(self, connection: Connection, run: str) -> None:
         self._connection, self._run = connection, run
-        self.written: dict[str, str] = {}
         self.tallies = StoredTallies(connection, run)
 
     def get(self, key: str, /) -> str | None:
@@ -24,4 +23,3 @@ class StoredFacts:
             "INSERT INTO facts VALUES (?, ?, ?) ON CONFLICT (run, key) DO UPDATE SET value = excluded.value",
             (self._run, key, value),
         )
-        self.written[key] = value

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
 from rulesctl.model.decisions import Outcome
 from rulesctl.model.errors import StoreError
-from rulesctl.runtime.events import Body, Erased, Event, JobEnded, JobState, now, to_json
+from rulesctl.runtime.events import Body, Erased, Event, JobEnded, JobState, now, timestamp, to_json
 from rulesctl.runtime.store.backend import Connection
 
 EVENT_COLUMNS = "id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash"
@@ -55,6 +56,7 @@ class Run:
         if row is None:
             raise StoreError(f"The store no longer holds the run `{id}`, so nothing can be recorded for it.")
         self.connection, self.id = connection, id
+        self.time: datetime | None = None  # what the rules were told, which its events then bear, for a replay
         self.state: JobState = row[0]
         self.mission: str | None = row[1]
         self.reason, self._length, self._head = row[2:]  # the reason is why it ended
@@ -68,7 +70,8 @@ class Run:
     def _append(self, body: Body, outcome: Outcome | None, fired: Sequence[str], checkpoint: str | None) -> Event:
         self._length += 1
         listed = to_json(fired) if fired else "[]"
-        columns = (self.id, self._length, now(), body.kind, outcome, self.mission, checkpoint, listed, to_json(body))
+        time = timestamp(self.time) if self.time else now()
+        columns = (self.id, self._length, time, body.kind, outcome, self.mission, checkpoint, listed, to_json(body))
         self._head = link(self._head, columns)
         number = self.connection.insert(
             "INSERT INTO events (run, position, time, kind, outcome, mission, checkpoint, fired, body, hash)"

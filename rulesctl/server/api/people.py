@@ -1,13 +1,16 @@
 """Routes for approvers and auditors."""
 
+from itertools import chain, islice
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from rulesctl.model.definitions import is_visible
 from rulesctl.model.wording import describe_rule
 from rulesctl.runtime.audit.explain import PAGE, definition_record
+from rulesctl.runtime.audit.export import Export
 from rulesctl.runtime.events import Checked
 from rulesctl.runtime.jobs.following import release_of
 from rulesctl.runtime.store.pauses import Waiting
@@ -15,7 +18,7 @@ from rulesctl.server.api import shapes
 from rulesctl.server.api.routing import router
 from rulesctl.server.filters import Narrowing
 from rulesctl.server.site import Reader, site_of
-from rulesctl.server.wire import Json
+from rulesctl.server.wire import Json, encode
 
 routes = router("people", "read")
 
@@ -79,6 +82,16 @@ def list_events(records: Reader, asked: Annotated[_Page, Query()]) -> Json:
     """Read the audit trail, a page at a time."""
     events, following = records.page(asked.as_filter(), asked.limit, asked.order == "newest", asked.past)
     return Json({"events": [event.as_record() for event in events], "next": following})
+
+
+@routes.get("/calls", response_model=shapes.Calls)
+def export_calls(records: Reader, asked: Annotated[Narrowing, Query()]) -> StreamingResponse:
+    """Export the stored steps as recorded calls, with what they lack and why."""
+    export = Export(records.store, records.narrowed(asked.as_filter()))
+    calls = (b"," * bool(number) + encode(call) for number, call in enumerate(export.calls()))
+    chunks = iter(lambda: b"".join(islice(calls, 200)), b"")
+    body = chain([b'{"lacks":' + encode(export.lacks()) + b',"calls":['], chunks, [b"]}"])
+    return StreamingResponse(body, media_type=Json.media_type, headers={"Rulesctl-Api": "1"})
 
 
 @routes.get("/explain/{id:name}", response_model=shapes.Explanation)

@@ -312,6 +312,17 @@ class Events(BaseModel):
     next: int | None = Field(description="Pass it as `past` for the next page. Null on the last one.")
 
 
+class Lack(BaseModel):
+    reason: Literal["notRecorded", "notSampled", "notChecked", "erased", "filtered"]
+    count: int
+    message: str
+
+
+class Calls(BaseModel):
+    lacks: list[Lack]
+    calls: list[dict[str, Any]] = Field(description="Each is a line of the file that `rulesctl eval` reads.")
+
+
 class Explanation(BaseModel):
     run: str
     state: JobState

@@ -10,8 +10,8 @@ from fastapi import Query, Request, Response
 from starlette.responses import RedirectResponse, StreamingResponse
 
 from rulesctl.model.decisions import OUTCOMES
-from rulesctl.runtime.audit.export import recorded_calls
-from rulesctl.runtime.events import Acted, Checked, Event, Kind
+from rulesctl.runtime.audit.export import Export
+from rulesctl.runtime.events import Acted, Checked, Event, Kind, to_json
 from rulesctl.server import wire
 from rulesctl.server.console.fields import fields_of, remembered_fields
 from rulesctl.server.console.rendering import page
@@ -43,6 +43,7 @@ def audit(request: Request, records: Reader, asked: Annotated[Narrowing, Query()
             name: text for name in Narrowing.model_fields if name != "past" and (text := request.query_params.get(name))
         },
         checked=checked,
+        recorded_jobs=(policy := records.rulebook.policy).record_payloads is not True and policy.recorded_jobs,
         verifying=verifying,
         counted=(sum(count[0] for count in counts), sum(count[1] for count in counts)),
         damage=[each for mission, each in checked.damage if records.sees(mission)] if checked else [],
@@ -71,22 +72,21 @@ def explain(request: Request, records: Reader, id: str) -> Response:
 
 @routes.get("/audit/export")
 def export(records: Reader, asked: Annotated[_Export, Query()]) -> Response:
-    wanted = asked.as_filter()
+    wanted, headers = asked.as_filter(), dict[str, str]()
     if asked.format == "csv":
         lines, kind, name = _csv_lines(records.events(wanted)), "text/csv", "audit.csv"
     else:
-        calls = asked.format == "calls"
-        values = (
-            recorded_calls(records.store, records.narrowed(wanted))
-            if calls
-            else map(Event.as_record, records.events(wanted))
-        )
+        calls = Export(records.store, records.narrowed(wanted)) if asked.format == "calls" else None
+        values = calls.calls() if calls else map(Event.as_record, records.events(wanted))
+        headers |= {"Rulesctl-Lacks": to_json(calls.lacks())} if calls else {}
         lines = (wire.encode(value) + b"\n" for value in values)
         kind, name = "application/jsonl", "calls.jsonl" if calls else "audit.jsonl"
     chunks = iter(lambda: b"".join(islice(lines, 200)), b"")
     # The first is read now, so that a store that is down gives a page and not an empty file.
     body = chain([next(chunks, b"")], chunks)
-    return StreamingResponse(body, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+    return StreamingResponse(
+        body, media_type=kind, headers=headers | {"Content-Disposition": f'attachment; filename="{name}"'}
+    )
 
 
 def _csv_lines(events: Iterator[Event]) -> Iterator[bytes]:
