@@ -188,6 +188,7 @@ def test_an_empty_export_says_why_on_the_command_line_and_over_the_api(repo, sto
     with serving(repo, store) as server:
         for run in "ab":
             pay(rules.start_job("shop", run_id=run), 1)
+        repo.git("config", "user.email", "manager@corp.example")
         cli("audit", "erase", "--run", "b", "--reason", "Asked", status=0)
         done, answer = cli("audit", "export", status=0), server.ask("manager", "GET", "/v1/calls").json()
         assert [(each["reason"], each["count"]) for each in answer["lacks"]] == [("notRecorded", 2), ("erased", 1)]

@@ -134,11 +134,11 @@ class Keeper:
             if kept.conversation:
                 conversation.keep(kept.conversation, step, facts)
         shares = []
-        for node in kept.totals:
-            if node.phase == step.phase:
-                shares += totals.remember_share(node, known, facts)
-            elif node.phase == "after" and node.is_tallied:
-                shares += totals.remember_running(node, known, facts)
+        for total in kept.totals:
+            if total.phase == step.phase:
+                shares += totals.remember_share(total, known, facts)
+            elif total.phase == "after" and total.is_tallied:
+                shares += totals.remember_running(total, known, facts)
         return shares
 
     def finish(self, step: Step, facts: Facts, pending: Sequence[Pending], *, failed: bool) -> list[str]:

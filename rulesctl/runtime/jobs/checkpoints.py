@@ -80,7 +80,7 @@ class Decider:
                 run = Run(connection, self._run_id)
                 if run.state != "running":
                     ended = answer_once_ended(run)
-                    if request.phase == "after" and early is None and not (ahead or run.is_erased):
+                    if request.phase == "after" and early is None and not (ahead or run.erasure()):
                         with suppress(PayloadError):
                             Entry(run, checker, request).finish_late()
                     return ended if ahead else self._recorder.record(run, request, ended)[0]

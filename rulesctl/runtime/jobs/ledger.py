@@ -114,7 +114,7 @@ class Entry:
 def abandon(run: Run, permit: str, state: CallState) -> None:
     """A permit that has been used or given back already changes nothing."""
     connection, facts = run.connection, StoredFacts(run.connection, run.id)
-    if run.is_erased or (row := calls.call_with_permit(connection, run.id, permit)) is None:
+    if run.erasure() or (row := calls.call_with_permit(connection, run.id, permit)) is None:
         return
     _move(row, state)
     facts.tallies.lock(_slots(row))
