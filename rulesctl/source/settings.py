@@ -20,7 +20,8 @@ def read_policy(document: Document) -> Policy:
     }
     timeout = read_period(data["approvalTimeout"]) if "approvalTimeout" in data else None
     share = data.get("recordPayloads", False)
-    return Policy(defaults, alternatives, data.get("requireMission"), bool(share) if share in (0, 1) else share, timeout)
+    recorded = bool(share) if share in (0, 1) else share
+    return Policy(defaults, alternatives, data.get("requireMission"), recorded, timeout)
 
 
 def read_controller(document: Document) -> Controller:
