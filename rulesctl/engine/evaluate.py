@@ -14,9 +14,9 @@ from rulesctl.engine import access
 from rulesctl.engine.access import Evaluate
 from rulesctl.engine.memory.earlier import earlier_test
 from rulesctl.engine.memory.totals import total_test
+from rulesctl.engine.not_from import Search
 from rulesctl.engine.readers import reader
 from rulesctl.engine.short_forms import count_test, leaf_test, require_fields, require_values, with_held_texts
-from rulesctl.engine.sources import Search
 from rulesctl.engine.step import Step, Test, Truth
 from rulesctl.engine.two_ways import each_way
 from rulesctl.language import expressions as tree

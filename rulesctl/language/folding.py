@@ -45,6 +45,14 @@ def unveiled(text: str) -> str:
     return clusters.sub(lambda cluster: _plain(cluster[0]), text) if clusters else text
 
 
+def may_be_veiled(text: str) -> bool:
+    """A quick test. If it is false, `unveiled` finds no ASCII word that the text does not show as it is."""
+    if text.isascii():
+        return False
+    is_visible = text.replace("\n", "").isprintable() and not _INVISIBLE.search(text)
+    return not (is_visible and unicodedata.is_normalized("NFKC", text))
+
+
 def veils(text: str) -> list[tuple[int, int, str]]:
     """Where each stretch that `unveiled` replaces starts and ends, and what it becomes."""
     clusters = _clusters(text)

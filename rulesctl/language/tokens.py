@@ -13,6 +13,7 @@ from rulesctl.language.folding import CJK, unveiled
 
 _JOINERS = ".-@+/\\%"  # between two words, these make one token of them
 _IS_CJK = re.compile(CJK).match
+_ASCII_RUNS = re.compile(r"[!-~]{1,100}").findall
 _IBAN = re.compile(r"[a-z]{2}[0-9]{2}[a-z0-9]{11,30}").fullmatch
 _NEXT_GROUP = re.compile(r" (?=[a-z]{0,3}[0-9])[a-z0-9]{1,4}(?![a-z0-9])").match
 _NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,30}))(?:\.([0-9]+))?").fullmatch
@@ -49,6 +50,12 @@ class Token:
             fraction = f".{number[2] or ''}".rstrip("0").rstrip(".")
             self._spellings = [number[1] + fraction, _THOUSANDS.sub(",", number[1]) + fraction]
             self.text, self._zeros = self._spellings[0], _ZEROS[not fraction]
+
+    @property
+    def anchor(self) -> str:
+        """ASCII that each of its spellings has, by which most texts can be ruled out quickly. It may be empty."""
+        runs = _ASCII_RUNS(self._spellings[-1]) + _ASCII_RUNS(self.text[:4])
+        return max((run for run in runs if all(run in each for each in self._spellings)), key=len, default="")
 
     def is_in(self, text: str) -> bool:
         """The text is `folded`."""

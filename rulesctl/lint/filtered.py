@@ -51,7 +51,7 @@ def _in_memories(document: Document, rule: Rule, filters: list[Rule], definition
     said = set()
     for read in reads_in(rewrite(rule.condition, _handed_on)):
         for memory, field, is_whole in _sources(read, document.scope, definitions, ()):
-            for other in _filters_on(memory.tools, document.scope, filters):
+            for other in _filters_on(memory.steps, document.scope, filters):
                 edit = next((edit for edit in other.edits if _spoils(edit, field, is_whole)), None)
                 if edit and (other.id, memory.id, edit) not in said:
                     said.add((other.id, memory.id, edit))
@@ -111,7 +111,7 @@ def _filters_on(tools: tuple[str, ...], scope: Scope, filters: list[Rule]) -> It
     for rule in filters:
         names = (*tools, *rule.tools, *([rule.tool] if rule.tool else []))
         if scope[: len(rule.scope)] == rule.scope[: len(scope)] and any(
-            covers(rule, name) and matches_any(name, tools) for name in names
+            covers(rule, name) and (name in tools or matches_any(name, tools)) for name in names
         ):
             yield rule
 

@@ -7,8 +7,9 @@ import pytest
 from rulesctl import limits
 from rulesctl.model.errors import JobRefused, PayloadError
 from rulesctl.model.messages import STEP_OF
+from rulesctl.runtime.store.facts import StoredFacts
 from tests.runtime.helpers import decide, everything_stored, sql
-from tests.support import rule
+from tests.support import cli, rule
 
 KNOWN = rule("known", "approvalRequired", {"field": "input.to", "notFrom": ["conversation.user"]}, tools=["pay"])
 
@@ -103,3 +104,26 @@ def test_a_host_must_report_the_messages_that_rules_need(start):
     assert start(KNOWN | {"status": "shadow"}, speakers=[]).state == "running"
     waiting = start(KNOWN, speakers=[], policy={"unsupportedController": {"default": "wait"}})
     assert (waiting.state, waiting.before("other", {}).outcome) == ("waiting", "reject")
+
+
+def test_an_approver_is_told_the_value_and_the_sources(start):
+    saved = {"kind": "Memory", "id": "saved", "tools": ["get"], "each": {"field": "output.to"}}
+    known = KNOWN | {"check": KNOWN["check"] | {"notFrom": ["conversation.user", "memory.saved"]}}
+    job = start(saved, known, rule("pin", mask={"field": "input.to", "pattern": "PIN[0-9]+"}))
+    job.message("user", "Pay Bob")
+    job.after("get", {}, {"to": ["Ann", "Zed"]})
+    paused = job.before("pay", {"to": ["bob", "Eve", "ann", "PIN77"]})
+    assert "input.to is not from conversation.user or memory.saved" in paused.reason and "Eve" not in paused.reason
+    shown = cli("approvals", "show", paused.checkpoint_id, status=0).stdout
+    assert 'what input.to had that is not from conversation.user or memory.saved was ["Eve", "[masked]"]' in shown
+    assert "Zed" not in shown and "PIN77" not in everything_stored()
+
+
+def test_a_value_from_the_last_messages_is_found_without_reading_the_rest(start, monkeypatch):
+    job = start(KNOWN)
+    for name in ("E\u200bve", "DE89 3704 0044 0532 0130 00", "1,200.50", *"abcd", "Bob"):
+        job.message("user", f"Pay {name} now")
+    found = [pays(job, to) for to in ("eve", "DE89370400440532013000", 1200.5, "Ann")]
+    assert found == ["continue"] * 3 + ["pause"]
+    monkeypatch.delattr(StoredFacts, "under")
+    assert pays(job, "Bob") == "continue"

@@ -20,6 +20,7 @@ LATEST = "latest"  # the part that a judged rule with `withConversation` is show
 SPEAKERS_IN: dict[str, tuple[Speaker, ...]] = {
     "user": ("user",), "agent": ("agent",), "lastUser": ("user",), LATEST: SPEAKERS
 }  # fmt: skip
+_RECENT = 3
 _NAMES = {part: hashlib.sha256(f"conversation {part}".encode()).hexdigest()[:32] for part in SPEAKERS_IN}
 
 
@@ -63,6 +64,13 @@ def part_of(step: Step, part: str) -> Any:
     if (found := step.memo.get((part_of, part))) is None:
         found = step.memo[part_of, part] = _read(part, _facts_of(step))
     return found
+
+
+def recent_texts(step: Step, part: str) -> list[Any]:
+    """The last few of `user` or `agent`, which are read without the rest."""
+    name, facts = _NAMES[part], _facts_of(step)
+    count, _ = _sizes(name, facts) or (0, 0)
+    return [_text(facts.get(f"{name}at{number}")) for number in range(count)[-_RECENT:]]
 
 
 class Conversation(Map):

@@ -7,6 +7,7 @@ whose key is unknown starts a new era, and an entry from an older one is unknown
 import hashlib
 import json
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, Literal, NamedTuple
 
 from rulesctl import limits
@@ -102,6 +103,12 @@ class Remembered(Map):
     def members(self) -> tuple[Sequence[Any], bool]:
         self._members = self._members or self._read_all()
         return self._members
+
+    def unnoted(self) -> "Remembered":
+        """A copy whose reads do not count as `used`."""
+        other = copy(self)
+        other._found = {}
+        return other
 
     def _read_all(self) -> tuple[Sequence[Any], bool]:
         prefix = self._layout.prefix

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import matched_paths, remembered_values
+from rulesctl.language.expressions import NotFrom, find
 from rulesctl.language.paths import show_path
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rules import Rule
@@ -69,7 +70,11 @@ class Recorder:
 
     def _remembered(self, decision: Decision, step: Step) -> dict[str, dict[str, Any]] | None:
         rules = (self._rules[result.rule] for result in decision.results)
-        found = {rule.id: remembered_values(rule.condition, step) for rule in rules if rule.memories}
+        found = {
+            rule.id: remembered_values(rule.condition, step)
+            for rule in rules
+            if rule.memories or find(rule.condition, NotFrom)
+        }
         return {id: values for id, values in found.items() if values} or None
 
     def log_warnings(self, decision: Decision) -> None:
