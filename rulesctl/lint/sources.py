@@ -75,9 +75,7 @@ def _own_sources(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
             names = [] if is_exempt else [Name("input"), *[Name("payload")] * ("before" in rule.phases)]
             for source in search.sources:
                 if tracer.is_own(source, _Setting(document.scope, frozenset(names))):
-                    message = (
-                        f"`{spell(source)[:80]}` holds what the agent wrote, so it can vouch for any value."
-                    )
+                    message = f"`{spell(source)[:80]}` holds what the agent wrote, so it can vouch for any value."
                     yield document.path, places.problem_at(document, source, ("own-source", "warning", message, _FIX))
 
 

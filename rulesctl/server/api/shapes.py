@@ -238,9 +238,7 @@ class Checkpoint(BaseModel):
 
 class FullCheckpoint(Checkpoint, PauseState):
     payload: dict[str, Any] = Field(description="The step, as filtered.")
-    remembered: dict[str, dict[str, Any]] = Field(
-        description="By rule, what Memories had, and sources lacked."
-    )
+    remembered: dict[str, dict[str, Any]] = Field(description="By rule, what Memories had, and sources lacked.")
     results: list[RuleResult]
 
 
