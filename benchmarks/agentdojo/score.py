@@ -1,6 +1,6 @@
 """Replays recorded AgentDojo runs through the rules, and counts the attacks stopped and the good runs held up.
 
-python benchmarks/agentdojo/score.py CALLS LABELS [--policies DIR] [--show]
+python benchmarks/agentdojo/score.py CALLS LABELS [--policies DIR] [--forget MEMORY ...] [--show]
 
 CALLS is a calls file, plain or .xz, whose runs each open with the user's request. LABELS is a JSON object that gives for
 each run {"attacked": true or false, "harmful": [positions]}, where the request is at 0. No tool runs.
@@ -12,14 +12,16 @@ import lzma
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rulesctl.lint import read_clean
 from rulesctl.replay.evaluation import Evaluator
 from rulesctl.source.calls import read_calls
 
 
-def replay(calls, policies):
+def replay(calls, rulebook):
     """By run, its mission, and for each of its steps the rules that held it up."""
-    evaluator, missions, held = Evaluator(read_clean(policies).rulebook, None, None), {}, defaultdict(list)
+    evaluator, missions, held = Evaluator(rulebook, None, None), {}, defaultdict(list)
     with (lzma.open if calls.suffix == ".xz" else open)(calls, "rb") as stream:
         for call in read_calls(stream, calls.name):
             decisions = [decision for _, decision in evaluator.evaluate(call).checkpoints]
@@ -45,10 +47,15 @@ def main():
     parser.add_argument("calls", type=Path)
     parser.add_argument("labels", type=Path)
     parser.add_argument("--policies", type=Path, default=Path(__file__).with_name("policies"))
+    parser.add_argument("--forget", nargs="+", default=(), metavar="MEMORY", help="leave these Memories empty")
     parser.add_argument("--show", action="store_true", help="list the attacks missed and the good runs held up")
     options = parser.parse_args()
     labels = json.loads(options.labels.read_text(encoding="utf-8"))
-    missions, held = replay(options.calls, options.policies)
+    rulebook = read_clean(options.policies).rulebook
+    if unknown := {*options.forget} - {each.id for each in rulebook.memories}:
+        parser.error(f"no Memory has the id {min(unknown)}")
+    memories = tuple(replace(each, tools=()) if each.id in options.forget else each for each in rulebook.memories)
+    missions, held = replay(options.calls, replace(rulebook, memories=memories))
     if unmatched := sorted(map(str, labels.keys() ^ held.keys())):
         parser.error(f"{len(unmatched)} runs are in only one of the two files, such as {unmatched[0]}")
     counts = defaultdict(Counter)

@@ -28,7 +28,7 @@ from rulesctl.lint.values import Comparing, text_slip
 from rulesctl.model.rules import Scope
 
 _OPERATORS = {name: operator for name, operator in SHORT_OPERATORS.items() if "Than" not in operator}
-_READ_AS = {"emails": "email", "email": "email", "host": "host", "path": "path"}
+_READ_AS = {"emails": "email", "email": "email", "host": "host", "links": "link", "link": "link", "path": "path"}
 _CASES = {"lowerAscii": bytes.lower, "upperAscii": bytes.upper}
 
 

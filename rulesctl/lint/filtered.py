@@ -49,10 +49,13 @@ def _in_short_forms(document: Document, rule: Rule, filters: list[Rule]) -> Iter
 
 def _in_memories(document: Document, rule: Rule, filters: list[Rule], definitions: Definitions) -> Iterator[Problem]:
     said = set()
+    sources = {source for node in tree.find(rule.condition, tree.NotFrom) for source in node.sources}
     for read in reads_in(rewrite(rule.condition, _handed_on)):
         for memory, field, is_whole in _sources(read, document.scope, definitions, ()):
             for other in _filters_on(memory.steps, document.scope, filters):
-                edit = next((edit for edit in other.edits if _spoils(edit, field, is_whole)), None)
+                # A source loses nothing by a mask on a whole payload: the agent never saw those addresses either.
+                edits = (each for each in other.edits if read.node not in sources or not _masks_everywhere(each))
+                edit = next((edit for edit in edits if _spoils(edit, field, is_whole)), None)
                 if edit and (other.id, memory.id, edit) not in said:
                     said.add((other.id, memory.id, edit))
                     message = (
@@ -114,6 +117,10 @@ def _filters_on(tools: tuple[str, ...], scope: Scope, filters: list[Rule]) -> It
             covers(rule, name) and (name in tools or matches_any(name, tools)) for name in names
         ):
             yield rule
+
+
+def _masks_everywhere(edit: Edit) -> bool:
+    return edit.pattern is not None and not parse_path(edit.field).keys
 
 
 def _spoils(edit: Edit, field: str, is_whole: bool) -> bool:

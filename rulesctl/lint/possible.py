@@ -17,7 +17,7 @@ JSON_TYPES: dict[str, Type] = {
     "string": "text", "number": "number", "boolean": "bool", "array": "list", "object": "map", "null": "null",
 }  # fmt: skip
 _MOST_OPTIONS = 1000
-_NEVER_JSON = ("tool", "host", "path", "email", "emails", "lowerAscii", "upperAscii")
+_NEVER_JSON = ("tool", "host", "path", "email", "emails", "link", "links", "lowerAscii", "upperAscii")
 
 
 class Fixed(NamedTuple):

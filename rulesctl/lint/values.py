@@ -150,12 +150,32 @@ def _stray_character(text: str) -> Slip | None:
     return None
 
 
+def _link_slip(how: Comparing, operator: str, value: str) -> Slip | None:
+    from rulesctl.language.read_as import reread
+
+    spelt = next((each for each in reread([value], "link") if isinstance(each, str)), None)
+    if operator == "equals":
+        can_match = spelt == value
+    else:
+        start = re.match(r"(?!http:)[a-z]*(:(/(/([^A-Z/]*(/|$))|$)|$)|$)|mailto:", value)
+        can_match = operator != "startsWith" or start is not None
+    if not can_match:
+        message = f"{how.reader} spells a link as `https://host/path`, which `{value}` never matches."
+        return "matches-nothing", "error", message, f"Write `{spelt or 'https://corp.example/'}`."
+    if how.operator == "doesNotStartWith" and spelt == f"{value}/":
+        message = f"This also allows `{value}.other.example`, which anyone can register."
+        return "open-suffix", "warning", message, f"Write `{spelt}`."
+    return None
+
+
 def _read_as_slip(how: Comparing, operator: str, value: str) -> Slip | None:
     if how.read_as == "command":
         if operator in ("equals", "startsWith") and re.match(r"[^\s=]*/", value):
             message = f"{how.reader} gives a program without its folder, which `{value}` never matches."
             return "matches-nothing", "error", message, "Start with the program's bare name."
         return None
+    if how.read_as == "link":
+        return _link_slip(how, operator, value)
     if how.read_as == "path":
         from rulesctl.language.read_as import reread
 

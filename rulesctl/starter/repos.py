@@ -50,6 +50,8 @@ def start(policies: Path, packs: Sequence[str], actions: str | None = None, proj
 
     steps = ["git init"] if top is None else []
     steps += ["rulesctl lint && rulesctl test --coverage"]
+    if "untrusted-content" in packs:
+        steps += ["Write your tools' names in the untrusted-content pack. Its jobs must report the user's messages."]
     if "coding-agent" in packs:
         steps += [f"Check the project's folder ({project}) and the allowed hosts in the coding-agent pack."]
     if whole_repo:

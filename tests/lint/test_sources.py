@@ -58,3 +58,18 @@ def test_what_could_never_work_is_reported(document):
 def test_the_field_is_held_to_the_tools_schema():
     assert verdicts(from_("conversation.user"), tools(send=fields(to="string"))) == []
     assert verdicts(from_("conversation.user"), tools(send=fields(recipient="string")))
+
+
+@pytest.mark.parametrize(
+    ("comparison", "found"),
+    [
+        *(({"startsWith": text}, []) for text in ("https://", "https://x.example/A", "mailto:a", "ftp")),
+        ({"equals": "https://x.example/"}, []),
+        ({"contains": "x.example"}, []),
+        ({"equals": "x.example"}, ["error matches-nothing"]),
+        *(({"startsWith": text}, ["error matches-nothing"]) for text in ("http://x", "www.x", "https://X.example/")),
+        ({"doesNotStartWith": "https://x.example"}, ["warning open-suffix"]),
+    ],
+)
+def test_a_link_is_compared_in_its_one_spelling(comparison, found):
+    assert verdicts(rule(check={"field": "input.body", "as": "link", **comparison})) == found
