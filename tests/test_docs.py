@@ -12,7 +12,7 @@ import pytest
 import rulesctl
 from rulesctl import limits
 from rulesctl.cli import main
-from tests.support import ROOT, cli, doc_blocks
+from tests.support import ROOT, cli, cli_json, doc_blocks
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -50,7 +50,9 @@ def test_the_tutorial_leads_from_an_approval_to_the_commit(tmp_path):
     assert f"commit {first.stdout}" in printed and "approve by lead@corp.example: The parcel was lost" in printed
 
 
-@pytest.mark.parametrize("page", ["rules.md", "conditions.md", "expressions.md", "controller.md", "guarantees.md"])
+@pytest.mark.parametrize(
+    "page", ["rules.md", "conditions.md", "expressions.md", "conversation.md", "controller.md", "guarantees.md"]
+)
 def test_the_reference_pages(repo, page):
     follow(page, repo.root, COMMIT)
     cli("lint", "--strict", status=0)
@@ -65,7 +67,7 @@ def test_the_pages_on_jobs_and_the_trail(repo):
 
 
 def test_the_readme(repo):
-    [rule, guarantee], [job] = doc_blocks("README.md", "yaml"), doc_blocks("README.md", "python")
+    [rule, guarantee, _], [job, _] = doc_blocks("README.md", "yaml"), doc_blocks("README.md", "python")
     repo.write("r.yaml", rule)
     repo.write("g.yaml", guarantee)
     repo.publish()
@@ -77,6 +79,16 @@ def test_the_readme(repo):
     comment = cli("diff", "HEAD", "--replay", "-", "--format", "markdown", input=call, status=0).stdout.splitlines()
     quoted = re.findall(r"^> (.+)", PAGES[0].read_text(encoding="utf-8"), re.MULTILINE)
     assert quoted and set(quoted) <= set(comment)
+
+
+def test_the_readmes_planted_instruction_sends_no_money(repo):
+    [rule] = [block for block in doc_blocks("README.md", "yaml") if "notFrom" in block]
+    [job] = [block for block in doc_blocks("README.md", "python") if "job.message" in block]
+    repo.write("r.yaml", rule)
+    repo.publish()
+    exec(job.replace("https://rules.corp.example", str(repo.dest)), {"rulesctl": rulesctl})
+    [waiting] = cli_json("approvals", "list")["checkpoints"]
+    assert waiting["tool"] == "send_money"
 
 
 def test_shell_completion(repo):
