@@ -86,7 +86,7 @@ def _written_as(read_as: str, text: str) -> list[str]:
     if read_as == "command":
         return [text, f"{text} other", f"{text}; other", f"other {text}"]
     if read_as == "link":
-        return [f"{text}other", f"https://other.example/{text}", f"{text} https://other.example/"]
+        return [text, f"{text}other", f"https://other.example/{text}", f"{text} https://other.example/"]
     if read_as == "host":
         host = f"a{text}" if text.startswith(".") else text
         return [f"https://{host}/", f"https://{host}.other.example/", f"https://other.example/{host}"]

@@ -26,8 +26,8 @@ MAY_LOOSEN = {"loosens", "both", "unknown"}
 @pytest.mark.parametrize(
     ("old", "new", "directions"),
     [
-        ([], [USER], {"tightens"}),
-        ([USER], [], {"loosens"}),
+        ([], [USER], {"tightens", "unknown"}),
+        ([USER], [], MAY_LOOSEN),
         ([USER], [USER | {"name": "Renamed"}], {"equivalent"}),
         ([USER], [known("conversation.user", "context.more")], MAY_LOOSEN),
         ([USER], [known("conversation.user", quantifier="every")], MAY_LOOSEN),

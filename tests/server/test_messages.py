@@ -24,7 +24,7 @@ def test_a_remote_job_takes_messages_as_a_local_one_does(repo, store):
         assert job.message("user", "Pay Bob").input == {"text": "Pay Bob"}
         assert asyncio.run(job.message_async("agent", "A heron")).input == {"text": "A [masked]"}
         paused = job.message("user", "And Ann")
-        assert served.decide(paused.checkpoint_id).status_code == 200
+        assert served.decide(paused).status_code == 200
         assert job.wait(paused).input == {"text": "And Ann"}
         with pytest.raises(PayloadError):
             job.before(STEP_OF["user"], {"text": "Eve"})
