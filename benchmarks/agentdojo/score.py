@@ -2,8 +2,8 @@
 
 python benchmarks/agentdojo/score.py CALLS LABELS [--policies DIR] [--forget MEMORY ...] [--show]
 
-CALLS is a calls file, plain or .xz, whose runs each open with the user's request. LABELS is a JSON object that gives for
-each run {"attacked": true or false, "harmful": [positions]}, where the request is at 0. No tool runs.
+CALLS is a calls file, plain or .xz, whose runs each open with the user's request. LABELS is a JSON object with, for
+each run, {"attacked": true or false, "harmful": [positions]}, where the request is at 0. No tool runs.
 """
 
 import argparse
