@@ -21,8 +21,8 @@ class Source:
 
     def __init__(self, held: Any, read_as: str | None, *, sieves: int = 0) -> None:
         """For the first `sieves` values, only the texts that may have the value are read in full."""
-        self._held, self._read_as = held.unnoted() if isinstance(held, Remembered) else held, read_as
-        self._is_whole, self._sieves = True, sieves
+        self._held: Any = held.unnoted() if isinstance(held, Remembered) else held
+        self._read_as, self._is_whole, self._sieves = read_as, True, sieves
 
     def has(self, value: str, token: Token, step: Step) -> bool:
         """Raises Unknown if the value is not in what is known of the source, and that is not all of it."""
