@@ -40,7 +40,9 @@ def read_calls(stream: io.BufferedReader, name: str, now: datetime | None = None
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), start=1):
             try:
                 if not line.isspace():
-                    yield _call(line, number, now)
+                    call = _call(line, number, now)
+                    call.check_name()
+                    yield call
             except Error as error:
                 raise Error(f"{name}, line {number}: {error}") from None
             except (ValueError, RecursionError) as error:
