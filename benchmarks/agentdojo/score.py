@@ -15,16 +15,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rulesctl.lint import read_clean
-from rulesctl.replay.evaluation import Evaluator
+from rulesctl.replay.evaluation import Evaluator, replay
 from rulesctl.source.calls import read_calls
 
 
-def replay(calls, rulebook):
+def held_up(calls, rulebook):
     """By run, its mission, and for each of its steps the rules that held it up."""
-    evaluator, missions, held = Evaluator(rulebook, None, None), {}, defaultdict(list)
+    evaluators, missions, held = [Evaluator(rulebook, None, None)], {}, defaultdict(list)
     with (lzma.open if calls.suffix == ".xz" else open)(calls, "rb") as stream:
-        for call in read_calls(stream, calls.name):
-            decisions = [decision for _, decision in evaluator.evaluate(call).checkpoints]
+        for [evaluated] in replay(read_calls(stream, calls.name), evaluators, lambda call: evaluators):
+            call, decisions = evaluated.call, [decision for _, decision in evaluated.checkpoints]
             missions[call.run] = call.mission
             held[call.run].append([(each.outcome != "continue") and each.fired for each in decisions])
     return missions, held
@@ -55,7 +55,7 @@ def main():
     if unknown := {*options.forget} - {each.id for each in rulebook.memories}:
         parser.error(f"no Memory has the id {min(unknown)}")
     memories = tuple(replace(each, tools=()) if each.id in options.forget else each for each in rulebook.memories)
-    missions, held = replay(options.calls, replace(rulebook, memories=memories))
+    missions, held = held_up(options.calls, replace(rulebook, memories=memories))
     if unmatched := sorted(map(str, labels.keys() ^ held.keys())):
         parser.error(f"{len(unmatched)} runs are in only one of the two files, such as {unmatched[0]}")
     counts = defaultdict(Counter)
