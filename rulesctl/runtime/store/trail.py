@@ -18,6 +18,7 @@ from rulesctl.runtime.store.transactions import Store
 
 _SELECT = f"SELECT {EVENT_COLUMNS} FROM events"
 _PAGE = 2000
+_LATELY = 200_000  # events, so that looking among them costs the same in a store of any size
 _UNSETTLED = 20_000  # how far below the newest event's number another may still be on its way
 _LATEST_SECONDS = 12 * limits.STORE_SECONDS
 
@@ -69,6 +70,15 @@ def find_event(connection: Connection, id: str) -> Event:
 def follow_ups(connection: Connection, first: Event) -> list[Event]:
     clauses = "WHERE run = ? AND position > ? AND checkpoint = ? ORDER BY position"
     return _select(connection, clauses, first.run, first.position, first.id)
+
+
+def latest_judgements(connection: Connection) -> list[Event]:
+    """Where the controller was asked, newest first. The caller reads the results, since a payload may match too."""
+    clauses = """WHERE id > (SELECT max(id) FROM events) - ?
+        AND (kind = 'checkpoint' AND checkpoint IS NULL OR kind = 'action' AND body LIKE ?)
+        AND (body LIKE ? OR body LIKE ?) ORDER BY id DESC LIMIT 500"""
+    patterns = '{"action":"reevaluate"%', '%"answer":{"model":%', '%"verdict":"failed"%'
+    return _select(connection, clauses, _LATELY, *patterns)
 
 
 def read_events(
