@@ -1,72 +1,74 @@
 """Building a call that meets demands: take one that is unmet, and make the move that leaves the fewest unmet."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, reduce
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.analysis.demands import Demand
+from rulesctl.analysis.demands import Demand, at_checkpoint
 from rulesctl.analysis.drafts import Draft, spots
-from rulesctl.analysis.logic import at_checkpoint, ways
 from rulesctl.analysis.reach import tool_names
 from rulesctl.analysis.samples import BROKEN, numbers, values_for
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.evaluate import compile_condition
-from rulesctl.language.expressions import AllOf, Always, Count, Earlier, Leaf, Total
+from rulesctl.language.expressions import AllOf, Always, Constant, Count, Earlier, Leaf, Required, Total, find
 from rulesctl.language.markers import ABSENT
-from rulesctl.language.paths import ITEM, parse_path
+from rulesctl.language.paths import ITEM, Path, parse_path
+from rulesctl.language.reads import fields_of
+from rulesctl.language.values import read_constant
+from rulesctl.model.definitions import Memory
 from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import matches_any
 
-_MOST_WAYS = 12
+Examples = Callable[[Sequence[Demand], Draft, Iterator[int]], Iterator[Draft]]
 _MOST_UNMET = 250  # a call that needs more fields than this is no small witness
 _MOST_MOVES = 400  # for one demand
-_EFFORT = 2_000  # moves tried for one call, its elements and its earlier calls
 _MOST_REPEATS = 2_000  # elements of an array, or earlier calls
 
 
-def build(demands: Sequence[Demand], start: Draft, effort: Iterator[int] | None = None) -> Iterator[Draft]:
-    effort = effort or iter(range(_EFFORT))
-    for way in islice(ways(demands), _MOST_WAYS):
-        if draft := _meet(way, start, effort):
-            yield draft
-
-
 @lru_cache(maxsize=256)
-def _remembering(memories: tuple[Earlier | Total, ...]) -> Checker:
+def _remembering(conditions: tuple[Any, ...], memories: tuple[Memory, ...]) -> Checker:
     """Checks nothing, and keeps the facts that these conditions read."""
-    return Checker([Rule("", "", (), AllOf(memories))])
+    return Checker([Rule("", "", (), AllOf(conditions), memories=memories)])
 
 
-def _meet(demands: list[Demand], draft: Draft, effort: Iterator[int]) -> Draft | None:
-    checker = _remembering(tuple(each.condition for each in demands if isinstance(each.condition, Earlier | Total)))
-    tests = [(demand, compile_condition(demand.condition)) for demand in demands]
+class Builder(NamedTuple):
+    effort: Iterator[int]  # one is taken for each move that is tried
+    examples: Examples  # for elements and earlier calls
+    hints: Mapping[Path, Sequence[str]] = {}
 
-    def unmet(draft: Draft) -> list[Demand]:
-        step, item = draft.checked(checker), draft.roots.get(ITEM)
-        truths = [(demand, test(step, item)) for demand, test in tests]
-        return [
-            demand for demand, truth in truths if truth is not demand.truth and (demand.strict or truth is not None)
-        ]
+    def meet(self, demands: list[Demand], draft: Draft) -> Draft | None:
+        """A call like the draft, on which the engine has confirmed each of these demands on atoms."""
+        checker = _remembering(
+            tuple(each.condition for each in demands if not isinstance(each.condition, Leaf)), draft.memories
+        )
+        tests = [(demand, compile_condition(demand.condition)) for demand in demands]
 
-    left, seen = unmet(draft), [draft]
-    while 0 < len(left) <= _MOST_UNMET and len(seen) < len(demands) + 4:
-        target, best = left[0], None
-        # Demands on other fields get their own turn, so a move is perfect once it leaves only those.
-        elsewhere = {each for each in left[1:] if not _overlap(each, target)}
-        for _, moved in zip(effort, _moves(target, demands, draft, effort), strict=False):
-            after = unmet(moved)
-            if target not in after and moved not in seen and (best is None or len(after) < len(best[1])):
-                best = moved, after
-                if elsewhere.issuperset(after):
-                    break
-        if best is None:
-            return None
-        draft, left = best
-        seen.append(draft)
-    return None if left else draft
+        def unmet(draft: Draft) -> list[Demand]:
+            step, item = draft.checked(checker), draft.roots.get(ITEM)
+            truths = [(demand, test(step, item)) for demand, test in tests]
+            return [
+                demand for demand, truth in truths if truth is not demand.truth and (demand.strict or truth is not None)
+            ]
+
+        left, seen = unmet(draft), [draft]
+        while 0 < len(left) <= _MOST_UNMET and len(seen) < len(demands) + 4:
+            target, best = left[0], None
+            # Demands on other fields get their own turn, so a move is perfect once it leaves only those.
+            elsewhere = {each for each in left[1:] if not _overlap(each, target)}
+            for _, moved in zip(self.effort, _moves(target, demands, draft, self), strict=False):
+                after = unmet(moved)
+                if target not in after and moved not in seen and (best is None or len(after) < len(best[1])):
+                    best = moved, after
+                    if elsewhere.issuperset(after):
+                        break
+            if best is None:
+                return None
+            draft, left = best
+            seen.append(draft)
+        return None if left else draft
 
 
 def _overlap(one: Demand, other: Demand) -> bool:
@@ -77,35 +79,60 @@ def _overlap(one: Demand, other: Demand) -> bool:
     )
 
 
-def _moves(target: Demand, demands: list[Demand], draft: Draft, effort: Iterator[int]) -> Iterator[Draft]:
+def _moves(target: Demand, demands: list[Demand], draft: Draft, builder: Builder) -> Iterator[Draft]:
+    target, demands = _plain(target), list(map(_plain, demands))
     atom = target.condition
     peers = [each for each in demands if type(each.condition) is type(atom) and each != target]
     if isinstance(atom, Leaf):
-        moves = _leaf_moves(target, peers, draft)
+        moves = _leaf_moves(target, peers, draft, builder.hints.get(parse_path(atom.field), ()))
     elif isinstance(atom, Count):
-        moves = _count_moves(atom, [each.condition for each in peers], draft, effort)
+        moves = _count_moves(atom, [each.condition for each in peers], draft, builder)
     elif isinstance(atom, Earlier):
-        moves = _earlier_moves(target, peers, draft, effort)
+        moves = _earlier_moves(target, peers, draft, builder)
     elif isinstance(atom, Total):
         moves = _total_moves(atom, [each.condition for each in peers], draft)
     else:
-        return
+        moves = _field_moves(atom, draft)
     yield from islice(moves, _MOST_MOVES)
-    for field in (atom.field,) if isinstance(atom, Leaf | Count) else atom.same:
+    for field in (atom.field,) if isinstance(atom, Leaf | Count) else fields_of(atom):
         spot = next(spots(field))
         yield draft.put(spot, ABSENT)
         yield from (draft.put(spot[:length], BROKEN) for length in range(len(spot), 0, -1))
 
 
-def _leaf_moves(target: Demand, peers: list[Demand], draft: Draft) -> Iterator[Draft]:
+def _plain(demand: Demand) -> Demand:
+    """`ifAbsent` changes none of the moves."""
+    return demand._replace(condition=demand.condition.form) if isinstance(demand.condition, Required) else demand
+
+
+def _field_moves(atom: Any, draft: Draft) -> Iterator[Draft]:
+    """For what the solver did not settle: small changes to the fields that it reads."""
+    places = [spot for field in fields_of(atom) if len(spot := next(spots(field))) > 1]
+    numbered = [spot for spot in places if type(draft.at(spot)) in (int, float)]
+    yield reduce(lambda each, spot: each.put(spot, str(each.at(spot))), numbered, draft)
+    constants = [read_constant(each.json) for each in find(atom, Constant)][:8]
+    listed = [each for value in constants for each in (list(value)[:8] if isinstance(value, list | dict) else [value])]
+    near = numbers(each for each in listed if type(each) in (int, float))
+    for value in (*near, *(each for each in listed if type(each) is str), "x", 1, 0, "", [], True, False, ["x"]):
+        yield from (draft.put(spot, value) for spot in places)
+        yield reduce(lambda each, spot: each.put(spot, value), places, draft)
+    for spot in places:  # a path enters a list, where an expression does not
+        yield from (
+            draft.put(spot[:at], [held])
+            for at in (len(spot), len(spot) - 1)
+            if (held := draft.at(spot[:at])) is not ABSENT
+        )
+
+
+def _leaf_moves(target: Demand, peers: list[Demand], draft: Draft, hints: Sequence[str]) -> Iterator[Draft]:
     related = [each for each in peers if _overlap(each, target)]
     for spot in spots(target.condition.field):
-        yield from (draft.put(spot, value) for value in islice(values_for([target, *related]), _MOST_MOVES // 2))
+        yield from (draft.put(spot, value) for value in islice(values_for([target, *related], hints), _MOST_MOVES // 2))
         if draft.at(spot) is not ABSENT:
-            yield from (draft.add(spot, value) for value in values_for([target, *related]))
+            yield from (draft.add(spot, value) for value in values_for([target, *related], hints))
 
 
-def _count_moves(count: Count, peers: list[Count], draft: Draft, effort: Iterator[int]) -> Iterator[Draft]:
+def _count_moves(count: Count, peers: list[Count], draft: Draft, builder: Builder) -> Iterator[Draft]:
     where = count.where or Always()
     goals = [[Demand(where, True, True)]]
     goals += [
@@ -114,7 +141,9 @@ def _count_moves(count: Count, peers: list[Count], draft: Draft, effort: Iterato
         for truth, strict in ((True, True), (False, True), (True, False))
     ]
     blank = Draft(draft.tool, draft.phase, {})
-    elements = [each.roots.get(ITEM, {}) for goal in goals for each in islice(build(goal, blank, effort), 1)]
+    elements = [
+        each.roots.get(ITEM, {}) for goal in goals for each in islice(builder.examples(goal, blank, builder.effort), 1)
+    ]
     sizes = numbers((value for each in (count, *peers) for value in each.values), whole=True)
     arrays = [[element] * size for size in sizes if size <= _MOST_REPEATS for element in elements]
     for spot in spots(count.field):
@@ -125,14 +154,14 @@ def _count_moves(count: Count, peers: list[Count], draft: Draft, effort: Iterato
             yield from (draft.add(spot[:-1], {spot[-1]: array}) for array in arrays if len(spot) > 1)
 
 
-def _earlier_moves(target: Demand, peers: list[Demand], draft: Draft, effort: Iterator[int]) -> Iterator[Draft]:
+def _earlier_moves(target: Demand, peers: list[Demand], draft: Draft, builder: Builder) -> Iterator[Draft]:
     own, *others = (
         Demand(at_checkpoint(each.condition.where or Always(), "after"), each.truth, each.strict)
         for each in (target, *peers)
     )
     for tool in tool_names(target.condition.tools):
         for goal in ([own, *others], [own]):
-            for past in islice(build(goal, Draft(tool, "after", {}), effort), 3):
+            for past in islice(builder.examples(goal, Draft(tool, "after", {}), builder.effort), 3):
                 yield _after(past, target.condition.same, draft)
 
 

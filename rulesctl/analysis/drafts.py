@@ -1,6 +1,7 @@
 """A call under construction, and how the engine sees it."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from rulesctl.engine.checker import Checker
@@ -8,6 +9,7 @@ from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import RESULT, Wildcard, parse_path
 from rulesctl.model.calls import Call, as_message
+from rulesctl.model.definitions import Memory
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rules import Phase
 
@@ -19,6 +21,8 @@ class Draft(NamedTuple):
     phase: Phase
     roots: dict[str, Any]
     earlier: tuple[Call, ...] = ()
+    memories: tuple[Memory, ...] = ()  # those that the conditions read, linked
+    time: datetime | None = None
 
     def at(self, spot: Spot) -> Any:
         node: Any = self.roots

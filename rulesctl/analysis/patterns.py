@@ -13,12 +13,12 @@ import re2
 from rulesctl.analysis.pattern_syntax import Character, Edge, Group, Node, Repeat, parse
 from rulesctl.language.patterns import compile_pattern, pattern_options, utf8
 
-_NONE, _LINE, _WORD, _OTHER = 1, 2, 4, 8
-_ANY = _NONE | _LINE | _WORD | _OTHER
+NO_CHARACTER, _LINE, _WORD, _OTHER = 1, 2, 4, 8
+_ANY = NO_CHARACTER | _LINE | _WORD | _OTHER
 _WORD_CHARACTERS = string.ascii_lowercase + string.digits + string.ascii_uppercase + "_"
 _UNPRINTABLE = "".join(chr(code) for code in (*range(32), 127) if chr(code) != "\n")
 _ASCII = {_WORD: _WORD_CHARACTERS, _OTHER: " " + string.punctuation.replace("_", "") + _UNPRINTABLE, _LINE: "\n"}
-_NEIGHBOURS = {_NONE: "", _WORD: "a", _OTHER: " ", _LINE: "\n"}
+_NEIGHBOURS = {NO_CHARACTER: "", _WORD: "a", _OTHER: " ", _LINE: "\n"}
 _VARIANTS = 4
 
 # By the sort of the last character and the sorts that may follow it: a text that gets there.
@@ -80,7 +80,7 @@ def _walk(node: Node, states: _States, variant: int | None) -> _States:
                     reached[sort, _ANY] = "" if variant is None else text + _pick(source, characters, variant)
         case Edge(kind):
             for (last, allowed), text in states.items():
-                if still := allowed & _may_follow(kind, last):
+                if still := allowed & may_follow(kind, last):
                     reached.setdefault((last, still), text)
         case Group(branches):
             first = (variant or 0) % len(branches)
@@ -110,11 +110,16 @@ def _repeat(node: Repeat, states: _States, variant: int | None) -> _States:
     return reached
 
 
-def _may_follow(kind: str, last: int) -> int:
+def sort_of(character: str) -> int:
+    return _WORD if character in _WORD_CHARACTERS else _LINE if character == "\n" else _OTHER
+
+
+def may_follow(kind: str, last: int) -> int:
+    """The sorts of character that may come after an edge of this kind."""
     if kind in "A^":
-        return _ANY if last == _NONE or (kind == "^" and last == _LINE) else 0
+        return _ANY if last == NO_CHARACTER or (kind == "^" and last == _LINE) else 0
     if kind in "z$":
-        return _NONE if kind == "z" else _NONE | _LINE
+        return NO_CHARACTER if kind == "z" else NO_CHARACTER | _LINE
     return _ANY & ~_WORD if (last == _WORD) == (kind == "b") else _WORD
 
 

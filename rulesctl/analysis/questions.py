@@ -1,20 +1,67 @@
-"""The two questions that lint, diff and guarantees ask: can no step meet these demands, and which steps do?"""
+"""The two questions that lint, diff and guarantees ask: can no step meet these demands, and which steps do?
+
+z3 takes a tenth of a second to load, so it is asked only what the cheap path leaves open.
+"""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 
-from rulesctl.analysis.building import build
-from rulesctl.analysis.demands import Demand
+from rulesctl.analysis.branches import open_branches
+from rulesctl.analysis.building import Builder
+from rulesctl.analysis.demands import Demand, at_checkpoint
 from rulesctl.analysis.drafts import Draft
-from rulesctl.analysis.logic import at_checkpoint, ways
+from rulesctl.language.expressions import Always, Condition, Count, Earlier, Leaf, Total
 
-__all__ = ["Demand", "Draft", "at_checkpoint", "examples", "is_impossible"]
+__all__ = ["Demand", "Draft", "at_checkpoint", "entails", "examples", "is_impossible"]
+
+_MOST_WAYS = 8
+_GLANCE = 40  # moves tried for an example, before the solver is asked for a proof
+_EFFORT = 2_000  # moves tried for one call, its elements and its earlier calls
 
 
 def is_impossible(demands: Sequence[Demand], start: Draft | None = None) -> bool:
     """True only by a proof that no step meets all the demands. With `start`, no step of its tool and phase."""
-    return next(ways(demands), None) is None
+    if (ways := open_branches(demands)) == []:
+        return True
+    builder = Builder(iter(range(_GLANCE)), _examples)
+    for way in ways or ():
+        if all(isinstance(each.condition, Leaf | Always) for each in way) and builder.meet(
+            way, start or Draft("any_tool", "after", {})
+        ):
+            return False
+    from rulesctl.analysis.solving import Solver
+
+    return Solver(demands, start, entails).is_impossible()
+
+
+@lru_cache(maxsize=4096)
+def entails(narrow: Condition, wide: Condition, strict: bool = False) -> bool:
+    """Whether `wide` is not false wherever `narrow` is not or, if `strict`, is true wherever `narrow` is."""
+    return is_impossible([Demand(narrow, True, strict), Demand(wide, False, not strict)])
 
 
 def examples(demands: Sequence[Demand], start: Draft) -> Iterator[Draft]:
     """Calls of the tool and phase of `start` on which the engine has confirmed every demand."""
-    return build(demands, start)
+    return _examples(demands, start, iter(range(_EFFORT)))
+
+
+def _examples(demands: Sequence[Demand], start: Draft, effort: Iterator[int]) -> Iterator[Draft]:
+    if (ways := open_branches(demands)) == []:
+        return
+    # Half of the effort is kept for the solver's ways.
+    builder, unmet = Builder(islice(effort, _EFFORT // 2), _examples), ways is None
+    for way in ways or ():
+        is_plain = all(isinstance(each.condition, Leaf | Count | Earlier | Total | Always) for each in way)
+        if draft := is_plain and builder.meet(way, start):
+            yield draft
+        unmet = unmet or not draft
+    if unmet:
+        from rulesctl.analysis.solutions import Solution
+        from rulesctl.analysis.solving import Solver
+
+        solver = Solver(demands, start, entails)
+        for way in islice(solver.ways(), _MOST_WAYS):
+            solution = Solution(solver, lambda goal, blank: _examples(goal, blank, effort))
+            if draft := Builder(effort, _examples, solution.hints()).meet(way, solution.call(start)):
+                yield draft

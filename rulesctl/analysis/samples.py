@@ -1,22 +1,33 @@
 """Values that are worth trying in a field, the most natural first."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import Any
+from fractions import Fraction
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
 
-from rulesctl.analysis.claims import Claim, claim_of, critical_points, domain_of
 from rulesctl.analysis.demands import Demand
+from rulesctl.language.comparisons import OPPOSITE_OF
 
 BROKEN = '{"cut": "sho'  # no path into it can be read
 _MOST_SEEDS = 8  # of one list of values
 
 
-def values_for(demands: Sequence[Demand]) -> Iterator[Any]:
-    """For the first of these demands on leaves, with an eye to the others."""
+class Claim(NamedTuple):
+    operator: str  # never a `doesNot` one
+    values: tuple[Any, ...]
+    holds: bool
+
+
+def values_for(demands: Sequence[Demand], hints: Sequence[str] = ()) -> Iterator[Any]:
+    """For the first of these demands on leaves, with an eye to the others. `hints` are the solver's texts."""
     claims: dict[str, list[Claim]] = {}
-    for demand in demands:
-        claims.setdefault(domain_of(demand.condition), []).append(claim_of(demand.condition, demand.truth))
+    for leaf, truth, _ in demands:
+        claim = Claim(
+            OPPOSITE_OF.get(leaf.operator, leaf.operator), leaf.values, truth != (leaf.operator in OPPOSITE_OF)
+        )
+        claims.setdefault("empty" if claim.operator == "isEmpty" else leaf.kind, []).append(claim)
     readings = {demand.condition.read_as for demand in demands} - {None}
     for domain, about in claims.items():
         if domain == "number":
@@ -24,7 +35,7 @@ def values_for(demands: Sequence[Demand]) -> Iterator[Any]:
         elif domain == "boolean":
             yield from (True, False)
         elif domain == "word":
-            for text in _texts(about):
+            for text in (*hints, *_texts(about)):
                 for read_as in sorted(readings):
                     yield from _written_as(read_as, text)
                 yield text
@@ -36,7 +47,13 @@ def values_for(demands: Sequence[Demand]) -> Iterator[Any]:
 
 
 def numbers(bounds: Iterable[Any], whole: bool = False) -> list[Any]:
-    return [int(point) if point.denominator == 1 else float(point) for point in critical_points(bounds, whole)]
+    """One from each stretch on which comparisons with the bounds agree, whole numbers first."""
+    exact = sorted(set(map(Fraction, bounds)))
+    near = {math.floor(bound) + step for bound in exact for step in (-1, 0, 1)}
+    if whole:
+        return sorted(point for point in near | {0} if point >= 0)
+    between = sorted({*exact, *((low + high) / 2 for low, high in pairwise(exact))}.difference(near))
+    return [*sorted(near), *(int(point) if point.denominator == 1 else float(point) for point in between)]
 
 
 def matching(pattern: str) -> list[str]:

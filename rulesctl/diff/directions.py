@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.analysis.demands import Demand
-from rulesctl.analysis.logic import at_checkpoint, entails, ways
+from rulesctl.analysis.questions import Demand, at_checkpoint, entails, is_impossible
 from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Direction, Witness, combined
 from rulesctl.diff.hiding import hidden_from
@@ -65,7 +64,7 @@ def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
         return False
     for phase in rule.phases:
         condition = at_checkpoint(rule.condition, phase)
-        if next(ways([Demand(condition, True, False)]), None) is None:
+        if is_impossible([Demand(condition, True, False)]):
             continue
         if other is None or phase not in other.phases or not entails(condition, at_checkpoint(other.condition, phase)):
             return False

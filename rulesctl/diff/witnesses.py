@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.analysis.building import build
-from rulesctl.analysis.demands import Demand
+from rulesctl.analysis.demands import Demand, at_checkpoint, field_at
 from rulesctl.analysis.drafts import Draft, spots
-from rulesctl.analysis.logic import at_checkpoint, field_at
+from rulesctl.analysis.questions import examples
 from rulesctl.analysis.reach import edits_beyond, tool_names
 from rulesctl.analysis.samples import BROKEN, matching
 from rulesctl.engine.checker import Checker
@@ -42,12 +41,13 @@ def trials(strong: Rule, weak: Rule | None) -> Iterator[Trial]:
     """Calls on which `strong` fires: first those with plain values, and first those that `weak` lets by."""
     checkers = {rule is strong: Checker([rule]) for rule in (strong, weak) if rule}
     nothing = Checker([])
+    memories = tuple({each.id: each for rule in (weak, strong) if rule for each in rule.memories}.values())
     for strict, alone, phase in product((True, False), (True, False) if weak else (False,), strong.phases):
         goal = [Demand(at_checkpoint(strong.condition, phase), True, strict)]
         if weak and alone:
             goal.append(Demand(at_checkpoint(weak.condition, phase), False, True))
         for tool in _tools(strong, weak):
-            for draft in build(goal, Draft(tool, phase, {})):
+            for draft in examples(goal, Draft(tool, phase, {}, memories=memories)):
                 for filled, (scope, evals) in product(_with_targets(draft, strong, weak), _jobs(strong, weak)):
                     other = checkers[False] if weak and weak.is_in_force(scope, evals=evals) else nothing
                     try:

@@ -5,20 +5,18 @@ import os
 import random
 import zlib
 from collections import Counter
-from itertools import count, product
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.directions import classified_edits
-from rulesctl.analysis.claims import Claim, contradictory
 from rulesctl.diff import compare, compare_rulebooks
 from rulesctl.diff.directions import classify
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.judges.questions import verdict_on
-from rulesctl.language.comparisons import predicate
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import OUTCOMES
@@ -174,29 +172,6 @@ def test_reading_only_related_files_gives_the_same_directions(repo):
         reviews = compare(Repository(repo.policies), *commits), compare_rulebooks(*map(generated.rulebook, files))
         partial, whole = ({each.id: each.direction for each in review.changes} for review in reviews)
         assert partial == whole, seed
-
-
-PIECES = ["a", "A", "b", "k", ".", "[ab]", "[^a]", r"\w", r"\W", r"\.", "(a|b)", "(?:b|a|k)", "^", "$", r"\b", "|"]
-TEXTS = ["".join(each) for length in range(5) for each in product("aAb.\n\u212a", repeat=length)]
-
-
-def text_claim(rng, holds):
-    operator = rng.choice(["matchesRegex"] * 4 + ["contains", "startsWith", "endsWith", "equals"])
-    if operator != "matchesRegex":
-        return Claim(operator, ("".join(rng.choices("aAbk.", k=rng.randint(1, 2))),), holds)
-    pieces = rng.choices(PIECES, k=rng.randint(1, 3 if holds else 2))
-    repeated = [each + rng.choice(["", "", "", "*", "+", "?", "{2}", "{1,2}"]) * (each != "|") for each in pieces]
-    return Claim(operator, (rng.choice(["", "", "", "(?i)", "(?m)"]) + "".join(repeated),), holds)
-
-
-@settings(max_examples=60)
-@given(st.integers(0, 2**32))
-def test_no_text_meets_claims_that_are_called_contradictory(seed):
-    rng = random.Random(seed)
-    pairs = ((text_claim(rng, True), text_claim(rng, False)) for _ in count())
-    held, denied = next(pair for pair in pairs if contradictory("word", pair))
-    narrow, wide = (predicate(claim.operator, claim.values) for claim in (held, denied))
-    assert all(map(wide, filter(narrow, TEXTS))), (held, denied)
 
 
 @pytest.mark.parametrize("edited", [generated.edited_rule, generated.edited_rule_with_expressions])

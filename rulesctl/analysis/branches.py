@@ -1,0 +1,57 @@
+"""The cheap path: short questions about lists and bounds, which need no solver."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from rulesctl.analysis.demands import Demand
+from rulesctl.language.comparisons import OPPOSITE_OF
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Leaf, Not
+
+Way = list[Demand]  # demands on atoms that together are enough
+_MOST_BRANCHES = 24
+_MOST_ATOMS = 40
+
+
+def open_branches(demands: Sequence[Demand]) -> list[Way] | None:
+    """Each choice of parts in which no two demands plainly clash. None if there are too many to look at."""
+    ways = list(islice(_branches([], list(demands)), _MOST_BRANCHES + 1))
+    if len(ways) > _MOST_BRANCHES or any(len(way) > _MOST_ATOMS for way in ways):
+        return None
+    return [way for way in ways if not any(_clash(one, other) for one in way for other in way)]
+
+
+def _branches(atoms: Way, waiting: list[Demand]) -> Iterator[Way]:
+    stack = [(atoms, waiting)]
+    while stack:
+        atoms, waiting = stack.pop()
+        if not waiting or len(atoms) > _MOST_ATOMS:
+            yield atoms
+        elif (first := waiting[0]).is_choice:
+            stack += [(atoms, [part, *waiting[1:]]) for part in first.parts[_MOST_BRANCHES::-1]]
+        elif isinstance(first.condition, AllOf | AnyOf | Not):
+            stack.append((atoms, first.parts + waiting[1:]))
+        else:
+            stack.append((atoms if first in atoms else [*atoms, first], waiting[1:]))
+
+
+def _clash(held: Demand, failed: Demand) -> bool:
+    if failed.truth or isinstance(failed.condition, Always):
+        return not failed.truth
+    return held.truth and (held.strict or failed.strict) and _within(held.condition, failed.condition)
+
+
+def _within(narrow: object, wide: object) -> bool:
+    """Whether the second is the first, with a list or a bound that takes in at least as much."""
+    if not (isinstance(narrow, Leaf) and isinstance(wide, Leaf) and narrow.values and wide.values):
+        return narrow == wide
+    if replace(narrow, values=(), title="") != replace(wide, values=(), title=""):
+        return False
+    if narrow.operator.startswith(("greater", "less")):
+        ours, theirs = (
+            [float("nan") if isinstance(each, str) else each for each in leaf.values] for leaf in (narrow, wide)
+        )
+        return min(ours) >= min(theirs) if narrow.operator.startswith("greater") else max(ours) <= max(theirs)
+    fewer, more = (wide, narrow) if narrow.operator in OPPOSITE_OF else (narrow, wide)
+    return set(fewer.values) <= set(more.values)
