@@ -1,6 +1,6 @@
-"""How often `rulesctl diff` can tell the direction of a single edit to a generated guardrail.
+"""How often `rulesctl diff` can tell the direction of a single edit to a generated guardrail or Rule.
 
-python benchmarks/directions.py [--edits 500] [--seed 1] [--show-unknown]
+python -m benchmarks.directions [--mixed] [--edits 500] [--seed 1] [--show-unknown]
 """
 
 import argparse
@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from benchmarks.mixed_edits import mixed_edits
 from rulesctl.diff import Change, compare_rulebooks
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.source.files import read_file
@@ -119,12 +120,14 @@ def main() -> None:
     parser.add_argument("--edits", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--show-unknown", action="store_true", help="describe each edit that got no direction")
+    parser.add_argument("--mixed", action="store_true", help="expressions, Values, Memories, totals and patterns")
     args = parser.parse_args()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for edit, change in classified_edits(args.edits, args.seed):
+    for edit, change in (mixed_edits if args.mixed else classified_edits)(args.edits, args.seed):
         counts[edit][change.direction] += 1
         if args.show_unknown and change.direction == "unknown":
-            print(f"unknown: {'; '.join(change.details)}. {change.reason}")
+            reasons = [change.reason, *(use.reason for use in change.uses)]
+            print(f"unknown: {'; '.join(change.details)}. {' '.join(reasons)}")
     for edit, found in counts.items():
         print(f"{edit:<18}", ", ".join(f"{number} {direction}" for direction, number in found.most_common()))
     known = args.edits - sum(found["unknown"] for found in counts.values())
