@@ -99,7 +99,9 @@ def _filled(rng: random.Random, template: str) -> list[Any]:
 
 
 def _written(parts: list[Any]) -> Any:
-    return json.loads("".join(each if type(each) is str else str(each[1]) for each in parts).replace(', "same": []', ""))
+    return json.loads(
+        "".join(each if type(each) is str else str(each[1]) for each in parts).replace(', "same": []', "")
+    )
 
 
 def _rulebook(joiner: str, conditions: list[list[Any]], definitions: list[list[Any]]) -> Rulebook | None:

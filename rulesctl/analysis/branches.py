@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -49,9 +50,7 @@ def _within(narrow: object, wide: object) -> bool:
     if replace(narrow, values=(), title="") != replace(wide, values=(), title=""):
         return False
     if narrow.operator.startswith(("greater", "less")):
-        ours, theirs = (
-            [float("nan") if isinstance(each, str) else each for each in leaf.values] for leaf in (narrow, wide)
-        )
+        ours, theirs = (cast(tuple[float, ...], leaf.values) for leaf in (narrow, wide))
         return min(ours) >= min(theirs) if narrow.operator.startswith("greater") else max(ours) <= max(theirs)
     fewer, more = (wide, narrow) if narrow.operator in OPPOSITE_OF else (narrow, wide)
     return set(fewer.values) <= set(more.values)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from rulesctl import limits
 from rulesctl.analysis.demands import Demand, at_checkpoint
 from rulesctl.analysis.drafts import Draft, spots
 from rulesctl.analysis.reach import tool_names
@@ -98,6 +99,8 @@ def _moves(target: Demand, demands: list[Demand], draft: Draft, builder: Builder
         spot = next(spots(field))
         yield draft.put(spot, ABSENT)
         yield from (draft.put(spot[:length], BROKEN) for length in range(len(spot), 0, -1))
+        if field in getattr(atom, "same", ()):
+            yield draft.put(spot, list(range(limits.SAME_VALUES + 1)))
 
 
 def _plain(demand: Demand) -> Demand:
@@ -168,6 +171,9 @@ def _earlier_moves(target: Demand, peers: list[Demand], draft: Draft, builder: B
 def _total_moves(total: Total, peers: list[Total], draft: Draft) -> Iterator[Draft]:
     amounts = numbers((value for each in (total, *peers) for value in each.values), whole=total.of is None)
     earlier = [Draft(tool, "after", {}) for tool in tool_names(total.tools)]
+    # Calls that differ in a field which only another total goes by are left out of that one.
+    extra = [next(spots(field)) for peer in peers for field in peer.same if field not in total.same]
+    earlier += [past.put(spot, "b2") for past in earlier for spot in extra[:4]]
     if total.of is None:
         counts = [times for amount in amounts for times in (amount - 1, amount) if 0 < times <= _MOST_REPEATS]
         yield from (_after(past, total.same, draft, times) for times in counts for past in earlier)

@@ -46,9 +46,9 @@ class Draft(NamedTuple):
                 "text": text if type(text) is str else "",
                 "context": self.roots.get("context"),
             }
-            return as_message(message)
+            return as_message(message, time=self.time)
         output = self.roots.get("output", {}) if self.phase == "after" else ABSENT
-        return Call(self.tool, self.roots.get("input", {}), output, self.roots.get("context"))
+        return Call(self.tool, self.roots.get("input", {}), output, self.roots.get("context"), time=self.time)
 
     def checked(self, checker: Checker) -> Step:
         """At its checkpoint, in a job that has made the earlier calls."""

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rulesctl.analysis.demands import Demand
 from rulesctl.analysis.drafts import Draft
 from rulesctl.analysis.expressions import Expressions, normal
-from rulesctl.analysis.formula import FALSE, TRUE, Formula, Term, Truth, all_of, any_of, negated
+from rulesctl.analysis.formula import FALSE, ORDINARY, TRUE, Formula, Term, Truth, all_of, any_of, negated
 from rulesctl.analysis.look_backs import LookBacks
 from rulesctl.analysis.quantifiers import Group, bind_members
 from rulesctl.analysis.short_forms import ORDERS, Entails, ShortForms, subject_of
@@ -19,6 +19,7 @@ from rulesctl.analysis.terms import as_number, as_truth
 from rulesctl.analysis.texts import Text, split_lists
 from rulesctl.language import expressions as tree
 from rulesctl.language.expressions import Computed, Condition, Count, Earlier, Leaf, Required, Total
+from rulesctl.language.numbers import SAFE_FLOAT
 
 
 class Encoding:
@@ -72,6 +73,10 @@ class Encoding:
                 return TRUE if truth else FALSE
             case tree.AllOf() | tree.AnyOf() | tree.Not():
                 return (any_of if demand.is_choice else all_of)(*map(self._meets, demand.parts))
+            case Leaf() | Count() | Total() if any(
+                type(each) is not str and not abs(each) < SAFE_FLOAT for each in condition.values
+            ):
+                return TRUE  # so large a float is one number to a short form, and another to an expression
             case Leaf() | Count() | Total():
                 return self._comparison(demand)
             case Earlier():
@@ -101,7 +106,7 @@ class Encoding:
             for number in as_number(case):
                 formula.require(all_of(known, f"(= {bound} {self._forms.rounded(number.term)})"), number.guard)
         formula.require(self.expressions.is_a(operand, "number", "text", "list", "map"), known)
-        formula.wish(0, self.expressions.is_a(operand, "number"))
+        formula.wish(ORDINARY, self.expressions.is_a(operand, "number"))
         form = replace(form, kind="number") if isinstance(form, Leaf) else form
         return _given(known, self._comparison(demand._replace(condition=form), [bound]), demand.strict)
 
@@ -116,7 +121,7 @@ class Encoding:
             )
         subject = subject_of(form)
         present = self.formula.variable(key=("present", subject))
-        self.formula.require(self._forms.values_of(subject).has_any, present)
+        self.formula.require(self._forms.values_of(subject).some(lambda item: TRUE), present)
         if subject.reading != "empty":
             self.formula.require(present, self._forms.single.get(subject, FALSE))
         return present

@@ -8,13 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.analysis.demands import Demand
-from rulesctl.analysis.formula import FALSE, ORDINARY, TRUE, Formula, Term, Truth, all_of, any_of, negated
+from rulesctl.analysis.formula import FALSE, NEAT, ORDINARY, TRUE, Formula, Term, Truth, all_of, any_of, negated
 from rulesctl.analysis.operations import Operations
 from rulesctl.analysis.quantifiers import Group
 from rulesctl.analysis.terms import (
     ALL_TYPES,
     JSON_TYPES,
     SCALARS,
+    SUNDAY,
     Case,
     Symbol,
     Value,
@@ -30,9 +31,11 @@ from rulesctl.language.expressions import Call, Expression, Local, Loop, Name, S
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.macros import MACROS
 from rulesctl.language.markers import ABSENT
-from rulesctl.language.values import Type, Unknown
+from rulesctl.language.values import Type, Unknown, write_constant
 
 _MOST_CASES = 2_000  # for the arguments of one call together
+_MOST_UNROLLED = 100  # elements of a constant list, for which a loop is written out
+_MOST_FILTERS = 4  # of one list, whose sizes are compared
 _NAME_TYPES: dict[str, tuple[Type, ...]] = {"tool": ("text",), "now": ("time",)}
 _WHOLE_RANGES = {"size": None, "getHours": 23, "getDayOfWeek": 6, "getMonth": 11, "getDate": 31, "getMinutes": 59}
 
@@ -48,7 +51,21 @@ def normal(node: Expression) -> Expression:
             return Call(name, tuple(sorted(arguments, key=repr)))
         case Call(">" | ">=" as name, arguments):
             return Call(name.replace(">", "<"), arguments[::-1])
+        case Loop("all" | "exists", over, variable, (body,)) if type(elements := constant_of(over)) is list:
+            has_loop = bool(tree.find(body, Loop))
+            if (
+                0 < len(elements) <= _MOST_UNROLLED
+                and not has_loop
+                and all(type(each) in (str, int) for each in elements)
+            ):
+                parts = tuple(_with_constant(body, variable, each) for each in elements)
+                return tree.AllOf(parts) if node.macro == "all" else tree.AnyOf(parts)
     return node
+
+
+def _with_constant(body: Expression, variable: str, value: str | int) -> Expression:
+    given = tree.Constant(write_constant(value))
+    return tree.rewrite(body, lambda node: given if node == Local(variable) else normal(node))
 
 
 def with_element(loop: Loop, body: Expression, element: Local) -> Expression:
@@ -76,6 +93,7 @@ class Expressions:
         self.symbols: dict[Expression, Symbol] = {}
         self.absent: dict[Expression, Term] = {}  # for each field that `has` asks about: it is missing, or null
         self._values: dict[Expression, Value] = {}
+        self.counted: dict[Loop, Symbol] = {}  # each filter whose size is taken, and that size
         self._elements = 0
 
     def value(self, node: Expression) -> Value:
@@ -143,6 +161,8 @@ class Expressions:
                 root = root.operand
             own = _NAME_TYPES.get(root.name, JSON_TYPES) if isinstance(root, Name) else ALL_TYPES
             symbol = self.symbols[node] = Symbol(self._formula, self._texts, types or own)
+            if node == Name("now"):
+                self._formula.wish(NEAT, f"(= {symbol.number} {constant(SUNDAY).term})")
             if isinstance(node, Name) and node.name != "now":
                 self._formula.wish(ORDINARY, symbol.is_a("text" if node.name == "tool" else "map"))
                 self._formula.require(symbol.known if node.name == "tool" else TRUE)
@@ -201,8 +221,8 @@ class Expressions:
                 return []
             except OverflowError:
                 return None
-        types = tuple(each.type for each in cases)
-        if not function.gathers and "any" not in types and not function.fitting(types):
+        types: tuple[Type, ...] = tuple("number" if each.type == "any" else each.type for each in cases)
+        if not function.gathers and not function.fitting(types):
             return []
         return self.operations.apply(name, cases)
 
@@ -219,21 +239,32 @@ class Expressions:
             require(within, all_of(result.known, negated(self.is_a(argument, "duration"))))
         if call.function == "size":
             require(result.known, self.is_a(argument, "text", "list"))
+            if isinstance(argument, Loop) and argument.macro == "filter":
+                self._count(argument, result)
         if call.function in ("lowerAscii", "upperAscii", "trim"):
             require(result.known, self.is_a(argument, "text"))
         if call.function == "double" and (text := self.symbols.get(argument)):
             require(all_of(result.known, f"(= {result.number} {text.number})"), text.as_number())
 
+    def _elements_of(self, over: Expression) -> tuple[Group, Term]:
+        """What a loop goes over, and whether all of that is known."""
+        whole = self._formula.variable(key=("all are known", over))
+        if (key := ("elements", over)) not in self._groups:
+            group = self._groups[key] = Group(self._formula, self._element)
+            self._formula.require(self.is_a(over, "list", "map", "text"), any_of(whole, group.has_any))
+            self._formula.require(whole, self.is_a(over, "list"))
+            self._formula.wish(ORDINARY, self.is_a(over, "list"))
+        return self._groups[key], whole
+
+    def _element(self, exists: Term) -> Local:
+        self._elements += 1
+        self._formula.wish(NEAT, negated(exists))
+        return Local(f"#{self._elements}")
+
     def loop(self, demand: Demand) -> Term:
         """What follows from a demand on `all` or `exists`."""
         loop, truth, strict = demand
-        if (key := ("elements", loop.over)) not in self._groups:
-            self._groups[key] = Group(self._formula, self._element)
-            self._formula.require(self.is_a(loop.over, "list", "map", "text"), self._groups[key].has_any)
-        group, whole = self._groups[key], self._formula.variable(key=("all are known", loop.over))
-        self._formula.require(whole, self.is_a(loop.over, "list"))
-        self._formula.require(self.is_a(loop.over, "list", "map", "text"), whole)
-        self._formula.wish(ORDINARY, self.is_a(loop.over, "list"))
+        group, whole = self._elements_of(loop.over)
 
         def test(element: Local) -> Term:
             return self._meets(Demand(with_element(loop, loop.bodies[0], element), truth, strict))
@@ -242,7 +273,28 @@ class Expressions:
             return any_of(group.some(test), FALSE if strict else negated(whole))
         return all_of(group.every(test), whole if strict else TRUE)
 
-    def _element(self, exists: Term) -> Local:
-        self._elements += 1
-        self._formula.wish(ORDINARY + 1, negated(exists))
-        return Local(f"#{self._elements}")
+    def keeps(self, loop: Loop, element: Local) -> Truth:
+        return self._truth(with_element(loop, loop.bodies[0], element))
+
+    def _count(self, loop: Loop, size: Symbol) -> None:
+        """Ties the size of a filtered list to its elements, and to the sizes of other filters of that list."""
+        require, (group, whole) = self._formula.require, self._elements_of(loop.over)
+
+        def is_judged(element: Local) -> Term:
+            return any_of((truth := self.keeps(loop, element)).true, truth.false)
+
+        def keeps_more(one: Loop, other: Loop) -> Term:
+            return group.some(lambda each: all_of(self.keeps(one, each).true, self.keeps(other, each).false))
+
+        require(all_of(whole, group.every(is_judged)), size.known)
+        require(any_of(size.known, negated(whole), group.some(lambda each: negated(is_judged(each)))))
+        some, none = (
+            group.some(lambda each: self.keeps(loop, each).true),
+            group.every(lambda each: self.keeps(loop, each).false),
+        )
+        require(f"(ite (> {size.number} 0.0) {some} {none})", size.known)
+        for other, its in [each for each in self.counted.items() if each[0].over == loop.over][:_MOST_FILTERS]:
+            both = all_of(size.known, its.known)
+            require(keeps_more(loop, other), all_of(both, f"(> {size.number} {its.number})"))
+            require(keeps_more(other, loop), all_of(both, f"(< {size.number} {its.number})"))
+        self.counted[loop] = size

@@ -1,7 +1,6 @@
 """Comparisons of a step's own fields in a formula: leaves and counts, as `engine.short_forms` tests them."""
 
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from functools import partial
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -68,11 +67,6 @@ def as_expression(path: Path) -> Expression | None:
     return node
 
 
-def bound(value: Any) -> Term:
-    """A float is its decimal, as in an expression. A large one is its bits, which is how a leaf compares it."""
-    return numeral(numbers.exact(value) if abs(value) < numbers.SAFE_FLOAT else Fraction(value))
-
-
 def compared(operator: str, number: Term, bounds: Sequence[Term]) -> Term:
     return any_of(*(f"({ORDERS.get(operator, '=')} {number} {each})" for each in bounds))
 
@@ -117,12 +111,13 @@ class ShortForms:
         self._expressions, self._fields = expressions, fields
         self._wheres: dict[Path, dict[Condition, None]] = {}
         self._rounded: dict[Term, Term] = {}
-        self._floats: dict[Term, None] = {}
+        self._floats: dict[Term, Term] = {}  # each number that is a float already, and when
         self.single: dict[Subject, Term] = {}  # where an expression sees the field's one value
 
     def bounds(self, values: Sequence[Any]) -> list[Term]:
-        self._floats |= dict.fromkeys(bound(each) for each in values if abs(each) < numbers.SAFE_FLOAT)
-        return list(dict.fromkeys(map(bound, values)))
+        found = dict.fromkeys((numeral(numbers.exact(each)) for each in values), TRUE)
+        self._floats |= found
+        return list(found)
 
     def rounded(self, exact: Term) -> Term:
         """The nearest float, as which a short form takes a number that is spelt or worked out."""
@@ -157,7 +152,9 @@ class ShortForms:
             "number": lambda: any_of(symbol.is_a("number"), symbol.as_number()),
             "word": lambda: symbol.is_a("text"),
             "boolean": lambda: symbol.is_a("bool"),
-            "empty": lambda: any_of(*map(symbol.is_a, ("text", "number", "bool", "null"))),
+            "empty": lambda: any_of(
+                symbol.is_a("text"), symbol.is_a("number"), symbol.is_a("bool"), symbol.is_a("null")
+            ),
         }[subject.reading]()
         self.single[subject] = single
         group.is_single(single, partial(self._item, subject, symbol))
@@ -186,6 +183,7 @@ class ShortForms:
 
     def _content(self, symbol: Symbol, reading: str) -> Any:
         if reading == "number":
+            self._floats[symbol.number] = symbol.is_a("number")
             return f"(ite {symbol.is_a('number')} {symbol.number} {self.rounded(symbol.number)})"
         if reading == "empty":
             return any_of(symbol.is_a("null"), all_of(symbol.is_a("text"), symbol.text.has("equals", [""])))
@@ -194,7 +192,7 @@ class ShortForms:
     def _test(self, leaf: Leaf, reading: str, bounds: Sequence[Term], item: Item) -> Truth:
         operator = OPPOSITE_OF.get(leaf.operator, leaf.operator)
         if reading == "word":
-            own = item.content.compared(operator, leaf.values)
+            own: Truth = item.content.compared(operator, leaf.values)
         elif reading == "number":
             own = Truth(compared(operator, item.content, bounds))
         else:
@@ -217,9 +215,9 @@ class ShortForms:
         path, where = parse_path(count.field), count.where or Always()
         if (key := ("arrays", path)) not in self._groups:
             group = self._groups[key] = Group(self._formula, lambda exists: self._formula.variable())
-            self._formula.require(group.has_any)  # an absent field counts as 0
             if (node := as_expression(path)) in self._fields and node:
                 group.is_single(self._expressions.is_a(node, "list"), partial(self._sized, node))
+            self._formula.require(group.some(lambda array: TRUE))  # an absent field counts as 0
         self._wheres.setdefault(path, {Always(): None})[where] = None
         given = self.bounds(count.values) if bounds is None else bounds
 
@@ -275,11 +273,12 @@ class ShortForms:
                 for few, many, end in within:
                     self._formula.require(f"(<= {self._range(array, few)[end]} {self._range(array, many)[end]})")
         # Rounding keeps the order of numbers, and leaves those that are floats already.
-        points = [*self._rounded.items(), *((each, each) for each in self._floats)]
+        points = [(*pair, TRUE) for pair in self._rounded.items()]
+        points += [(each, each, when) for each, when in self._floats.items()]
         for exact, near in list(self._rounded.items())[:MOST_RELATED]:
-            for other, other_near in points:
+            for other, other_near, when in points:
                 for order in ("<=", ">="):
-                    self._formula.require(f"({order} {near} {other_near})", f"({order} {exact} {other})")
+                    self._formula.require(f"({order} {near} {other_near})", all_of(when, f"({order} {exact} {other})"))
 
 
 def _is_within(narrow: Subject, wide: Subject) -> bool:

@@ -8,11 +8,10 @@ from typing import Any
 
 from rulesctl.analysis.demands import Demand, at_checkpoint
 from rulesctl.analysis.drafts import Draft, Spot, spots
-from rulesctl.analysis.expressions import with_element
 from rulesctl.analysis.reach import tool_names
 from rulesctl.analysis.short_forms import Subject
 from rulesctl.analysis.solving import Solver
-from rulesctl.analysis.terms import ALL_TYPES, EPOCH, Symbol
+from rulesctl.analysis.terms import ALL_TYPES, EPOCH, SUNDAY, Symbol
 from rulesctl.analysis.text_facts import passes
 from rulesctl.analysis.texts import Text
 from rulesctl.language import expressions as tree
@@ -26,7 +25,6 @@ from rulesctl.model.definitions import Memory
 
 Examples = Callable[[Sequence[Demand], Draft], Iterator[Draft]]
 _MOST_ELEMENTS = 20_000
-_SUNDAY = datetime.fromisoformat("2026-01-04T12:00:00Z")
 _SAME = ("lowerAscii", "upperAscii", "trim", "string", "int", "double", "path", "distinct", "sort", "flatten")
 _CLOCK: dict[str, Callable[[datetime, int], datetime]] = {
     "getHours": lambda at, number: at.replace(hour=number),
@@ -76,7 +74,8 @@ class Solution:
                 draft = self._assign(draft, node, value)
         for key, group in reversed(self._solver.encoding.groups.items()):
             if key[0] == "elements" and self._solver.holds(group.has_any):
-                elements = [self._held(draft, each.value) for each in group.members if self._solver.holds(each.exists)]
+                members = [each.value for each in group.members if self._solver.holds(each.exists)]
+                elements = [self._held(draft, each) for each in self._repeated(key[1], members, values)]
                 draft = self._assign(draft, key[1], [{} if each is ABSENT else each for each in elements])
         for node, value in reversed(values.items()):
             if value is not ABSENT and not self._spot(node):
@@ -89,6 +88,22 @@ class Solution:
         roots = {root: value for root, value in draft.roots.items() if root in ("input", "output", "context", ITEM)}
         return draft._replace(roots=roots, time=datetime.fromisoformat(now) if isinstance(now, str) else draft.time)
 
+    def _repeated(self, over: Expression, members: list[Local], values: dict[Expression, Any]) -> list[Local]:
+        """With enough copies for the sizes of what is filtered from them."""
+        sizes = {loop: values[Call("size", (loop,))] for loop in self._expressions.counted if loop.over == over}
+        lacking = {loop: size for loop, size in sizes.items() if size is not ABSENT and size <= _MOST_ELEMENTS}
+        kept = {
+            each: [loop for loop in lacking if self._solver.holds(self._expressions.keeps(loop, each).true)]
+            for each in members
+        }
+        for loop in (loop for loops in kept.values() for loop in loops):
+            lacking[loop] -= 1
+        for member in sorted(members, key=lambda each: -len(kept[each])):
+            times = max(min((lacking[loop] for loop in kept[member]), default=0), 0)
+            members += [member] * times
+            lacking |= {loop: lacking[loop] - times for loop in kept[member]}
+        return members
+
     def _value(self, symbol: Symbol) -> Any:
         solver = self._solver
         if not solver.holds(symbol.known):
@@ -98,7 +113,7 @@ class Solution:
             spells = solver.holds(symbol.spells_number) and symbol.is_read_as_number
             return str(_plain(number)) if spells else (*self._texts(symbol.text), "x")[0]
         if kind == "time":
-            return time_text(EPOCH + timedelta(seconds=float(max(min(number, 2 * 10**11), -6 * 10**10))))
+            return time_text(EPOCH + timedelta(seconds=float(number) if abs(number) < 6 * 10**10 else 0))
         others = {"bool": number == 1, "list": [], "map": {}, "null": None, "duration": f"{_plain(number)}s"}
         return _plain(number) if kind == "number" else others.get(kind, ABSENT)
 
@@ -135,11 +150,13 @@ class Solution:
         if spot := self._spot(node):
             return draft.put(spot, value)
         match node:
+            case Call("size", (Loop("filter", over),)):
+                return draft if self._held(draft, over) is not ABSENT else self._assign(draft, over, [])
             case Call("size", (operand,)) if 0 <= value <= _MOST_ELEMENTS:
                 held = self._held(draft, operand)
                 if type(held) is str and self._expressions.symbols[operand].text.facts:
                     return self._assign(draft, operand, held.ljust(value, "x")[:value])
-                first = held if type(held) is list and held else [self._element(operand)]
+                first = held if type(held) is list and held else ["x"]
                 return self._assign(draft, operand, (first + first[-1:] * value)[:value])
             case Call("sum" | "math.least" | "math.greatest", (operand,)):
                 return self._assign(draft, operand, [value])
@@ -158,7 +175,7 @@ class Solution:
                 )
             case Call(name, (operand, *zone)) if name in _CLOCK:
                 held = self._held(draft, operand)
-                moment = datetime.fromisoformat(held) if type(held) is str and held > "2000" else _SUNDAY
+                moment = datetime.fromisoformat(held) if type(held) is str and held > "2000" else SUNDAY
                 place = read_zone(constant_of(zone[0]) if zone else "UTC")
                 return self._assign(
                     draft, operand, time_text(_CLOCK[name](moment.astimezone(place), value).astimezone(EPOCH.tzinfo))
@@ -181,16 +198,6 @@ class Solution:
             case Call("*", (one, other)):
                 return self._assign(self._assign(draft, one, value), other, 1)
         return draft
-
-    def _element(self, node: Expression) -> Any:
-        """One that a filter keeps."""
-        if not (isinstance(node, Loop) and node.macro == "filter"):
-            return "x"
-        body = tree.rewrite(
-            with_element(node, node.bodies[0], Local("#")), lambda each: Name("item") if each == Local("#") else each
-        )
-        found = next(self._examples([Demand(body, True, True)], Draft("any_tool", "before", {})), None)
-        return found.roots.get(ITEM, {}) if found else "x"
 
     def _remember(self, draft: Draft, node: Expression, values: dict[Expression, Any]) -> Draft:
         """Puts in the list that an element is from, or the earlier call that wrote an entry."""

@@ -16,9 +16,11 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.language.values import Type, Unknown, type_of
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+SUNDAY = datetime(2026, 1, 4, 12, tzinfo=UTC)  # a witness's time, where any will do
 JSON_TYPES: tuple[Type, ...] = ("number", "text", "bool", "list", "map", "null", "any")  # `any`: infinity and NaN
 ALL_TYPES: tuple[Type, ...] = (*JSON_TYPES, "time", "duration")
-SCALARS = ("number", "bool", "time", "duration")  # each is a real number: true is 1, and times are in seconds
+# Each is a real number: true is 1, and times are in seconds.
+SCALARS: tuple[Type, ...] = ("number", "bool", "time", "duration")
 _SPELLS_NUMBER = r"\A-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?\z"
 
 

@@ -45,7 +45,9 @@ def passes(fact: Fact) -> Callable[[str], object]:
         case ("pattern", values):
             return lambda text: any(compile_pattern(value).search(utf8(text)) for value in values)
         case ("lists", values):
-            return lambda text: type(held := open_text(text)) is list and any(each in values for each in held)
+            return lambda text: (
+                "[" in text and type(held := open_text(text)) is list and any(each in values for each in held)
+            )
         case ("disguised", _):
             return lambda text: unveiled(text) != text
     return OPERATORS[fact.test].meaning(fact.values)  # type: ignore[index]

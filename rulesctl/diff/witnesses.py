@@ -1,7 +1,7 @@
 """The search for steps that one version of a rule treats more strictly than the other."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from rulesctl.analysis.drafts import Draft, spots
 from rulesctl.analysis.questions import examples
 from rulesctl.analysis.reach import edits_beyond, tool_names
 from rulesctl.analysis.samples import BROKEN, matching
+from rulesctl.diff.histories import with_histories
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
@@ -47,7 +48,9 @@ def trials(strong: Rule, weak: Rule | None) -> Iterator[Trial]:
         if weak and alone:
             goal.append(Demand(at_checkpoint(weak.condition, phase), False, True))
         for tool in _tools(strong, weak):
-            for draft in examples(goal, Draft(tool, phase, {}, memories=memories)):
+            start = Draft(tool, phase, {}, memories=memories)
+            histories = with_histories(goal, start, strong, weak) if weak and alone else ()
+            for draft in chain(histories, examples(goal, start)):
                 for filled, (scope, evals) in product(_with_targets(draft, strong, weak), _jobs(strong, weak)):
                     other = checkers[False] if weak and weak.is_in_force(scope, evals=evals) else nothing
                     try:

@@ -113,8 +113,10 @@ class Prover:
                 if self._is_impossible(demands, name):
                     relied_on = [*chosen, *(rule for rule in jobs.rules if removed and input_edits(rule))]
                     return _reach(relied_on, [condition, *false], tool, reads_tool and bool(name))
+            memories = tuple({each.id: each for rule in (claim, *chosen) for each in rule.memories}.values())
+            start = Draft(tool, "before", {}, memories=memories)
             for goal in ([*passes, *unfiltered], passes) if unfiltered else (passes,):
-                if breach := next(filter(None, attempts(trial, condition, goal, Draft(tool, "before", {}))), None):
+                if breach := next(filter(None, attempts(trial, condition, goal, start)), None):
                     return breach
             taken = {rule.id for rule in chosen}
             if len(taken) == len(guards):

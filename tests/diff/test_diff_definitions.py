@@ -205,11 +205,11 @@ def test_a_filter_changes_what_a_memory_keeps(repo, keep, tool, field, direction
 @pytest.mark.parametrize(
     ("old", "new", "direction", "words"),
     [
-        (saying("input.n > 1"), saying("input.n > 2"), "unknown", "input.n is above 2 (was: input.n is above 1)"),
+        (saying("input.n > 1"), saying("input.n > 2"), "loosens", "input.n is above 2 (was: input.n is above 1)"),
         (
             saying("input.n > most", let={"most": "1"}),
             saying("input.n > most", let={"most": "2"}),
-            "unknown",
+            "loosens",
             "its let most is now 2 (was: 1)",
         ),
         (rule(), rule(check={"field": "input.amount", "greaterThan": 100, "ifAbsent": "fire"}), "tightens", "ifAbsent"),
