@@ -86,7 +86,9 @@ DEFINITIONS = {
     "values.countries": '{"kind": "Value", "id": "countries", "value": <countries>}',
     "values.allowance": '{"kind": "Value", "id": "allowance", "value": {"regular": <few>, "gold": <few>}}',
     "memory.orders": '{"kind": "Memory", "id": "orders", "tools": <looks>, "key": "<id>", "keep": "<keep>"}',
-    "memory.user": '{"kind": "Memory", "id": "user", "tools": <looks>, "value": "<kept>", "onlyIf": {"expr": "<status>"}}',
+    "memory.user": (
+        '{"kind": "Memory", "id": "user", "tools": <looks>, "value": "<kept>", "onlyIf": {"expr": "<status>"}}'
+    ),
 }
 KINDS = {"expression": '{"expr"', "Value": '"Value"', "Memory": '"Memory"', "total": '{"total"', "pattern": "matches"}
 EDITS = [*KINDS, "expression", "condition added", "condition dropped"]

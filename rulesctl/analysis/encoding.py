@@ -74,7 +74,7 @@ class Encoding:
             case tree.AllOf() | tree.AnyOf() | tree.Not():
                 return (any_of if demand.is_choice else all_of)(*map(self._meets, demand.parts))
             case Leaf() | Count() | Total() if any(
-                type(each) is not str and not abs(each) < SAFE_FLOAT for each in condition.values
+                not isinstance(each, str) and not abs(each) < SAFE_FLOAT for each in condition.values
             ):
                 return TRUE  # so large a float is one number to a short form, and another to an expression
             case Leaf() | Count() | Total():
