@@ -15,7 +15,6 @@ from rulesctl.language.expressions import (
     Name,
     Not,
     Required,
-    Total,
     find,
     rewrite,
 )
@@ -29,11 +28,6 @@ class Demand(NamedTuple):
     condition: Any
     truth: bool
     strict: bool
-
-    @property
-    def opposite(self) -> "Demand":
-        """Met by just the steps that do not meet this one."""
-        return Demand(self.condition, not self.truth, not self.strict)
 
     @property
     def parts(self) -> list["Demand"]:
@@ -62,12 +56,8 @@ def at_checkpoint(condition: Condition, phase: Phase) -> Condition:
             return AnyOf((replace(condition, field="input"), replace(condition, field="output")))
         case Leaf(field) | Count(field):
             return replace(condition, field=field_at(field, phase))
-        case Computed(form, operand):
-            return (
-                Computed(replace(form, field=field_at(form.field, phase)), at_checkpoint(operand, phase))
-                if not isinstance(form, Total)
-                else condition
-            )
+        case Computed(Leaf() | Count() as form, operand):
+            return Computed(replace(form, field=field_at(form.field, phase)), at_checkpoint(operand, phase))
     if find(condition, Earlier):  # its `where` is about another step
         return condition
     side = Name("input" if phase == "before" else "output")

@@ -72,7 +72,12 @@ class LookBacks:
     def relate(self, entails: Entails) -> None:
         require = self._formula.require
         for narrow, wide in permutations(list(self._sums)[: 4 * MOST_RELATED], 2):
-            if replace(narrow, tools=wide.tools) == wide and globs_within(narrow.tools, wide.tools):
+            # A shared sum holds the calls of jobs whose rules have that very total, so no other bounds it.
+            if (
+                narrow.across == "job"
+                and replace(narrow, tools=wide.tools) == wide
+                and globs_within(narrow.tools, wide.tools)
+            ):
                 few, many = self._sums[narrow], self._sums[wide]
                 require(all_of(few.known, f"(<= {few.high} {many.high})"), many.known)
                 if not narrow.of:

@@ -217,7 +217,7 @@ def test_a_job_imports_none_of_the_authors_tools(repo):
     code = f"""
 import sys, rulesctl
 rulesctl.load({str(repo.dest)!r}, trust="trust.json").start_job().before("pay", {{"amount": 1}})
-authors = {{"click", "yaml", "jsonschema", "jsonschema_rs", "git", "jinja2", "lark", "typesafe_sdk"}}
+authors = {{"click", "yaml", "jsonschema", "jsonschema_rs", "git", "jinja2", "lark", "typesafe_sdk", "z3"}}
 print(sorted(authors & set(sys.modules)))
 """
     assert python(code) == "[]\n"
