@@ -30,14 +30,14 @@ class TooHard(Exception):
 
 
 class Effort:
-    """The moves that are left to one question."""
+    """The moves that are left to one search."""
 
     def __init__(self, moves: int) -> None:
-        self._left = moves
+        self.left = moves
 
     def spend(self, moves: int) -> None:
-        self._left -= moves
-        if self._left < 0:
+        self.left -= moves
+        if self.left < 0:
             raise TooHard
 
 

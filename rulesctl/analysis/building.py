@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -113,6 +113,9 @@ def _field_moves(atom: Any, draft: Draft) -> Iterator[Draft]:
     places = [spot for field in fields_of(atom) if len(spot := next(spots(field))) > 1]
     numbered = [spot for spot in places if type(draft.at(spot)) in (int, float)]
     yield reduce(lambda each, spot: each.put(spot, str(each.at(spot))), numbered, draft)
+    # Two texts are compared letter by letter and added end to end, even if they spell numbers.
+    for spot, large, small in product(places, ("1000000", "1000000e-1"), "90") if places[1:] else ():
+        yield reduce(lambda each, other: each.put(other, small), places, draft).put(spot, large)  # noqa: B023
     constants = [read_constant(each.json) for each in find(atom, Constant)][:8]
     listed = [each for value in constants for each in (list(value)[:8] if isinstance(value, list | dict) else [value])]
     near = numbers(each for each in listed if type(each) in (int, float))

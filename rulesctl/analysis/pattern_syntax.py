@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -40,6 +41,7 @@ _TOKENS = re.compile(
     re.DOTALL,
 ).finditer
 _DEEPEST_REPEAT = 8
+_LONG_CHOICE = 8
 _COUNTS: dict[str, tuple[int, int | None]] = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 
@@ -72,6 +74,30 @@ def parse(pattern: str) -> Group:
         else:
             branch.append(Character(f"(?{flags}:{text})"))
     return group
+
+
+def alternatives(pattern: str) -> list[str]:
+    """Patterns that are together found just where this one is: one for each word of a long choice in it."""
+    tokens = list(_TOKENS(pattern))
+    start = tokens[0].end() if tokens and tokens[0]["flags"] is not None else 0
+    if any(each["quoted"] is not None or (each["flags"] is not None and each.start()) for each in tokens):
+        return [pattern]
+    depth, top, inner = 0, [(0, start)], []  # the spans of what opens and divides a choice
+    choices = []
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        depth += bool(token["open"]) - (token[0] == ")")
+        if token["open"] and depth == 1:
+            inner = [token.span()]
+        elif token[0] == "|" and depth < 2:
+            (inner if depth else top).append(token.span())
+        elif token[0] == ")" and not depth and not (following and following["repeat"]):
+            choices.append([*inner, token.span()])
+    spans = max([[*top, (len(pattern), 0)], *(choices if len(top) == 1 else ())], key=len)
+    if len(spans) <= _LONG_CHOICE:
+        return [pattern]
+    return [
+        pattern[: spans[0][1]] + pattern[one[1] : other[0]] + pattern[spans[-1][0] :] for one, other in pairwise(spans)
+    ]
 
 
 def _repeats_in(node: Node) -> int:

@@ -5,7 +5,7 @@ z3 proposes facts for each text. If no text has them, it is told which conflict,
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import z3
@@ -17,14 +17,22 @@ from rulesctl.analysis.drafts import Draft
 from rulesctl.analysis.encoding import Encoding
 from rulesctl.analysis.formula import FALSE, TRUE, Term, all_of, negated
 from rulesctl.analysis.short_forms import Entails
-from rulesctl.analysis.text_facts import Conflict, text_with
+from rulesctl.analysis.text_facts import Conflict, Fact, text_with
 from rulesctl.analysis.texts import Text
 from rulesctl.language.expressions import AllOf, AnyOf, Not
 
 _WORK = 2_000_000  # z3's `rlimit`, for one check
 _ALL_WORK = 6_000_000  # after which a question starts no more checks
 _MOST_CHECKS = 400
-_TEXT_MOVES = 400_000
+_TEXT_MOVES = 150_000  # for one text
+_ALL_TEXT_MOVES = 600_000
+
+
+@lru_cache(maxsize=4096)
+def _searched(held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> tuple[str | Conflict | None, int]:
+    """With the moves that it took, which every question pays again."""
+    effort = Effort(_TEXT_MOVES)
+    return text_with(held, denied, effort), _TEXT_MOVES - effort.left
 
 
 class Solver:
@@ -35,8 +43,7 @@ class Solver:
         self._solver.set(rlimit=_WORK)
         self._written = self._checks = 0
         self._model: Any = None
-        effort = Effort(_TEXT_MOVES)
-        self._text_with = cache(lambda held, denied: text_with(held, denied, effort))
+        self._moves_left, self._text_with = _ALL_TEXT_MOVES, cache(self._search)
         self._constant = cache(lambda name, sort: z3.Const(name, getattr(z3, f"{sort}Sort")(self._context)))
         self.found: dict[Text, str | None] = {}  # the texts of the last solution
 
@@ -110,6 +117,11 @@ class Solver:
                     terms = [*(text.facts[each] for each in facts), *(negated(text.facts[each]) for each in denied)]
                     self.encoding.formula.require(negated(all_of(*terms)), text.exists)
         return not conflicts
+
+    def _search(self, held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> str | Conflict | None:
+        found, moves = _searched(held, denied) if self._moves_left > 0 else (None, 0)
+        self._moves_left -= moves
+        return found
 
     def holds(self, term: Term) -> bool:
         """Of a variable or its negation, in the last solution."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rulesctl.analysis.formula import FALSE, PLAIN, Formula, Term, Truth, all_of, any_of, negated
+from rulesctl.analysis.pattern_syntax import alternatives
 from rulesctl.analysis.text_facts import DISGUISED, Fact
 
 
@@ -29,7 +30,7 @@ class Text:
         if self.unveiled is None:
             self.unveiled = Text(self._formula, self._texts, all_of(self.exists, disguised))
             self._formula.wish(PLAIN, negated(disguised))
-        pairs = [[each.has("pattern", [value]) for each in (self, self.unveiled)] for value in values]
+        pairs = [[each.has("pattern", alternatives(value)) for each in (self, self.unveiled)] for value in values]
         for written, unveiled in pairs:
             self._formula.require(f"(= {written} {unveiled})", negated(disguised))
         found = any_of(*(all_of(*pair) for pair in pairs))

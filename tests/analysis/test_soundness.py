@@ -9,6 +9,7 @@ import pytest
 
 from rulesctl.analysis.automata import Effort
 from rulesctl.analysis.branches import open_branches
+from rulesctl.analysis.pattern_syntax import alternatives
 from rulesctl.analysis.questions import Demand, Draft, entails
 from rulesctl.analysis.solving import Solver
 from rulesctl.analysis.text_facts import Conflict, Fact, passes, text_with
@@ -118,6 +119,13 @@ def test_the_facts_of_a_text_never_conflict():
         found = text_with(held, denied, Effort(100_000))
         assert not isinstance(found, Conflict), (text, found)
         assert found is None or [each for each in facts if passes(each)(found)] == held
+
+
+@pytest.mark.parametrize("template", ["W", "(?i)W", "^(W)$", "k(?i:W)", "(W){2}", "k|^(W)b", "(a(?i)|W)", "[(|](W)"])
+def test_the_words_of_a_long_choice_match_what_it_does(template):
+    pattern = template.replace("W", r"aa|ab|b\.|k$|(a|k)é|[|.]b|bb|kk|é{2}")
+    whole, split = (passes(Fact("pattern", tuple(each))) for each in ([pattern], alternatives(pattern)))
+    assert list(filter(whole, TEXTS)) == list(filter(split, TEXTS))
 
 
 @pytest.mark.parametrize(
