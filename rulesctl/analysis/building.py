@@ -1,7 +1,7 @@
 """Building a call that meets demands: take one that is unmet, and make the move that leaves the fewest unmet."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -112,16 +112,16 @@ def _field_moves(atom: Any, draft: Draft) -> Iterator[Draft]:
     """For what the solver did not settle: small changes to the fields that it reads."""
     places = [spot for field in fields_of(atom) if len(spot := next(spots(field))) > 1]
     numbered = [spot for spot in places if type(draft.at(spot)) in (int, float)]
-    yield reduce(lambda each, spot: each.put(spot, str(each.at(spot))), numbered, draft)
+    yield draft.put_each({spot: str(draft.at(spot)) for spot in numbered})
     # Two texts are compared letter by letter and added end to end, even if they spell numbers.
     for spot, large, small in product(places, ("1000000", "1000000e-1"), "90") if places[1:] else ():
-        yield reduce(lambda each, other: each.put(other, small), places, draft).put(spot, large)  # noqa: B023
+        yield draft.put_each(dict.fromkeys(places, small) | {spot: large})
     constants = [read_constant(each.json) for each in find(atom, Constant)][:8]
     listed = [each for value in constants for each in (list(value)[:8] if isinstance(value, list | dict) else [value])]
     near = numbers(each for each in listed if type(each) in (int, float))
     for value in (*near, *(each for each in listed if type(each) is str), "x", 1, 0, "", [], True, False, ["x"]):
         yield from (draft.put(spot, value) for spot in places)
-        yield reduce(lambda each, spot: each.put(spot, value), places, draft)
+        yield draft.put_each(dict.fromkeys(places, value))
     for spot in places:  # a path enters a list, where an expression does not
         yield from (
             draft.put(spot[:at], [held])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import reduce
 from typing import Any, NamedTuple
 
 from rulesctl.engine.checker import Checker
@@ -32,6 +33,9 @@ class Draft(NamedTuple):
 
     def put(self, spot: Spot, value: Any) -> "Draft":
         return self._replace(roots=_put(self.roots, spot, value))
+
+    def put_each(self, values: dict[Spot, Any]) -> "Draft":
+        return reduce(lambda draft, each: draft.put(*each), values.items(), self)
 
     def add(self, spot: Spot, value: Any) -> "Draft":
         """Gives the field one more value."""
