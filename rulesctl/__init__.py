@@ -3,7 +3,7 @@
 import _signal  # type: ignore[import-not-found]  # loaded already, unlike `signal`
 import sys
 
-# The command's first line is here, so this is where it starts to hold Ctrl-C; `cli.interrupts` acts on what is held.
+# The command's first line is here, so this is where it starts to hold Ctrl-C; `interrupts` acts on what is held.
 # A program that imports the library keeps its own handling.
 _held_interrupts: list[int] = []
 

@@ -68,7 +68,7 @@ def test_a_program_that_imports_the_library_keeps_ctrl_c(interrupted):
     assert interrupted([sys.executable, "-c", code, "rulesctl"], "never").stdout == "True\n"
 
 
-@pytest.mark.parametrize("moment", ["first", "click", "msgspec", "rulesctl.runtime.jobs.bundle"])
+@pytest.mark.parametrize("moment", ["first", "json", "msgspec", "rulesctl.runtime.jobs.starting"])
 def test_the_hook_blocks(interrupted, repo, moment):
     repo.publish()
     command = [*RULESCTL, "hook", "claude-code", "--bundle", repo.dest, "--trust", repo.trust]

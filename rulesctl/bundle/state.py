@@ -1,12 +1,11 @@
 """What this machine remembers between loads and publishes. SQLite lets many processes share it."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
+from rulesctl.bundle.home import home
 from rulesctl.bundle.verification import Floor, Release
 from rulesctl.model.errors import Error
 
@@ -27,15 +26,6 @@ class Kept(NamedTuple):
     bundle: bytes
     etag: str | None
     confirmed: float  # when the source last gave it as current
-
-
-def home() -> Path:
-    """The state folder."""
-    if given := os.environ.get("RULESCTL_HOME"):
-        return Path(given)
-    from platformdirs import user_state_path
-
-    return user_state_path("rulesctl", appauthor=False)
 
 
 def place_of(location: object, workspace: str, channel: str) -> str:

@@ -2,14 +2,13 @@
 
 import gc
 import io
-import os
 import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
-from rulesctl.cli import interrupts
+from rulesctl import interrupts
 
 # By task: each command's name, where it is defined, and its line in `rulesctl --help`.
 SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
@@ -50,7 +49,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "explain": ("audit:explain", "Trace a decision to its rules and their commits"),
         "controller": ("controller:controller", "Test the model that judges rules"),
         "mcp": ("mcp:mcp", "Guard an MCP server"),
-        "hook": ("hook:hook", "Guard Claude Code"),
+        "hook": ("hook:hook", "Guard Claude Code, Codex, Gemini CLI or Copilot CLI"),
         "serve": ("serve:serve", "Serve the console and the JSON API"),
         "tokens": ("serve:tokens", "Manage who may use the server"),
     },
@@ -58,36 +57,18 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
 
-def _hook_flags(words: list[str]) -> list[str] | None:
-    """What follows `hook claude-code`, if that is what is to run."""
-    start = 2 if words[:1] == ["--policies"] else 1 if words and words[0].startswith("--policies=") else 0
-    is_hook = words[start : start + 2] == ["hook", "claude-code"] and not {"-h", "--help"} & set(words)
-    return words[start + 2 :] if is_hook else None
-
-
 class _Commands(click.Group):
     def main(self, args: Any = None, *arguments: Any, **keywords: Any) -> Any:
-        """The hook must block on any failure, so even its imports and flags are handled inside its fail-safe."""
-        flags = _hook_flags(list(sys.argv[1:] if args is None else args))
-        if flags is None:
-            try:
-                return super().main(args, *arguments, **keywords)
-            finally:
-                interrupts.exit_from_now()
-        from rulesctl.hosts.claude_code.failsafe import BLOCK, HookCall
+        words = list(sys.argv[1:] if args is None else args)
+        if "hook" in words:
+            from rulesctl.hosts.hooks.command import hook_in
 
-        gc.set_threshold(200_000)
-        call = HookCall()
+            if hook := hook_in(words):
+                sys.exit(hook())
         try:
-            interrupts.hold_for_hook()
-            status = call.answer(
-                lambda: import_module("rulesctl.cli.hook").claude_code.main(flags, standalone_mode=False, obj=call)
-            )
-        except KeyboardInterrupt:
-            status = BLOCK
-        if args is None:
-            os._exit(status)  # work that has stalled must not hold up the answer
-        sys.exit(status)
+            return super().main(args, *arguments, **keywords)
+        finally:
+            interrupts.exit_from_now()
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)

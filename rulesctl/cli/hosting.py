@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from rulesctl.cli import options
-from rulesctl.hosts.opening import Target
+from rulesctl.hosts.opening import Target, as_target
+from rulesctl.model.errors import Error
 
 target_options = options.together(
     options.bundle_options,
@@ -24,15 +25,8 @@ target_options = options.together(
 )
 
 
-def target_of(controls: tuple[str, ...], **given: Any) -> Target:
-    if given["server"] is None:
-        if given["source"] is None or given["trust"] is None:
-            raise click.UsageError("Give --bundle SOURCE and --trust FILE, or --server URL.")
-    elif given["source"] or given["trust"] or given["store"] or given["channel"] != "stable":
-        raise click.UsageError(
-            "A server has its own rules and store. Leave out --bundle, --trust, --channel and --store."
-        )
-    pairs = [each.partition("=") for each in controls]
-    if not all(name and choice for name, _, choice in pairs):
-        raise click.UsageError("Write a control as NAME=CHOICE, such as --control mustPassViolation=reject.")
-    return Target(controls={name: choice for name, _, choice in pairs}, **given)
+def target_of(**given: Any) -> Target:
+    try:
+        return as_target(**given)
+    except Error as error:
+        raise click.UsageError(str(error)) from None

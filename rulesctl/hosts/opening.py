@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulesctl.model.errors import JobRefused, NotFound, StoreError
-from rulesctl.model.messages import Speaker
-from rulesctl.model.rules import PHASES
-from rulesctl.runtime.jobs.base import BaseJob
+from rulesctl.model.errors import Error, JobRefused, NotFound, StoreError
+
+if TYPE_CHECKING:
+    from rulesctl.model.messages import Speaker
+    from rulesctl.runtime.jobs.base import BaseJob
 
 
 class Target(NamedTuple):
@@ -22,13 +23,14 @@ class Target(NamedTuple):
     job: str | None
     controls: Mapping[str, str]
 
-    def open(self, run_id: str | None, speakers: Collection[Speaker] = ()) -> BaseJob:
+    def open(self, run_id: str | None, speakers: Collection["Speaker"] = ()) -> "BaseJob":
         """A run that is under way or stopped is taken from the store, so it outlives its source and its release.
 
         `speakers` are those whose messages the host reports.
         """
         if self.server is not None:
             return self._on_server(self.server, run_id, speakers)
+        from rulesctl.model.rules import PHASES
         from rulesctl.runtime.jobs.bundle import load
         from rulesctl.runtime.jobs.starting import Start, resume_job, start_job
         from rulesctl.runtime.store import open_store
@@ -42,7 +44,7 @@ class Target(NamedTuple):
         asked = Start(self.mission, self.job, self.controls, {}, False, PHASES, speakers)
         return start_job(bundle or load(self.source, self.trust, self.channel), open_store(self.store), run_id, asked)
 
-    def _on_server(self, url: str, run_id: str | None, speakers: Collection[Speaker]) -> BaseJob:
+    def _on_server(self, url: str, run_id: str | None, speakers: Collection["Speaker"]) -> "BaseJob":
         from rulesctl.client import Client
 
         client = Client(url)
@@ -53,3 +55,16 @@ class Target(NamedTuple):
                 if run_id is not None and (job := client.job(run_id)).state == "stopped":
                     return job
             raise
+
+
+def as_target(controls: Collection[str], **given: Any) -> Target:
+    """From the flags' values, with each control as NAME=CHOICE."""
+    if given["server"] is None:
+        if given["source"] is None or given["trust"] is None:
+            raise Error("Give --bundle SOURCE and --trust FILE, or --server URL.")
+    elif given["source"] or given["trust"] or given["store"] or given["channel"] != "stable":
+        raise Error("A server has its own rules and store. Leave out --bundle, --trust, --channel and --store.")
+    pairs = [each.partition("=") for each in controls]
+    if not all(name and choice for name, _, choice in pairs):
+        raise Error("Write a control as NAME=CHOICE, such as --control mustPassViolation=reject.")
+    return Target(controls={name: choice for name, _, choice in pairs}, **given)

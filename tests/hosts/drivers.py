@@ -6,7 +6,6 @@ from saved state and with a new job object, as a new process would. `seen` is ev
 
 import asyncio
 import inspect
-import json
 import sqlite3
 from contextlib import asynccontextmanager, closing
 
@@ -15,7 +14,6 @@ import anyio
 import rulesctl
 from rulesctl.runtime.calls import runner
 from tests.hosts import world
-from tests.support import cli
 
 
 class Driver:
@@ -301,46 +299,3 @@ class Proxy(Refusing):
     @property
     def stopped(self):
         return any("The job is stopped" in text for text in self.seen)
-
-
-class Hook(Refusing):
-    """Claude Code's side, as its types describe it, around the real command. The tools are an MCP server's."""
-
-    stopped = False
-
-    def __init__(self, flags, open_job, folder):
-        super().__init__(open_job, folder)
-        self.flags, self.tools = flags, {tool.__name__: tool for tool in world.tools(ValueError)}
-
-    def call(self, calls):
-        return [self._use(*call) for call in calls]
-
-    def _ask(self, event, name, arguments, **more):
-        sent = {
-            "session_id": "run",
-            "hook_event_name": event,
-            "tool_name": f"mcp__shop__{name}",
-            "tool_input": arguments,
-        }
-        done = cli("hook", "claude-code", *self.flags, input=json.dumps(sent | more | {"tool_use_id": "toolu_1"}))
-        if done.exit_code == 2:
-            return {"permissionDecision": "deny", "permissionDecisionReason": done.stderr}
-        reply = json.loads(done.stdout or "{}")
-        self.stopped |= reply.get("continue") is False
-        return reply.get("hookSpecificOutput", {})
-
-    def _use(self, name, arguments):
-        said = self._ask("PreToolUse", name, arguments)
-        if said.get("permissionDecision"):
-            assert said["permissionDecision"] == "deny"
-            return said["permissionDecisionReason"]
-        arguments = said.get("updatedInput", arguments)
-        try:
-            result = self.tools[name](**arguments)
-        except ValueError as error:
-            self._ask("PostToolUseFailure", name, arguments, error=str(error))
-            return "" if self.stopped else str(error)
-        blocks = [{"type": "text", "text": result if isinstance(result, str) else json.dumps(result)}]
-        return self._ask("PostToolUse", name, arguments, tool_response=blocks).get("updatedToolOutput", blocks)[0][
-            "text"
-        ]

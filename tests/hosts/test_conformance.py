@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.hosts import drivers
+from tests.hosts.hook_drivers import HOOKS, Hook
 from tests.hosts.world import FILTERED, KEY, SSN, decide, paused, received, shown_to_approver
 
 HOSTS = {
@@ -16,19 +17,19 @@ HOSTS = {
     "pydantic": drivers.Pydantic,
     "mcp": drivers.Proxy,
 }
-ON_A_SERVER = ["mcp-server", "hook-server"]
+ON_A_SERVER = ["mcp-server", *(f"{name}-server" for name in HOOKS)]
 FRAMEWORKS_ON_A_SERVER = ["langchain-server", "openai-server", "pydantic-server"]
 # Without a server the hook trusts no approval; test_hook.py has what it does instead.
 with_approvals = pytest.mark.parametrize("host", [*HOSTS, *ON_A_SERVER], indirect=True)
 
 
-@pytest.fixture(params=[*HOSTS, "hook", *ON_A_SERVER])
+@pytest.fixture(params=[*HOSTS, *HOOKS, "mcp-server", "claude-code-server"])
 def host(request, release, open_job, tmp_path):
     kind, flags = request.param.removesuffix("-server"), release.flags
     if kind != request.param:
         server = request.getfixturevalue("server")
         flags, open_job = ["--server", server.url], lambda: server.client().start_job(run_id="run")
-    return drivers.Hook(flags, open_job, tmp_path) if kind == "hook" else HOSTS[kind](open_job, tmp_path)
+    return HOOKS[kind](flags, open_job, tmp_path) if kind in HOOKS else HOSTS[kind](open_job, tmp_path)
 
 
 def pay(amount, **more):
@@ -188,11 +189,12 @@ def test_a_call_is_checked_as_it_will_run_once_a_filter_has_changed_it(host):
 def test_an_error_is_masked_and_is_no_finished_step(host):
     host.run([fetch("error")], [("publish", {})])
     assert received() == [fetch("error")]
-    assert KEY not in str(host.seen)
-    if isinstance(host, drivers.Hook):  # it can't change an error, and ends the turn before the model reads it
-        assert host.stopped
+    if isinstance(host, Hook) and not host.changes_errors:
+        if host.name != "claude-code":
+            pytest.skip("It hands the model an MCP tool's error whatever a hook says, as its page tells")
+        assert host.stopped and KEY not in str(host.seen)  # the turn ends before the model reads it
     else:
-        assert "could not log in with [key]" in host.seen[0]
+        assert "could not log in with [key]" in host.seen[0] and KEY not in str(host.seen)
         assert "Fetch first" in host.seen[1]
 
 
@@ -203,8 +205,8 @@ def test_each_call_counts_once_towards_a_total(host):
 
 
 def test_rules_see_a_default_that_the_tool_would_fill_in(host):
-    if isinstance(host, drivers.Hook):
-        pytest.skip("Claude Code shows a hook no schema")
+    if isinstance(host, Hook):
+        pytest.skip("A hook is shown no schema")
     host.run([("wipe", {})], [("wipe", {"everything": False})])
     assert received() == [("wipe", {"everything": False})]
 
@@ -213,7 +215,7 @@ def test_a_rule_checked_after_the_call_reads_the_original_input(host):
     host.run([("unlock", {"pin": "0000"})], [("unlock", {"pin": "1234"})])
     assert "opened" not in host.seen[0] and host.seen[1] == "opened"
     # The hook has only the filtered input by then, so it does not let the first call run.
-    assert len(received()) == (1 if isinstance(host, drivers.Hook) else 2)
+    assert len(received()) == (1 if isinstance(host, Hook) else 2)
 
 
 def test_the_store_down(host):

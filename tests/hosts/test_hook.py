@@ -203,9 +203,9 @@ def test_the_docs_example(repo, tmp_path):
     (repo.root / "published").symlink_to(repo.dest)
     cli(*shlex.split(doc_blocks("docs/hosts/claude-code.md", "sh")[0])[1:], status=0)
     hooks = json.loads((repo.root / ".claude/settings.json").read_text())["hooks"]
-    assert list(hooks) == ["PreToolUse", "PostToolUse", "PostToolUseFailure"]
+    assert {"PreToolUse", "PostToolUse", "PreSkillShellCommand", "UserPromptSubmit"} < hooks.keys()
     [installed] = hooks["PreToolUse"][0]["hooks"]
-    assert installed["timeout"] > 25
+    assert installed["timeout"] > 25 and installed["onFailure"] == "block"
     # In a folder where the agent has left a package of the same name.
     (tmp_path / "rulesctl.py").write_text("")
     push = event(tool="Bash", input={"command": "git push --force"})
@@ -217,7 +217,7 @@ def test_the_docs_example(repo, tmp_path):
 def test_install_keeps_the_rest_and_replaces_itself(release, tmp_path):
     theirs = {"type": "command", "command": "./format.sh"}
     old = {"type": "command", "command": "rulesctl hook claude-code --bundle old"}
-    given = {"model": "é", "hooks": {"Stop": [], "PreToolUse": [{"matcher": "Edit", "hooks": [theirs, old]}]}}
+    given = {"model": "é", "hooks": {"Setup": [], "PreToolUse": [{"matcher": "Edit", "hooks": [theirs, old]}]}}
     real, link = tmp_path / "real.json", tmp_path / "settings.json"
     real.write_bytes(json.dumps(given, indent="\t").replace("\n", "\r\n").encode("utf-8-sig"))
     real.chmod(0o600)
@@ -225,7 +225,7 @@ def test_install_keeps_the_rest_and_replaces_itself(release, tmp_path):
     install = ["hook", "install", "claude-code", *release.flags, "--settings", link]
     assert [cli_json(*install)["changed"] for _ in range(2)] == [True, False]
     merged = json.loads(real.read_bytes())
-    assert (merged["model"], merged["hooks"]["Stop"]) == ("é", [])
+    assert (merged["model"], merged["hooks"]["Setup"]) == ("é", [])
     assert [group["matcher"] for group in merged["hooks"]["PreToolUse"]] == ["Edit", "*"]
     assert merged["hooks"]["PreToolUse"][0]["hooks"] == [theirs]
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o600 and b'\r\n\t"model"' in real.read_bytes()

@@ -4,7 +4,7 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from rulesctl.bundle.state import home
+from rulesctl.bundle.home import home
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.transactions import Store

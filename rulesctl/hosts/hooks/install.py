@@ -1,4 +1,4 @@
-"""Adding the hook to a Claude Code settings file."""
+"""Adding the hook to an agent's settings."""
 
 import json
 import math
@@ -13,28 +13,32 @@ from typing import Any
 
 from rulesctl.bundle.storage import replace_file
 from rulesctl.engine.json_text import read_json
-from rulesctl.hosts.claude_code.events import EVENTS
+from rulesctl.hosts.hooks.agents.base import Agent, or_block
 from rulesctl.hosts.opening import Target
 from rulesctl.model.errors import Error
 
-_SPARE_SECONDS = 10  # between our deadline and Claude Code's, for Python to start on a busy machine
-_OURS = re.compile(r"\brulesctl['\"]? hook claude-code\b")
+_SPARE_SECONDS = 10  # between our deadline and the agent's, for Python to start on a busy machine
 
 
-def user_settings() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+def settings_file(agent: type[Agent], scope: str) -> Path:
+    if scope not in agent.settings:
+        raise Error(f"{agent.title} has no `{scope}` settings.\nUse --scope {' or '.join(agent.settings)}.")
+    variable, default = agent.folder
+    return Path((os.environ.get(variable) or default) if scope == "user" else "", agent.settings[scope]).expanduser()
 
 
-def install(settings: Path, target: Target, seconds: float) -> tuple[str, bool]:
+def install(agent: type[Agent], settings: Path, target: Target, seconds: float) -> tuple[str, bool]:
     """Gives the hook's command, and whether the file changed. Nothing is written unless the hook answers."""
     settings = settings.resolve()  # through a symlink, which stays one
     before = settings.read_bytes() if settings.exists() else b""
-    document = _read(settings, before)
-    command = _command(target, seconds)
-    hook = {"type": "command", "command": command, "timeout": math.ceil(seconds) + _SPARE_SECONDS}
-    hooks = document.get("hooks", {})
-    merged = document | {"hooks": hooks | {name: _with_hook(hooks.get(name, []), hook) for name in EVENTS}}
-    _try_out(command, hook["timeout"])
+    document = _read(agent, settings, before)
+    command, limit = _command(agent, target, seconds), math.ceil(seconds) + _SPARE_SECONDS
+    hooks = dict(document.get("hooks", {}))
+    for event in agent.events:
+        hooks[event] = _with_entry(agent, hooks.get(event, []), agent.entry(event, command, limit))
+    merged = agent.prepared(document) | {"hooks": hooks}
+    command += or_block("before")
+    _try_out(agent, command, limit)
     if merged == document:
         return command, False
     indent = re.search(rb'\n([ \t]+)"', before)
@@ -47,7 +51,7 @@ def install(settings: Path, target: Target, seconds: float) -> tuple[str, bool]:
     return command, True
 
 
-def _read(settings: Path, data: bytes) -> dict[str, Any]:
+def _read(agent: type[Agent], settings: Path, data: bytes) -> dict[str, Any]:
     untouched = "Mend the file, which was left as it is."
     try:
         document = read_json(data.decode("utf-8-sig").strip() or "{}")
@@ -55,30 +59,32 @@ def _read(settings: Path, data: bytes) -> dict[str, Any]:
         raise Error(f"{settings} is not JSON in UTF-8: {error}.\n{untouched}") from None
     if not isinstance(document, dict) or not isinstance(hooks := document.get("hooks", {}), dict):
         raise Error(f"{settings} must hold an object, and its `hooks` must be one too.\n{untouched}")
-    for name in EVENTS:
-        groups = hooks.get(name, [])
-        if not isinstance(groups, list) or not all(
-            isinstance(group, dict) and isinstance(group.get("hooks"), list) for group in groups
+    for name in agent.events:
+        entries, nested = hooks.get(name, []), "hooks" in agent.entry(name, "", 0)
+        if not isinstance(entries, list) or not all(
+            isinstance(entry, dict) and (not nested or isinstance(entry.get("hooks"), list)) for entry in entries
         ):
-            raise Error(f"In {settings}, `hooks.{name}` must list objects that each have `hooks`.\n{untouched}")
-    if document.get("disableAllHooks"):
-        raise Error(f"{settings} sets `disableAllHooks`, so the hook would never run.\nRemove that setting.")
+            each = " that each have `hooks`" if nested else ""
+            raise Error(f"In {settings}, `hooks.{name}` must list objects{each}.\n{untouched}")
+    if switch := agent.off_switch(document):
+        raise Error(f"{settings} sets `{switch}`, so the hook would never run.\nRemove that setting.")
     return document
 
 
-def _with_hook(groups: list[dict[str, Any]], hook: dict[str, Any]) -> list[dict[str, Any]]:
-    """An earlier install is replaced, and everyone else's hooks stay."""
-    ours, kept = {"matcher": "*", "hooks": [hook]}, []
-    for group in groups:
-        others = [each for each in group["hooks"] if not (isinstance(each, dict) and _OURS.search(str(each)))]
-        if group == ours and ours not in kept:
-            kept.append(group)
-        elif others or not group["hooks"]:
-            kept.append(group | {"hooks": others})
+def _with_entry(agent: type[Agent], entries: list[dict[str, Any]], ours: dict[str, Any]) -> list[dict[str, Any]]:
+    """An earlier install is replaced, and everyone else's hooks stay. An entry is a hook, or a group of them."""
+    is_ours, kept = re.compile(rf"\brulesctl['\"]? hook {agent.name}\b").search, []
+    for entry in entries:
+        hooks = entry.get("hooks", [entry])
+        others = [each for each in hooks if not is_ours(str(each))]
+        if others == hooks or (entry == ours and ours not in kept):
+            kept.append(entry)
+        elif others:
+            kept.append(entry | {"hooks": others})
     return kept if ours in kept else [*kept, ours]
 
 
-def _command(target: Target, seconds: float) -> str:
+def _command(agent: type[Agent], target: Target, seconds: float) -> str:
     """It runs in whichever folder the agent has moved to, so every path is absolute and -P imports nothing there."""
     store = None if target.server else target.store or os.environ.get("RULESCTL_STORE")
     if store and "://" in store and re.search(r"://[^/]*:[^/]*@|[?&]password=", store):
@@ -93,21 +99,21 @@ def _command(target: Target, seconds: float) -> str:
         "--job": target.job,
         "--timeout": f"{seconds:g}",
     }
-    words = [sys.executable, "-P", "-m", "rulesctl", "hook", "claude-code"]
+    words = [sys.executable, "-P", "-m", "rulesctl", "hook", agent.name]
     words += [word for flag, value in flags.items() if value is not None for word in (flag, value)]
     words += [word for name, choice in target.controls.items() for word in ("--control", f"{name}={choice}")]
-    return f"{shlex.join(words)} || exit 2"  # a program that is missing or killed blocks too
+    return shlex.join(words)
 
 
 def _absolute(location: str | None) -> str | None:
     return location if location is None or "://" in location else str(Path(location).expanduser().absolute())
 
 
-def _try_out(command: str, seconds: Any) -> None:
-    """Runs the command as Claude Code will, from another folder, in a session of its own."""
+def _try_out(agent: type[Agent], command: str, seconds: int) -> None:
+    """Runs the command as the agent will, from another folder, in a session of its own."""
     event = {
         "session_id": f"install-check-{os.urandom(6).hex()}",
-        "hook_event_name": "PreToolUse",
+        "hook_event_name": next(name for name, kind in agent.events.items() if kind == "before"),
         "tool_name": "rulesctl_install_check",
         "tool_input": {},
     }

@@ -1,1 +1,0 @@
-"""The hook that Claude Code runs before and after each tool."""

@@ -1,0 +1,173 @@
+"""What the hook needs from an agent. The defaults are the spellings that most agents took from Claude Code."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+Reply = dict[str, Any]
+# `before` and `after` a call, the user's `prompt`, the agent's `reply`, a session's `start`, and the moment when a
+# `batch` of results is about to go to the model.
+Kind = Literal["before", "after", "prompt", "reply", "start", "batch"]
+
+
+class HookError(Exception):
+    """Its text is for people."""
+
+
+class Agent(ABC):
+    """One event, and the replies to it. A reply that the agent would ignore is None."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    events: ClassVar[Mapping[str, Kind]]  # those that the installer asks for
+    ignored: ClassVar[tuple[str, ...]] = ()  # events that are about no step
+    settings: ClassVar[Mapping[str, str]]  # its file for each scope, the user's within its own folder
+    folder: ClassVar[tuple[str, str]]  # the variable that moves that folder, and where it is by default
+    advice: ClassVar[str] = ""  # what is left for the user to do after an install
+    speakers: ClassVar[tuple[Literal["user", "agent"], ...]] = ("user", "agent")
+    described: ClassVar[tuple[str, ...]] = ()  # tools whose `description` has no effect on what runs
+
+    def __init__(self, event: dict[str, Any]) -> None:
+        self.event = event
+
+    @classmethod
+    def sender_of(cls, event: dict[str, Any]) -> "Agent":
+        """Another agent may read this one's settings, and send events of its own."""
+        return cls(event)
+
+    # Reading the event
+
+    @property
+    def event_name(self) -> str:
+        return str(self.event.get("hook_event_name"))
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.events.get(self.event_name)
+
+    def field(self, key: str, kind: type = str) -> Any:
+        if key not in self.event or not isinstance(self.event[key], kind):
+            raise HookError(f"The event's `{key}` is missing or of the wrong type.")
+        return self.event[key]
+
+    def session(self) -> str:
+        return str(self.field("session_id"))
+
+    def is_offshoot(self) -> bool:
+        """Whether the event shows that the session came from another, as a fork or a subagent's."""
+        return self.kind == "start" and self.event.get("source") == "fork"
+
+    def parent(self) -> str | None:
+        """The session that an offshoot came from, if that can be told yet."""
+        return None
+
+    def call(self) -> tuple[str, dict[str, Any]]:
+        """The tool and its input. Every agent's MCP tools are named `mcp__SERVER__TOOL`."""
+        return self.field("tool_name"), self.field("tool_input", dict)
+
+    def output(self) -> Any:
+        """Text, data, content blocks or an MCP result."""
+        return self.field("tool_response", object)
+
+    def failed(self) -> bool:
+        return isinstance(output := self.output(), dict) and output.get("isError") is True
+
+    def prompt(self) -> tuple[str, str]:
+        """The user's own words, and whatever else comes with them or in their place."""
+        return self.field("prompt"), ""
+
+    def reply_text(self) -> str | None:
+        return self.event.get("last_assistant_message")
+
+    def follows_prompt(self) -> bool:
+        """Whether the event proves that the user has said something."""
+        return False
+
+    def can_ask(self) -> bool:
+        """Whether a person is sure to see `ask`, so that a call which then runs was approved."""
+        return False
+
+    def hides_output(self) -> str | None:
+        """Why no event will show this call's output, and what to do instead."""
+        return None
+
+    def is_repeat(self, flags: list[str]) -> bool:
+        """Whether the agent sends this step to another hook with these very flags too."""
+        return False
+
+    # Replies
+
+    def started(self) -> Reply:
+        return {}
+
+    @abstractmethod
+    def deny(self, reason: str) -> Reply: ...
+
+    @abstractmethod
+    def rewrite(self, input: dict[str, Any]) -> Reply | None:
+        """Has the call run with this input, leaving the agent's own permissions in force."""
+
+    def ask(self, reason: str, input: dict[str, Any] | None) -> Reply:
+        return self.deny(reason)
+
+    @abstractmethod
+    def replace(self, output: Any) -> Reply | None:
+        """Gives the model this, which has the form of `output()`, in its place."""
+
+    @abstractmethod
+    def withhold(self, reason: str) -> Reply | None:
+        """It must work on any event after a call, however malformed."""
+
+    def halt(self, reason: str) -> Reply:
+        """What to add to a reply so that the turn ends."""
+        return {"continue": False, "stopReason": reason}
+
+    def object_to(self, reason: str) -> Reply:
+        """Refuses a prompt, or sends the agent back to mend its reply."""
+        return {"decision": "block", "reason": reason}
+
+    def accept_prompt(self) -> Reply:
+        return {}
+
+    def rewrite_prompt(self, text: str) -> Reply | None:
+        return None
+
+    def warn(self, text: str) -> Reply:
+        return {"systemMessage": text}
+
+    # Settings
+
+    @classmethod
+    def entry(cls, event: str, command: str, seconds: int) -> dict[str, Any]:
+        """One item of the event's list in the settings."""
+        hook = {"type": "command", "command": command + or_block(cls.events[event])} | cls.limits(event, seconds)
+        return ({"matcher": "*"} if cls.events[event] in ("before", "after") else {}) | {"hooks": [hook]}
+
+    @classmethod
+    def limits(cls, event: str, seconds: int) -> dict[str, Any]:
+        return {"timeout": seconds}
+
+    @classmethod
+    def prepared(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings with anything else that the agent needs in them."""
+        return settings
+
+    @classmethod
+    def off_switch(cls, settings: dict[str, Any]) -> str | None:
+        """The setting that keeps the hook from running."""
+        return "disableAllHooks" if settings.get("disableAllHooks") else None
+
+
+def or_block(kind: Kind) -> str:
+    """Makes a program that is missing or killed block too. To block a reply would keep the agent going for ever."""
+    return " || exit 1" if kind == "reply" else " || exit 2"
+
+
+def text_of(output: Any) -> str:
+    """For agents that take only text in a result's place."""
+    if isinstance(output, str):
+        return output
+    if isinstance(output, list) and all(isinstance(block, dict) and "type" in block for block in output):
+        return "\n".join(block["text"] if block["type"] == "text" else f"[{block['type']}]" for block in output)
+    return json.dumps(output, ensure_ascii=False)
