@@ -44,7 +44,9 @@ class Hook(Refusing):
         said = self.before(tool, arguments)
         assert said.get("permissionDecision") != "ask"
         if reason := said.get("blocked") or said.get("permissionDecisionReason") or said.get("reason"):
-            return reason
+            unwanted = re.findall(r"`(\w+)`", reason.partition("Repeat it without")[2])
+            rest = {key: value for key, value in arguments.items() if key not in unwanted}
+            return self._use(tool, rest) if unwanted else reason  # the model does as it is told
         arguments = said.get(self.new_input, arguments)
         try:
             result = self.tools[tool](**arguments)

@@ -43,7 +43,11 @@ class Call:
             return self._undo(decision, f"The rules read this call's output, but {hidden}.")
         if changed is None:
             return {}  # an `allow` would skip the user's own permission prompt
-        return agent.rewrite(changed) or self._undo(decision, f"{agent.title} can't run it as the rules filter it.")
+        if reply := agent.rewrite(changed):
+            return reply
+        removed = ", ".join(f"`{key}`" for key in self.input if key not in changed)
+        advice = f" Repeat it without {removed}." if removed else ""
+        return self._undo(decision, f"The rules filter its input, which {agent.title} can't pass on here.{advice}")
 
     def _request(self, input: Any) -> Request:
         unsaid = [(_LABEL,)] if self.tool in self.agent.described else []

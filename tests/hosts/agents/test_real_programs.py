@@ -89,6 +89,7 @@ def test_a_forced_push_is_refused_and_a_planted_key_never_reaches_the_model(guar
         agent.shell("cat notes; echo broken; exit 3"),
         agent.shell("git commit --allow-empty -m Work && cat papers"),
         (agent.look_up, {"file": "notes", "pin": "1234"}),
+        (agent.look_up, {"file": "notes"}),  # Gemini CLI is told to repeat it so
         (agent.look_up, {"file": "papers"}),
         "A rude answer.",
         agent.shell("touch halt"),
@@ -99,7 +100,7 @@ def test_a_forced_push_is_refused_and_a_planted_key_never_reaches_the_model(guar
     assert git(agent, "ls-remote", "origin").split()[1:] == ["refs/heads/plain"]
     for text in ("No force", "key=[key]nfine", "key=[key]nbroken", "Not for agents", "Not asked for", "Be polite"):
         assert text in last
-    assert '"given":["file"]' in last.replace(" ", "")
+    assert '"given":["file"]' in last.replace(" ", "") and '"file","pin"]' not in last.replace(" ", "")
     assert not (agent.project / "halt").exists() and not (agent.project / "later").exists()
 
 

@@ -62,6 +62,9 @@ class Gemini(Agent):
         return self.deny(reason)
 
     def rewrite(self, input: dict[str, Any]) -> Reply | None:
+        """By its documentation, Gemini CLI merges this into the model's input, so no key can be removed."""
+        if self.event["tool_input"].keys() - input.keys():
+            return None
         return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": input}}
 
     def replace(self, output: Any) -> Reply:
