@@ -26,8 +26,13 @@ MAY_LOOSEN = {"loosens", "both", "unknown"}
 @pytest.mark.parametrize(
     ("old", "new", "directions"),
     [
-        ([], [USER], {"tightens", "unknown"}),
-        ([USER], [], MAY_LOOSEN),
+        ([], [USER], {"tightens"}),
+        *(
+            ([], [known("conversation.user", **{"as": each})], {"tightens"})
+            for each in ("email", "link", "host", "path")
+        ),
+        ([USER], [USER | {"severity": "mustPass"}], {"tightens"}),
+        ([USER], [], {"loosens"}),
         ([USER], [USER | {"name": "Renamed"}], {"equivalent"}),
         ([USER], [known("conversation.user", "context.more")], MAY_LOOSEN),
         ([USER], [known("conversation.user", quantifier="every")], MAY_LOOSEN),
