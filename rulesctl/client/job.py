@@ -1,6 +1,8 @@
 """A job whose rules run on a server."""
 
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +12,7 @@ from rulesctl.client.transport import Transport, Unsendable
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import NotFound, PayloadError
+from rulesctl.model.messages import Speaker
 from rulesctl.model.rules import Phase
 from rulesctl.runtime.calls.checkpoints import OutputPath, Preview, Request
 from rulesctl.runtime.calls.states import CallState
@@ -61,6 +64,23 @@ class RemoteJob(BaseJob):
         except Unsendable:
             self._report_unreadable(request)
             raise
+
+    def message_once(self, speaker: Speaker, text: str, occurrence: int, message_id: str | None = None) -> Decision:
+        request = Request.message(speaker, text)
+        about = {"speaker": speaker, "text": text, "occurrence": occurrence, "messageId": message_id}
+        return read_decision(self._post("message", about | as_sent({"context": self._context})), request)
+
+    @cached_property
+    def checks_replies(self) -> bool:
+        return bool(self._transport.ask("GET", self._path)["checksReplies"])
+
+    def hearing(self, speakers: Collection[str]) -> "RemoteJob":
+        job = RemoteJob(self._transport, self.run_id, self._context, self._host["phases"], list(speakers))
+        job.note_tools("-", {})  # so that the server refuses now, if it will
+        return job
+
+    def note_tools(self, server: str, tools: Mapping[str, Mapping[str, str]]) -> list[str]:
+        return list(self._post("tools", {"server": server, "tools": tools})["refused"])
 
     def preview(self, request: Request) -> Preview:
         if request.tool in self._plain_tools:

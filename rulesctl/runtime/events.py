@@ -12,7 +12,7 @@ from rulesctl.model.rules import Phase, Revision
 
 Kind = Literal[
     "start", "resume", "waiting", "refusal", "end", "checkpoint", "call", "action", "controller-test", "release",
-    "halt", "lift", "erasure",
+    "halt", "lift", "erasure", "tool",
 ]  # fmt: skip
 JobState = Literal["unstarted", "waiting", "running", "stopped", "completed", "failed"]
 Action = Literal["approve", "deny", "reevaluate"]
@@ -123,6 +123,18 @@ class CallAbandoned(Body, frozen=True):
         return f"{self.tool}: {self.state}"
 
 
+class ToolChanged(Body, frozen=True):
+    """A server now describes one of its tools otherwise than it did earlier in the job."""
+
+    kind: ClassVar[Kind] = "tool"
+    tool: str
+    changed: dict[str, tuple[str, str]]  # by part, such as `description`: its hash before and after
+
+    @property
+    def summary(self) -> str:
+        return f"{self.tool}: its {' and '.join(self.changed)} changed"
+
+
 class Acted(Body, frozen=True):
     kind: ClassVar[Kind] = "action"
     action: Action
@@ -227,7 +239,7 @@ _BODIES: dict[str, type[Body]] = {
     body.kind: body
     for body in (
         *(JobStarted, JobWaiting, JobResumed, StartRefused, JobEnded),
-        *(Checked, CallAbandoned, Acted, ControllerTested, ReleaseSeen),
+        *(Checked, CallAbandoned, ToolChanged, Acted, ControllerTested, ReleaseSeen),
         *(HaltAdded, HaltLifted, Erased),
     )
 }

@@ -29,6 +29,7 @@ API = [
     ("POST /v1/jobs/{run}/would-touch", {**STEP, "output": 1}, RUNNERS),
     ("POST /v1/jobs/{run}/abandon", {"tool": "pay", "state": "lost"}, RUNNERS),
     ("GET /v1/jobs/{run}/output-paths/{tool}", None, RUNNERS),
+    ("POST /v1/jobs/{run}/tools", {"server": "shop", "tools": {}}, RUNNERS),
     ("POST /v1/jobs/{run}/wait", {"checkpoint": "{id}", "timeout": 0}, RUNNERS),
     ("GET /v1/jobs/{run}/checkpoints/{id}", None, RUNNERS),
     ("POST /v1/jobs/{run}/finish", {"leavePaused": True}, RUNNERS),

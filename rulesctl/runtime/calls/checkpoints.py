@@ -105,6 +105,13 @@ class Checkpoints(ABC):
     def output_paths(self, tool: str) -> list[OutputPath]:
         """The paths by which the job's rules reach the tool's output."""
 
+    @abstractmethod
+    def note_tools(self, server: str, tools: Mapping[str, Mapping[str, str]]) -> list[str]:
+        """Takes a hash of each part of each tool's definition, and records those that have changed during the job.
+
+        Gives the names of the tools whose every call the rules refuse.
+        """
+
     def withdraw(self, decision: Decision) -> None:
         """Gives back the approval and the room in totals of a call that was let through and will not start."""
         if decision.permit:

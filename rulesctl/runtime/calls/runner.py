@@ -1,8 +1,9 @@
 """The one way to run a guarded call: check it, run it once, and check what came of it."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,12 @@ from rulesctl.runtime.calls.waiting import claiming, deadline_in, wait
 _REFUSALS = {"stop": JobStopped, "reject": StepRejected, "pause": StepPaused}
 _MOST_HELD = 1000
 
+_calling: ContextVar[tuple[str, ...]] = ContextVar("calling", default=())  # the runs whose tools this code is inside
+
+
+def is_inside_a_call(job: Checkpoints) -> bool:
+    return job.run_id in _calling.get()
+
 
 class Runner:
     """Raises StepRejected, StepPaused or JobStopped for a call that does not come through.
@@ -33,12 +40,31 @@ class Runner:
         self._held: dict[str | None, tuple[Decision, Rebuild]] = {}
 
     def run(self, call: Call) -> Any:
-        rebuild, output = drive(self._procedure(call))
+        with self._inside():
+            rebuild, output = drive(self._procedure(call))
         return rebuild(output)
 
     async def run_async(self, call: Call) -> Any:
-        rebuild, output = await drive_async(self._procedure(call))
+        with self._inside():
+            rebuild, output = await drive_async(self._procedure(call))
         return rebuild(output)
+
+    async def pass_async(self, request: Request) -> Decision:
+        """One checkpoint of a step that no tool runs. It raises as `run_async` does."""
+        return await drive_async(self._passing(request))
+
+    def _passing(self, request: Request) -> Procedure[Decision]:
+        decision = yield claiming(self.job, partial(self.job.check, request))
+        return _passed((yield from self._settled(decision)))
+
+    @contextmanager
+    def _inside(self) -> Iterator[None]:
+        outer = _calling.get()
+        _calling.set((*outer, self.job.run_id))
+        try:
+            yield
+        finally:
+            _calling.set(outer)
 
     def ask_ahead(self, call: Call) -> Decision | None:
         """The call's pause while it waits for a person. Otherwise None, and nothing is claimed or recorded."""

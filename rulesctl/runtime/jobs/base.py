@@ -79,6 +79,22 @@ class BaseJob(Checkpoints):
         """The one checkpoint of a message. Pass on `decision.input["text"]`, and only if the outcome is `continue`."""
         return run_whole(partial(self.check, Request.message(speaker, text, step_id, context)), self.withdraw)
 
+    @abstractmethod
+    def message_once(self, speaker: Speaker, text: str, occurrence: int, message_id: str | None = None) -> Decision:
+        """`message` for a host that replays its history, in which this is the `occurrence`-th with that text.
+
+        One that the job has decided gets the same outcome and is not recorded again, unless it has a new `message_id`.
+        """
+
+    @property
+    @abstractmethod
+    def checks_replies(self) -> bool:
+        """Whether an active rule applies to the agent's messages, so that none may be shown before its checkpoint."""
+
+    @abstractmethod
+    def hearing(self, speakers: Collection[str]) -> "BaseJob":
+        """The job for a host that reports only these speakers, with `unsupportedController` applied to it."""
+
     def paused_output(self, tool: str, input: Any, *, step_id: str | None = None) -> Decision | None:
         """The open pause after this very call, which has therefore run already. It claims and records nothing."""
         preview = self.preview(Request(tool, input, step_id=step_id))

@@ -1,5 +1,6 @@
 """A job: one run of an agent, on the rules that it started with."""
 
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,14 +9,16 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import JobRefused, NotFound, PayloadError
+from rulesctl.model.messages import STEP_OF, Speaker
+from rulesctl.model.names import check_name
 from rulesctl.model.rules import Phase
 from rulesctl.runtime.calls.checkpoints import OutputPath, Preview, Request
 from rulesctl.runtime.calls.states import CallState
 from rulesctl.runtime.events import CallAbandoned, JobState
-from rulesctl.runtime.jobs import identity, ledger
+from rulesctl.runtime.jobs import identity, ledger, repeats
 from rulesctl.runtime.jobs.base import BaseJob, as_context
 from rulesctl.runtime.jobs.checkpoints import Decider
-from rulesctl.runtime.jobs.reach import misled_rule, output_paths
+from rulesctl.runtime.jobs.reach import always_refused, misled_rule, output_paths, unheard
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.store import Store, pauses
 from rulesctl.runtime.store.calls import PendingFacts
@@ -57,6 +60,29 @@ class Job(BaseJob):
             why = "reads a part of the input that a filter changes, and after the call this host has only what is left"
             return self._decider.refuse(request, f"The rule `{rule}` {why}.")
         return self._decider.check(request)
+
+    def message_once(self, speaker: Speaker, text: str, occurrence: int, message_id: str | None = None) -> Decision:
+        request = self.in_context(Request.message(speaker, text))
+        if self._incapable:
+            return self.check(request)
+        return repeats.check_once(self.store, self.run_id, self.checker, self.check, request, occurrence, message_id)
+
+    @property
+    def checks_replies(self) -> bool:
+        return any(rule.status != "shadow" for rule in self.checker.rules_for(STEP_OF["agent"], "before"))
+
+    def hearing(self, speakers: Collection[str]) -> "Job":
+        if self._incapable or not (reason := unheard(self.checker, speakers)):
+            return self
+        if self.terms.controls.unsupported_controller == "refuse":
+            raise JobRefused(reason)
+        return Job(self.store, self.run_id, self.bundle, self.terms, self._context, reason)
+
+    def note_tools(self, server: str, tools: Mapping[str, Mapping[str, str]]) -> list[str]:
+        for tool in tools:
+            check_name(tool, "A tool's name")
+        repeats.note_definitions(self.store, self.run_id, server, tools)
+        return [tool for tool in tools if always_refused(self.checker, tool, self.terms.controls)]
 
     def needs_preview(self, tool: str) -> bool:
         """False if the preview of every call of the tool is just its input."""

@@ -1,6 +1,6 @@
-"""What the rules read after a call, for hosts that can't show them the step just as it was."""
+"""What a host has to know of the rules: what they read, whose messages they need, and what they always refuse."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.evaluate import compile_condition
@@ -8,9 +8,13 @@ from rulesctl.engine.keeping.keeper import Keeper
 from rulesctl.engine.selection import select
 from rulesctl.engine.step import Step
 from rulesctl.language.expressions import Count, Expression, Leaf, atoms
+from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.paths import parse_path
-from rulesctl.language.reads import fields_of, reads_past
+from rulesctl.language.reads import fields_of, is_timeless, reads_past
+from rulesctl.model.decisions import result_of
+from rulesctl.model.messages import SPEAKERS
 from rulesctl.model.rules import Rule
+from rulesctl.model.settings import Controls
 from rulesctl.runtime.calls.checkpoints import OutputPath
 
 
@@ -35,6 +39,26 @@ def output_paths(checker: Checker, tool: str) -> list[OutputPath]:
     edited = [(edit.field, rule.id, rule) for rule in checker.rules_for(tool, "after") for edit in rule.edits]
     paths = [OutputPath(field, filter, rule.status == "shadow") for field, filter, rule in (*read, *edited)]
     return [each for each in dict.fromkeys(paths) if parse_path(each.field).side not in ("input", "context")]
+
+
+def always_refused(checker: Checker, tool: str, controls: Controls) -> bool:
+    """Whether a rule that rejects or stops is true of a call of which nothing is known but its tool."""
+    step = Step(tool, "before", UNREADABLE, None, UNREADABLE, None, UNREADABLE, None, UNREADABLE)
+    return any(
+        not rule.judged
+        and result_of(rule, "violation").calls_for(controls) in ("reject", "stop")
+        and is_timeless(rule.condition)
+        and compile_condition(rule.condition)(step, None) is True
+        for rule in checker.rules_for(tool, "before")
+    )
+
+
+def unheard(checker: Checker, speakers: Collection[str]) -> str:
+    """Why a host that reports only these speakers can't run the job, if it can't."""
+    for speaker in SPEAKERS:
+        if speaker not in speakers and (rule := checker.speakers_needed.get(speaker)):
+            return f"The rule `{rule}` needs the {speaker}'s messages, which this host can't report."
+    return ""
 
 
 def misled_rule(checker: Checker, original: Step, filtered: Step) -> str | None:

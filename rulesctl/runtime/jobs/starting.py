@@ -21,6 +21,7 @@ from rulesctl.runtime.events import WORKSPACE_RUN, JobResumed, JobStarted, JobWa
 from rulesctl.runtime.jobs.base import as_context, as_phases, as_speakers
 from rulesctl.runtime.jobs.context import context_to_keep
 from rulesctl.runtime.jobs.job import Job
+from rulesctl.runtime.jobs.reach import unheard
 from rulesctl.runtime.jobs.releases import note_release, require_unexpired, rules_of
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.store import Location, Store, open_store
@@ -205,14 +206,10 @@ def _admit(
             f"Set {controller.key_env}."
         )
     lacking = [phase for phase in PHASES if phase not in phases and phase in checker.phases_needed]
-    unheard = [speaker for speaker in SPEAKERS if speaker not in speakers and speaker in checker.speakers_needed]
     if lacking:
         rule = checker.phases_needed[lacking[0]]
         reason = f"The rule `{rule}` needs the `{lacking[0]}` checkpoint, which this host can't run."
-    elif unheard:
-        rule = checker.speakers_needed[unheard[0]]
-        reason = f"The rule `{rule}` needs the {unheard[0]}'s messages, which this host can't report."
-    else:
+    elif not (reason := unheard(checker, speakers)):
         return ""
     if terms.controls.unsupported_controller == "refuse":
         raise JobRefused(reason)

@@ -28,7 +28,8 @@ _NAP_SECONDS = 0.25
 
 def _about(job: Job) -> Json:
     mission, name = job.terms.names
-    return Json({"run": job.run_id, "state": job.state, "mission": mission, "job": name, "bundle": job.bundle.digest})
+    about = {"run": job.run_id, "state": job.state, "mission": mission, "job": name, "bundle": job.bundle.digest}
+    return Json(about | {"checksReplies": job.checks_replies})
 
 
 def _shown(decision: Decision, **sent: Any) -> dict[str, Any]:
@@ -109,7 +110,10 @@ async def message(request: Request, run: str, asked: shapes.Message) -> Json:
 
     def check() -> Json:
         step = checkpoints.Request.message(asked.speaker, asked.text, asked.step_id)
-        return Json(_shown(_attach(request, run, asked).check(step), input=step.input))
+        job = _attach(request, run, asked)
+        if asked.occurrence is None:
+            return Json(_shown(job.check(step), input=step.input))
+        return Json(_shown(job.message_once(asked.speaker, asked.text, asked.occurrence, asked.message_id)))
 
     return await off_loop(check)
 
@@ -174,6 +178,12 @@ async def output_paths(request: Request, run: str, tool: str) -> Json:
     """List the paths by which the job's rules reach a tool's output. They never change."""
     paths = await off_loop(lambda: _attach(request, run, shapes.Host(phases=None)).output_paths(tool))
     return Json({"paths": [each._asdict() for each in paths]})
+
+
+@routes.post("/jobs/{run:name}/tools", response_model=shapes.RefusedTools)
+async def note_tools(request: Request, run: str, asked: shapes.ListedTools) -> Json:
+    """Report the tools that a server lists. A changed one is recorded, and the answer names those always refused."""
+    return Json({"refused": await off_loop(lambda: _attach(request, run, asked).note_tools(asked.server, asked.tools))})
 
 
 @routes.post("/jobs/{run:name}/wait", response_model=shapes.Decision)

@@ -91,6 +91,18 @@ class Message(Resume):
     speaker: Speaker
     text: str
     step_id: Name | None = None
+    occurrence: int | None = Field(
+        None,
+        ge=1,
+        le=2**31,
+        description="For a replayed history: which of its messages with this text it is. A repeat is not recorded.",
+    )
+    message_id: Name | None = Field(None, description="With `occurrence`: under a new id, the message is no repeat.")
+
+
+class ListedTools(Host):
+    server: Name
+    tools: dict[Name, dict[Name, Name]] = Field(description="By tool, a hash of each part of its definition.")
 
 
 class Before(Call):
@@ -147,6 +159,11 @@ class JobAnswer(BaseModel):
     mission: str | None
     job: str | None
     bundle: str
+    checksReplies: bool = Field(description="Whether an active rule applies to the agent's messages.")
+
+
+class RefusedTools(BaseModel):
+    refused: list[str]
 
 
 class RuleResult(BaseModel):

@@ -45,6 +45,7 @@ _HEADLINES = {
     "refusal": "Job refused",
     "controller-test": "Controller tested",
     "release": "New release",
+    "tool": "Tool changed",
     "halt": "Calls halted",
     "lift": "Halt lifted",
     "erasure": "Run erased",
