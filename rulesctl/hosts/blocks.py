@@ -4,14 +4,21 @@ import base64
 from typing import Any
 
 from rulesctl.engine.json_text import is_prose
+from rulesctl.hosts.encoded_files import (
+    ENCODED_KEYS,
+    MEDIA_BLOCKS,
+    MEDIA_TYPE_KEYS,
+    as_file_text,
+    from_base64,
+    media_type,
+)
 from rulesctl.hosts.results import Visit
 from rulesctl.model.errors import PayloadError
 
-_ENVELOPE = frozenset({"type", "mimeType", "mime_type", "media_type", "source_type"})
+_ENVELOPE = frozenset({"type", "source_type", *MEDIA_TYPE_KEYS})
 _NESTED = frozenset({"resource", "source", "image_url", "file"})
-_ENCODED = frozenset({"blob", "data", "base64", "file_data"})
 _PLAIN = frozenset({"text", "uri", "url", "id", "detail"})
-_KNOWN = _ENVELOPE | _NESTED | _ENCODED | _PLAIN | {"json", "content", "annotations", "_meta"}
+_KNOWN = _ENVELOPE | _NESTED | ENCODED_KEYS | _PLAIN | {"json", "content", "annotations", "_meta"}
 _OF_A_LINK = frozenset({"name", "title", "description", "size"})
 
 
@@ -19,8 +26,8 @@ def walk_block(block: Any, visit: Visit) -> Any:
     """A field that is not known to be envelope or media is data."""
     if not isinstance(block, dict):
         return visit(block)
-    kind = str(block.get("mimeType") or block.get("mime_type") or block.get("media_type") or "")
-    is_media = bool(kind) or block.get("type") in ("image", "audio", "file", "base64")
+    kind = media_type(block)
+    is_media = bool(kind) or block.get("type") in MEDIA_BLOCKS
 
     def field(key: str, value: Any) -> Any:
         if key in _ENVELOPE or value is None or (key == "detail" and value in ("low", "high", "auto", "original")):
@@ -37,7 +44,7 @@ def walk_block(block: Any, visit: Visit) -> Any:
             if key != "text" and value.startswith("data:") and ";base64," in value[:200]:
                 head, _, encoded = value.partition(";base64,")
                 return f"{head};base64,{_walk_base64(encoded, head.removeprefix('data:'), visit)}"
-            if key in _ENCODED and (is_media or key == "blob") and block.get("type") != "text":
+            if key in ENCODED_KEYS and (is_media or key == "blob") and block.get("type") != "text":
                 return _walk_base64(value, kind, visit)
         return value if key == "size" and type(value) is int else visit(value)
 
@@ -58,7 +65,7 @@ def _is_plain(value: Any) -> bool:
 
 def _walk_base64(encoded: str, kind: str, visit: Visit) -> str:
     try:
-        data = base64.b64decode("".join(encoded.split()), validate=True)
+        data = from_base64(encoded)
     except ValueError:
         if kind.startswith(("image/", "audio/")):
             return str(visit(encoded))
@@ -68,12 +75,8 @@ def _walk_base64(encoded: str, kind: str, visit: Visit) -> str:
 
 
 def walk_bytes(data: bytes, kind: str, visit: Visit) -> bytes:
-    """Text is read, whatever its label. Other media stands as its type, so that removing the output removes it."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        if kind.startswith("text/") or "json" in kind:
-            raise PayloadError("The result holds a text file that is not UTF-8, so it can't be checked.") from None
+    """Media that is not text stands as its type, so that removing the output removes it."""
+    if (text := as_file_text(data, kind)) is None:
         return data if visit(kind or "application/octet-stream") else b""
     walked = visit(text)
     return data if walked is text else str(walked).encode(errors="replace")

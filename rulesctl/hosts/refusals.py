@@ -1,7 +1,7 @@
 """What the model is told about a call that did not come through."""
 
 from rulesctl.model.decisions import Decision
-from rulesctl.model.errors import PayloadError
+from rulesctl.model.errors import Error
 
 
 def refusal(decision: Decision, ran: bool, *, may_repeat: bool = True) -> str:
@@ -18,6 +18,13 @@ def refusal(decision: Decision, ran: bool, *, may_repeat: bool = True) -> str:
     return f"{text}\nIt waits for a person at checkpoint {decision.checkpoint_id}. Once approved, the same call {then}."
 
 
-def unbound(error: PayloadError) -> str:
+def unbound(error: Exception) -> str:
     """For arguments that the tool might read otherwise than the rules do."""
     return f"The tool did not run. {error}"
+
+
+def unchecked(error: Exception, ran: bool) -> str:
+    """For a check that failed. Only our own errors are quoted, since another's text may hold values."""
+    cause = str(error) if isinstance(error, Error) else f"It failed with {type(error).__name__}."
+    what = "The tool ran, but its output" if ran else "The tool did not run, because the call"
+    return f"{what} could not be checked. {cause}"

@@ -17,6 +17,7 @@ from rulesctl.engine.plain_json import as_plain_json
 from rulesctl.engine.pydantic_models import dump_keys, is_model, model_fields
 from rulesctl.engine.records import Layout, Record, record
 from rulesctl.engine.unwrapping import unwrap
+from rulesctl.hosts.encoded_files import EncodedFiles, with_files
 from rulesctl.model.errors import PayloadError
 
 Visit = Callable[[Any], Any]
@@ -37,6 +38,7 @@ class Reading:
         self._pieces: list[Any] = []
         self._size = 0
         walk(result, self._collect)
+        self._files = self._take_out_files()
         self._carrier: int | None = None  # where in `output` the record with the prose is
         self._shown = [opened(piece) for piece in self._pieces] if len(self._pieces) != 1 else []
         self.output = self._pieces[0] if len(self._pieces) == 1 else self._joined()
@@ -48,6 +50,19 @@ class Reading:
                 raise PayloadError(TOO_LARGE)
         self._pieces.append(piece)
         return piece
+
+    def _take_out_files(self) -> list[int]:
+        """Makes each encoded file a piece, unless it is one already. Gives their positions among the pieces."""
+        files = EncodedFiles()
+        self._pieces = list(map(files.take_out, self._pieces))
+        if not files.texts:
+            return []
+        places = {piece: at for at, piece in enumerate(self._pieces) if type(piece) is str}
+        for text in files.texts:
+            if text not in places:
+                places[text] = len(self._pieces)
+                self._pieces.append(text)
+        return [places[text] for text in files.texts]
 
     def _joined(self) -> list[Any]:
         prose, data = [], []
@@ -82,12 +97,26 @@ class Reading:
         if output is self.output or output == self.output:
             return self._result
         if len(self._pieces) == 1:
-            pieces = iter([output])
+            pieces = [output]
         elif len(output) == len(self.output):
-            pieces = map(_put_back, self._pieces, self._shown, self._parted(output))
+            pieces = list(map(_put_back, self._pieces, self._shown, self._parted(output)))
         else:  # a filter removed the whole output
-            pieces = map(_emptied, self._pieces)
-        return self._walk(self._result, lambda piece: next(pieces))
+            pieces = list(map(_emptied, self._pieces))
+        if self._files:
+            pieces = with_files(pieces, [as_text(pieces[at]) for at in self._files])
+        following = iter(pieces)
+        return self._walk(self._result, lambda piece: next(following))
+
+
+def pieces_of(output: Any) -> list[Any]:
+    """A Reading's output, as the store holds it, in pieces again: the data in its order, and then the prose."""
+    data, prose = [], []
+    for item in output if isinstance(output, list) else [output]:
+        if isinstance(item, dict) and isinstance(item.get(PROSE), list):
+            prose += item[PROSE]
+            item = {key: value for key, value in item.items() if key != PROSE}
+        data.append(item)
+    return data + prose
 
 
 def _is_prose(piece: Any) -> bool:

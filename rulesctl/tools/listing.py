@@ -32,7 +32,7 @@ def list_tools(command: Sequence[str], timeout: float) -> list[dict[str, Any]]:
             raise Error("\n".join([*lines, "Give a command that serves MCP on standard input and output."])) from None
     if not tools:
         raise Error(f"`{shlex.join(command)}` lists no tools.\nCheck the server's settings and credentials.")
-    return sorted(tools, key=lambda tool: tool["name"])
+    return sorted({tool["name"]: tool for tool in tools}.values(), key=lambda tool: tool["name"])
 
 
 async def _ask(command: Sequence[str], timeout: float, log: TextIO) -> list[dict[str, Any]]:
@@ -48,7 +48,7 @@ async def _ask(command: Sequence[str], timeout: float, log: TextIO) -> list[dict
                 page = await client.list_tools(cursor=cursor)
                 listed = [tool.model_dump(mode="json", by_alias=True) for tool in page.tools]
                 tools += [{key: tool[key] for key in _KEPT if tool.get(key) is not None} for tool in listed]
-                if not (cursor := page.next_cursor):
+                if (cursor := page.next_cursor) is None or (not cursor and cursor in cursors):
                     return tools
                 if cursor in cursors or len(tools) > _MOST_TOOLS:
                     raise Error(f"its pages repeat, or hold over {_MOST_TOOLS:,} tools")

@@ -19,8 +19,13 @@ def _publish(folder, members=None):
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         repo = Repo(folder / "repo")
         repo.write("rules.yaml", *RULES)
-        repo.write("policy.yaml", {"kind": "Policy", "mustPassViolation": {"alternatives": ["reject"]}})
+        repo.write(
+            "policy.yaml",
+            {"kind": "Policy", "requireMission": False, "mustPassViolation": {"alternatives": ["reject"]}},
+        )
         repo.write("missions/shop/scope.yaml", {"kind": "Scope"})
+        repo.write("missions/chat/rules.yaml", *world.MESSAGE_RULES)
+        repo.write("missions/files/rules.yaml", *world.PROXY_RULES)
         if members:
             write_access(repo, members)
         repo.publish()

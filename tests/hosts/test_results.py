@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from functools import partial
 
 import jsonschema
@@ -173,3 +174,37 @@ def test_a_loosened_schema_takes_whatever_filters_leave():
     jsonschema.validate({"way": {"number": "[card]"}}, loose)
     jsonschema.validate({"required": "[masked]"}, loose)
     assert loose["properties"]["required"] == {"type": "string"}
+
+
+FILE = blob(json.dumps(PERSON | {"key": KEY}).encode(), mimeType="application/octet-stream")
+ENCODED = FILE["resource"]["blob"]
+HOLDERS = {
+    "structured": {"content": [FILE]},
+    "JSON text": json.dumps({"content": [FILE]}),
+    "JSON among words": f"Found {json.dumps(FILE)} there",
+    "JSON in JSON": json.dumps({"result": json.dumps([FILE])}),
+    "an image's data": {"type": "image", "mimeType": "image/svg+xml", "data": ENCODED},
+    "a data URL": {"url": f"data:text/plain;base64,{ENCODED}"},
+    "a stated encoding": {"encoding": "base64", "content": ENCODED},
+}
+
+
+@pytest.mark.parametrize("data", HOLDERS.values(), ids=HOLDERS)
+def test_an_encoded_file_is_filtered_in_any_host_s_data(data):
+    reading = Reading(data, lambda result, visit: visit(result))
+    assert reading.filtered(reading.output) is data
+    rules = checker(mask("output", KEY), rule(remove=["output.ssn", "output.**.dob"]))
+    stored = rules.check("pay", {}, reading.output).filtered_output
+    [found] = re.findall(r"eyJ[\w+/=]+", filtered := as_text(reading.filtered(stored)))
+    assert json.loads(base64.b64decode(found)) == FILTERED | {"key": "#"}
+    assert filtered == as_text(data).replace(ENCODED, found)
+    assert ENCODED not in str(stored)
+
+
+def test_data_that_only_looks_encoded_is_left_to_the_rules():
+    data = {
+        "blob": "3b18e512dba79e4c8300dd08aeb37f8e728b8dad",
+        "data": "SGVsbG8=",
+        "file": {"type": "file", "data": "a b!"},
+    }
+    assert Reading(data, lambda result, visit: visit(result)).output is data

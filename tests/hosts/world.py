@@ -5,9 +5,10 @@ import os
 import time
 from pathlib import Path
 
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.runtime.approvals import Person, act, waiting
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.trail import find_event
+from rulesctl.runtime.store.trail import Filter, find_event, read_events
 from tests.support import rule
 
 SSN, KEY = "078-05-1120", "AKIA" + "ABCDEFGHIJKLMNOP"
@@ -79,6 +80,50 @@ RULES = [
 ]
 
 
+def _said(id, severity, speaker, word, **keys):
+    return _rule(id, severity, {"field": "input.text", "contains": word}, word.title(), speaker=speaker, **keys)
+
+
+_KEYS = {"field": "input.text", "pattern": "AKIA[0-9A-Z]{16}", "with": "[key]"}
+# Those of the mission `chat`, which needs a host that reports messages.
+MESSAGE_RULES = [
+    rule("no-keys-typed", mask=_KEYS, speaker="user"),
+    rule("no-keys-told", mask=_KEYS, speaker="agent"),
+    _said("rude", "mustPass", "user", "RUDE", onViolation="reject"),
+    _said("urgent", "approvalRequired", "user", "URGENT"),
+    _said("restricted", "mustPass", "agent", "RESTRICTED", onViolation="reject"),
+    _said("promise", "approvalRequired", "agent", "PROMISE"),
+    _said("threat", "mustPass", "agent", "THREAT"),
+    _rule(
+        "asked-for",
+        "mustPass",
+        {"field": "input.what", "notFrom": ["conversation.user"]},
+        "Nobody asked",
+        tools=["fetch"],
+        onViolation="reject",
+    ),
+]
+
+
+_ALWAYS = {"always": True}
+# Those of the mission `files`.
+PROXY_RULES = [
+    _rule(
+        "diary",
+        "mustPass",
+        {"field": "input.uri", "contains": "diary"},
+        "Private",
+        tools=["resources/read"],
+        onViolation="reject",
+    ),
+    rule("no-keys-back", mask={"field": "input", "pattern": "AKIA[0-9A-Z]{16}", "with": "[key]"}),
+    _rule("erase", "mustPass", _ALWAYS, "Never", tools=["erase"], onViolation="reject"),
+    _rule("admin", "mustPass", {"expr": "tool.startsWith('admin_')"}, "No administration", when="before"),
+    _rule("watched", "mustPass", _ALWAYS, "Watched", tools=["watched"], status="shadow"),
+    _rule("reviewed", "approvalRequired", _ALWAYS, "Reviewed", tools=["reviewed"]),
+]
+
+
 def _note(tool, **arguments):
     """In a file, because a tool may run in another process."""
     with Path(os.environ["TOOL_LOG"]).open("a") as log:
@@ -143,6 +188,12 @@ def tools(failure):
 
 def paused():
     return [each.pause for each in waiting(open_store())]
+
+
+def messages():
+    """The speaker and outcome of each message on the trail."""
+    events = read_events(open_store(), Filter(kind="checkpoint"))
+    return [(SPEAKER_OF[each.body.tool], each.outcome) for each in events if each.body.tool in SPEAKER_OF]
 
 
 def shown_to_approver(pause):

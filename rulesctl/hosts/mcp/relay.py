@@ -1,7 +1,9 @@
-"""Passing messages between a client and a server. Tool calls go through the job, and the rest as they are."""
+"""Passing messages between a client and a server. Those that carry data for the model go through the job."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -11,20 +13,24 @@ from mcp.shared.message import SessionMessage
 from mcp.types.methods import SPEC_CLIENT_METHODS, SPEC_CLIENT_NOTIFICATION_METHODS
 from pydantic import ValidationError
 
-from rulesctl.hosts.mcp.calls import Answer, ToolCall, misunderstood
-from rulesctl.hosts.mcp.schemas import loosened
+from rulesctl.hosts.mcp import sampling
+from rulesctl.hosts.mcp.calls import Answer, Link
+from rulesctl.hosts.mcp.catalog import Catalog
+from rulesctl.hosts.mcp.steps import STEPS
+from rulesctl.hosts.mcp.tasks import hide_tasks
 from rulesctl.hosts.mcp.upstream import Reply, Upstream
-from rulesctl.model.errors import Error
+from rulesctl.hosts.refusals import refusal, unchecked
+from rulesctl.model.errors import StepRefused
 from rulesctl.runtime.calls.runner import Runner
-from rulesctl.runtime.threads import off_loop
 
 
 class Relay:
     def __init__(self, runner: Runner, to_client: Any, upstream: Upstream) -> None:
         self._runner, self._to_client, self._upstream = runner, to_client, upstream
+        self._link = Link(runner, upstream, Catalog(runner.job, upstream), self._reply, {})
         self._open: dict[types.RequestId, types.JSONRPCRequest] = {}  # what the client still waits for
-        self._calls: dict[types.RequestId, ToolCall] = {}
-        self._rounds: dict[str, ToolCall] = {}
+        self._answering: dict[types.RequestId, asyncio.Task[None]] = {}  # the task of each of those
+        self._sampling: set[types.RequestId] = set()  # the server's requests that the client's model is answering
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
@@ -36,76 +42,99 @@ class Relay:
             return await self._unreadable(item)
         message = item.message
         if isinstance(message, types.JSONRPCRequest):
-            return await self._request(message)
-        if isinstance(message, types.JSONRPCNotification):
-            if message.method not in SPEC_CLIENT_NOTIFICATION_METHODS:
-                return None
-            id = as_request_id((message.params or {}).get("requestId"))
-            if message.method == "notifications/cancelled" and id is not None:
-                self._open.pop(coerce_request_id(id), None)
-                if (call := self._calls.pop(coerce_request_id(id), None)) and call.task:
-                    call.task.cancel()
-                    return None
-        return await self._upstream.send(message)
+            await self._request(message)
+        elif isinstance(message, types.JSONRPCNotification):
+            self._notification(message)
+        elif message.id is not None and (key := coerce_request_id(message.id)) in self._sampling:
+            self._sampling.remove(key)
+            self._start(self._sampled(message))
+        else:
+            await self._upstream.send(message)
+        return None
 
     async def _unreadable(self, error: Exception) -> None:
         """The SDK has answered a single request that is malformed, and would leave a batch's sender waiting."""
         if isinstance(error, ValidationError) and isinstance(error.errors()[0]["input"], list):
             await self._refuse(None, types.INVALID_REQUEST, "rulesctl takes no batches. Send one message at a time.")
 
+    def _notification(self, message: types.JSONRPCNotification) -> None:
+        if message.method != "notifications/cancelled":
+            if message.method in SPEC_CLIENT_NOTIFICATION_METHODS:
+                self._start(self._upstream.send(message))
+        elif (id := as_request_id((message.params or {}).get("requestId"))) is not None:
+            self._open.pop(coerce_request_id(id), None)
+            if task := self._answering.pop(coerce_request_id(id), None):
+                task.cancel()
+
     async def _request(self, request: types.JSONRPCRequest) -> None:
-        key, params = coerce_request_id(request.id), request.params or {}
+        key, params, kind = coerce_request_id(request.id), request.params or {}, STEPS.get(request.method)
         if key in self._open:
             return await self._refuse(request.id, types.INVALID_REQUEST, "A request with this id is still open.")
         if request.method not in SPEC_CLIENT_METHODS:
             return await self._refuse(request.id, types.METHOD_NOT_FOUND, "rulesctl forwards only MCP's own methods.")
-        if request.method == "tools/call" and (problem := misunderstood(params)):
+        if kind and (problem := kind.misunderstood(params)):
             return await self._refuse(request.id, types.INVALID_PARAMS, problem)
         self._open[key] = request
-        if request.method != "tools/call":
-            return await self._upstream.send(request)
-        if call := self._rounds.pop(str(params.get("requestState")), None):
+        if not kind:
+            self._answering[key] = self._start(self._forward(request))
+            return None
+        if (call := self._link.rounds.get(token := str(params.get("requestState")))) and type(call) is kind:
+            del self._link.rounds[token]
             call.request = request
             call.resumed.set()
         else:
-            call = ToolCall(request, self._runner, self._upstream, self._reply, self._rounds)
-            call.task = asyncio.create_task(call.answer())
-            self._tasks.add(call.task)
-            call.task.add_done_callback(self._tasks.discard)
-        self._calls[key] = call
+            call = kind(request, self._link)
+            call.task = self._start(call.answer())
+        self._answering[key] = call.task
         return None
+
+    async def _forward(self, request: types.JSONRPCRequest) -> None:
+        reply = await self._upstream.ask(request.method, request.params or {}, id=request.id)
+        if isinstance(reply, types.JSONRPCError):
+            return await self._reply(request.id, reply.error)
+        hide_tasks(result := reply.result)
+        if request.method == "tools/list":
+            result = await self._link.catalog.shown(result)
+        return await self._reply(request.id, result)
 
     async def from_server(self, item: SessionMessage | Exception) -> None:
         if isinstance(item, Exception):
             return
         message = item.message
-        if not isinstance(message, Reply):
+        if isinstance(message, Reply):
+            self._upstream.settle(item)
+        elif message.method != sampling.REQUEST:
             await self._send(message)
-            return
-        self._upstream.settle(message)
-        request = None if message.id is None else self._open.get(coerce_request_id(message.id))
-        if request is None or request.method == "tools/call":
-            return
-        if isinstance(message, types.JSONRPCError):
-            await self._reply(request.id, message.error)
-        else:
-            await self._reply(request.id, await self._noted(request.method, message.result))
+        elif isinstance(message, types.JSONRPCRequest):
+            self._start(self._sample(message))
 
-    async def _noted(self, method: str, result: dict[str, Any]) -> dict[str, Any]:
-        if method == "initialize" and isinstance(version := result.get("protocolVersion"), str):
-            self._upstream.version = version
-        if method == "initialize" and isinstance(capabilities := result.get("capabilities"), dict):
-            capabilities.pop("tasks", None)  # a task's result would come by another road
-        for tool in self._upstream.note_tools(result) if method == "tools/list" else ():
-            if "outputSchema" in tool and await off_loop(self._may_be_filtered, tool["name"]):
-                tool["outputSchema"] = loosened(tool["outputSchema"])
-        return result
+    async def _sample(self, request: types.JSONRPCRequest) -> None:
+        check = partial(sampling.check_request, self._runner, request.params)
+        if (params := await self._checked(request.id, check)) is not None:
+            self._sampling.add(coerce_request_id(request.id))
+            await self._send(request.model_copy(update={"params": params}))
 
-    def _may_be_filtered(self, tool: str) -> bool:
+    async def _sampled(self, reply: Reply) -> None:
+        if isinstance(reply, types.JSONRPCError):
+            await self._upstream.send(reply)
+        elif result := await self._checked(reply.id, partial(sampling.check_result, self._runner, reply.result)):
+            await self._upstream.send(reply.model_copy(update={"result": result}))
+
+    async def _checked(self, id: types.RequestId, check: Callable[[], Awaitable[Any]]) -> Any:
+        """What the check gives. If it fails, the server's request is answered with the reason."""
         try:
-            return any(path.filter and not path.shadow for path in self._runner.job.output_paths(tool))
-        except Error:  # a loose schema takes any result, so the list need not fail
-            return True
+            return await check()
+        except Exception as error:
+            why = refusal(error.decision, False) if isinstance(error, StepRefused) else unchecked(error, False)
+            refused = types.ErrorData(code=types.INVALID_REQUEST, message=why)
+            return await self._upstream.send(types.JSONRPCError(jsonrpc="2.0", id=id, error=refused))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Tasks start in order, so messages keep theirs."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     async def close(self, why: str) -> None:
         """Answers whatever is still open, and ends the calls."""
@@ -116,7 +145,7 @@ class Relay:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _reply(self, id: types.RequestId, answer: Answer) -> None:
-        self._calls.pop(coerce_request_id(id), None)
+        self._answering.pop(coerce_request_id(id), None)
         if self._open.pop(coerce_request_id(id), None) is None:
             return
         if isinstance(answer, dict):

@@ -3,8 +3,8 @@
 from typing import Any
 
 from rulesctl.hosts.blocks import walk_block
-from rulesctl.hosts.mcp.wrappers import Paths, is_wrapper, walk_structured
-from rulesctl.hosts.results import PROSE, Visit, as_text, opened
+from rulesctl.hosts.mcp.wrappers import Paths, walk_structured, wrapper_key
+from rulesctl.hosts.results import Visit, as_text, opened, pieces_of
 
 RESULT_KEYS = frozenset({"content", "structuredContent", "isError", "resultType", "_meta"})
 _PROTOCOL_META = ("io.modelcontextprotocol/", "fastmcp")
@@ -20,16 +20,21 @@ def walk_result(result: dict[str, Any], visit: Visit, paths: Paths) -> dict[str,
             new = walked["structuredContent"] = visit(structured)  # the text would not repeat a mere wrapper
             copies = {whole: texts[whole] if new is structured else as_text(new)}
         else:
-            new = walked["structuredContent"] = walk_structured(structured, visit, paths)
-            if is_wrapper(structured):
-                copies = _copies(texts, structured["result"], new.get("result", ""))
+            new = walked["structuredContent"] = walk_structured(structured, visit, paths, texts.values())
+            if (key := wrapper_key(structured, texts.values())) is not None:
+                copies = _copies(texts, structured[key], new.get(key, ""))
     walked["content"] = [
         walk_block(block | {"text": None}, visit) | {"text": copies[at]} if at in copies else walk_block(block, visit)
         for at, block in enumerate(blocks)
     ]
-    if meta := result.get("_meta"):
-        walked["_meta"] = {key: item if key.startswith(_PROTOCOL_META) else visit(item) for key, item in meta.items()}
-    return walked
+    return walked | walk_meta(result, visit)
+
+
+def walk_meta(holder: dict[str, Any], visit: Visit) -> dict[str, Any]:
+    """The `_meta` entry, if there is one."""
+    if not (meta := holder.get("_meta")):
+        return {}
+    return {"_meta": {key: item if key.startswith(_PROTOCOL_META) else visit(item) for key, item in meta.items()}}
 
 
 def _repeats(text: str, value: Any) -> bool:
@@ -42,19 +47,22 @@ def _copies(texts: dict[int, str], old: Any, new: Any) -> dict[int, str]:
         olds, news = [old], [new]
     elif isinstance(old, list) and len(old) == len(texts) and all(map(_repeats, texts.values(), old)):
         olds, news = old, new or [""] * len(old)
-    else:
-        return {}
+    else:  # a text that stands among others
+        return {at: text if new == old else as_text(new) for at, text in texts.items() if text == old}
     return {at: texts[at] if now == was else as_text(now) for at, was, now in zip(texts, olds, news, strict=True)}
 
 
 def from_output(output: Any, schema: Any) -> dict[str, Any]:
     """A result made from what the rules were shown, in which any structured content came first."""
-    first = output[0] if isinstance(output, list) and output else output
-    if isinstance(first, dict):
-        first = {key: item for key, item in first.items() if key != PROSE}
-    structured = first
-    if isinstance(schema, dict) and is_wrapper(schema.get("properties")):
-        structured = first if is_wrapper(first) else {"result": output}
-        output = structured["result"]
-    content = [{"type": "text", "text": as_text(output)}]
-    return {"content": content} | ({"structuredContent": structured} if isinstance(structured, dict) else {})
+    fields = schema.get("properties") if isinstance(schema, dict) else None
+    key = next(iter(fields)) if isinstance(fields, dict) and len(fields) == 1 else None
+    pieces = pieces_of(output)
+    first, structured = pieces[0] if pieces else None, None
+    if key and isinstance(first, dict) and first.keys() == {key} and (key == "result" or isinstance(first[key], str)):
+        structured, pieces = first, pieces_of(first[key])
+    elif key == "result" or (key and isinstance(output, str)):
+        structured = {key: pieces if isinstance(output, list) else output}
+    elif isinstance(first, dict) and (schema or first is output):  # one text is never read as an object
+        structured, pieces = first, pieces[1:] or pieces
+    content = [{"type": "text", "text": as_text(piece)} for piece in pieces]
+    return {"content": content} | ({} if structured is None else {"structuredContent": structured})

@@ -35,7 +35,7 @@ async def _serve(runner: Runner, server: Program | Website) -> str | None:
             )
         reading = stack.enter_context(anyio.CancelScope())
         from_client, to_client = await stack.enter_async_context(client_end())
-        relay = Relay(runner, to_client, Upstream(to_server))
+        relay = Relay(runner, to_client, Upstream(to_server, server.address))
 
         async def follow_server() -> None:
             nonlocal failure

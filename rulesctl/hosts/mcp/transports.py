@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from typing import Any
 
 from mcp import StdioServerParameters, stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.server.stdio import stdio_server
 
 from rulesctl import limits
@@ -21,7 +21,7 @@ Streams = tuple[Any, Any]
 
 class Program:
     def __init__(self, command: Sequence[str]) -> None:
-        self._command, self.name = command, f"`{shlex.join(command[:1])}`"
+        self._command, self.name, self.address = command, f"`{shlex.join(command[:1])}`", shlex.join(command)
 
     def connect(self) -> AbstractAsyncContextManager[Streams]:
         """The server gets the environment that it would have had, without our own credentials."""
@@ -33,17 +33,23 @@ class Website:
     name = "at --url"
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._url, self._headers = url, dict(headers)
+        self.address, self._headers = url, dict(headers)
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Streams]:
         import httpx2
 
+        async def drop_old_session(request: httpx2.Request) -> None:
+            """The SDK keeps sending a session's id, so a handshake that renews one overrides it with nothing."""
+            if request.headers.get(MCP_SESSION_ID) == "":
+                del request.headers[MCP_SESSION_ID]
+
+        hooks = {"request": [drop_old_session]}
         # How long a tool may take is for the client to say, by cancelling.
         async with (
-            httpx2.AsyncClient(headers=self._headers, timeout=httpx2.Timeout(30, read=None)) as http,
+            httpx2.AsyncClient(headers=self._headers, timeout=httpx2.Timeout(30, read=None), event_hooks=hooks) as http,
             streamable_http_client(
-                self._url, http_client=http, max_sse_event_size=MESSAGE_BYTES, keep_open_on_network_error=True
+                self.address, http_client=http, max_sse_event_size=MESSAGE_BYTES, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams

@@ -7,86 +7,126 @@ from contextlib import suppress
 from typing import Any
 
 import anyio
-from mcp import types
+from mcp import SessionNotFoundError, types
+from mcp.client.streamable_http import MCP_SESSION_ID
 from mcp.shared import inbound
+from mcp.shared.dispatcher import coerce_request_id
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 
+from rulesctl.hosts.mcp.tasks import hide_tasks
+
 Reply = types.JSONRPCResponse | types.JSONRPCError
-_MOST_PAGES = 100
 
 
 class Upstream:
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self.version: str | None = None  # of the protocol, where a handshake settled it
-        self.tools: dict[str, dict[str, Any]] = {}  # as listed, by name
-        # Tool calls go under ids of our own, so that no result can reach the client as the reply to something else.
+    def __init__(self, stream: Any, address: str = "") -> None:
+        self._stream, self.address = stream, address
+        self._version: str | None = None  # of the protocol, where a handshake settled it
         self._ids = map(f"rulesctl-{os.urandom(6).hex()}-{{}}".format, itertools.count())
-        self._calls: dict[types.RequestId | None, asyncio.Future[Reply]] = {}
+        self._replies: dict[types.RequestId, asyncio.Future[SessionMessage]] = {}
+        # What a new session must be told again: the handshake, and then the level of logging and each subscription.
+        self._standing: dict[tuple[str, str], dict[str, Any]] = {}
+        self._renewals = 0
+        self._handshake = asyncio.Lock()  # held during one, so that all else waits for the session
+
+    @property
+    def has_handshake(self) -> bool:
+        return ("initialize", "") in self._standing
 
     async def send(self, message: types.JSONRPCMessage) -> None:
-        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):  # the reader reports that it has gone
-            await self._stream.send(SessionMessage(message, ClientMessageMetadata(headers=self._headers(message))))
+        if isinstance(message, types.JSONRPCNotification):
+            async with self._handshake:
+                pass
+        await self._write(message)
 
-    def schema(self, tool: str, key: str) -> Any:
-        return self.tools.get(tool, {}).get(key)
+    async def ask(
+        self, method: str, params: dict[str, Any], schema: Any = None, id: types.RequestId | None = None
+    ) -> Reply:
+        """A request that finds its session expired is sent once more. `schema` is that of a called tool's input.
 
-    def note_tools(self, result: dict[str, Any]) -> list[dict[str, Any]]:
-        listed = result["tools"] if isinstance(result.get("tools"), list) else []
-        tools = [tool for tool in listed if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
-        self.tools |= {tool["name"]: dict(tool) for tool in tools}
-        return tools
+        A step goes without the client's `id`, so that its result can't reach the client as the reply to something else.
+        """
+        hide_tasks(params)
+        async with self._handshake:
+            self._note_standing(method, params)
+            if method == "initialize":
+                return await self._initialize(params)
+            renewals = self._renewals
+        reply, expired = await self._exchange(method, params, schema, id)
+        if expired and self.has_handshake:  # so the server has not acted on it
+            async with self._handshake:
+                if renewals == self._renewals:
+                    await self._renew()
+            reply, _ = await self._exchange(method, params, schema, id)
+        return reply
 
-    async def look_up(self, call: dict[str, Any]) -> None:
-        """A client may call a tool that it has not listed here, and the rules must read that call the same way."""
-        params: dict[str, Any] = {}
-        if stated_version(call):
-            params["_meta"] = {key: item for key, item in call["_meta"].items() if key != "progressToken"}
-        elif self.version is None:  # before a handshake, a server lists nothing
+    def settle(self, item: SessionMessage) -> None:
+        assert isinstance(item.message, Reply)
+        id = item.message.id
+        if id is not None and (waiting := self._replies.get(coerce_request_id(id))) and not waiting.done():
+            waiting.set_result(item)
+
+    def _note_standing(self, method: str, params: dict[str, Any]) -> None:
+        if method in ("initialize", "logging/setLevel", "resources/subscribe"):
+            self._standing[method, str(params.get("uri", ""))] = params
+        elif method == "resources/unsubscribe":
+            self._standing.pop(("resources/subscribe", str(params.get("uri", ""))), None)
+
+    async def _initialize(self, params: dict[str, Any]) -> Reply:
+        reply, _ = await self._exchange("initialize", params)
+        if isinstance(reply, types.JSONRPCResponse) and isinstance(version := reply.result.get("protocolVersion"), str):
+            self._version = version
+        return reply
+
+    async def _renew(self) -> None:
+        if isinstance(await self._initialize(self._standing["initialize", ""]), types.JSONRPCError):
             return
-        for _ in range(_MOST_PAGES):
-            if call["name"] in self.tools or isinstance(
-                reply := await self.ask("tools/list", params), types.JSONRPCError
-            ):
-                return
-            self.note_tools(reply.result)
-            if not (cursor := reply.result.get("nextCursor")):
-                return
-            params = params | {"cursor": cursor}
+        self._renewals += 1
+        await self._write(types.JSONRPCNotification(jsonrpc="2.0", method="notifications/initialized"))
+        for (method, _), params in self._standing.items():
+            if method != "initialize":
+                await self._exchange(method, params)
 
-    async def ask(self, method: str, params: dict[str, Any]) -> Reply:
-        id = next(self._ids)
-        self._calls[id] = asyncio.get_running_loop().create_future()
+    async def _exchange(
+        self, method: str, params: dict[str, Any], schema: Any = None, id: types.RequestId | None = None
+    ) -> tuple[Reply, bool]:
+        """The reply, and whether it says that the HTTP session has expired."""
+        id = next(self._ids) if id is None else id
+        key = coerce_request_id(id)
+        waiting = self._replies[key] = asyncio.get_running_loop().create_future()
         try:
-            await self.send(types.JSONRPCRequest(jsonrpc="2.0", id=id, method=method, params=params))
-            return await self._calls[id]
+            await self._write(types.JSONRPCRequest(jsonrpc="2.0", id=id, method=method, params=params), schema)
+            item = await waiting
         except asyncio.CancelledError:
             notice = types.JSONRPCNotification(
                 jsonrpc="2.0", method="notifications/cancelled", params={"requestId": id}
             )
             with anyio.move_on_after(1, shield=True):
-                await self.send(notice)
+                await self._write(notice)
             raise
         finally:
-            del self._calls[id]
+            if self._replies.get(key) is waiting:  # a client may use the id of a cancelled request again
+                del self._replies[key]
+        assert isinstance(item.message, Reply)
+        return item.message, getattr(item.metadata, "error_type", None) is SessionNotFoundError
 
-    def settle(self, reply: Reply) -> None:
-        if (waiting := self._calls.get(reply.id)) and not waiting.done():
-            waiting.set_result(reply)
+    async def _write(self, message: types.JSONRPCMessage, schema: Any = None) -> None:
+        metadata = ClientMessageMetadata(headers=self._headers(message, schema))
+        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):  # the reader reports that it has gone
+            await self._stream.send(SessionMessage(message, metadata))
 
-    def _headers(self, message: types.JSONRPCMessage) -> dict[str, str]:
+    def _headers(self, message: types.JSONRPCMessage, schema: Any) -> dict[str, str]:
         """Over HTTP, parts of a message are repeated in headers. They are made from what is sent, as filtered."""
         method, params = getattr(message, "method", ""), getattr(message, "params", None) or {}
+        if method == "initialize":
+            return {MCP_SESSION_ID: ""}
         if (version := stated_version(params)) is None:
-            return (
-                {inbound.MCP_PROTOCOL_VERSION_HEADER: self.version} if self.version and method != "initialize" else {}
-            )
+            return {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version} if self._version else {}
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: version, inbound.MCP_METHOD_HEADER: method}
         if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(method)), str):
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
         if method == "tools/call":
-            mirrored = inbound.x_mcp_header_map(self.schema(params["name"], "inputSchema"))
-            headers |= inbound.mcp_param_headers(mirrored, params.get("arguments") or {})
+            headers |= inbound.mcp_param_headers(inbound.x_mcp_header_map(schema), params.get("arguments") or {})
         return headers
 
 

@@ -1,10 +1,10 @@
-"""Python's MCP SDK wraps a value that is not an object as {"result": value}.
+"""Python's MCP SDK wraps a value that is not an object as {"result": value}, and other servers wrap text too.
 
 A rule may follow the tool's schema (`output.result.ssn`) or its code (`output.ssn`). The value is shown the way that
 the tool's rules spell it, and twice only where no filter could miss a copy: what is shown is what gets stored.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from rulesctl.engine.filters.edits import Unfilterable, apply_edits
@@ -17,24 +17,28 @@ from rulesctl.runtime.calls.checkpoints import OutputPath
 Paths = Callable[[], Sequence[OutputPath]]  # asked only for a wrapped value, since a server may have to answer
 
 
-def is_wrapper(value: Any) -> bool:
-    return isinstance(value, dict) and value.keys() == {"result"}
+def wrapper_key(value: Any, texts: Collection[str] = ()) -> str | None:
+    """The only key of an object, if it is `result` or holds one of the result's `texts` again."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return None
+    [(key, held)] = value.items()
+    return key if key == "result" or (isinstance(held, str) and held in texts) else None
 
 
-def walk_structured(structured: Any, visit: Visit, paths: Paths) -> Any:
-    if not is_wrapper(structured):
+def walk_structured(structured: Any, visit: Visit, paths: Paths, texts: Collection[str] = ()) -> Any:
+    if (key := wrapper_key(structured, texts)) is None:
         return visit(structured)
-    value, named = structured["result"], paths()
-    by_schema = _finding(structured, [each for each in named if _keys(each)[:1] in (("result",), (Wildcard.KEY,))])
+    value, named = structured[key], paths()
+    by_schema = _finding(structured, [each for each in named if _keys(each)[:1] in ((key,), (Wildcard.KEY,))])
     by_code = _finding(opened(value), named) if by_schema else []
     if by_code:  # a shadow rule changes no outcome, so it gives way
         by_schema, by_code = ([each for each in found if not each.shadow] for found in (by_schema, by_code))
     if not by_schema:
-        return structured if (walked := visit(value)) is value else {"result": walked}
+        return structured if (walked := visit(value)) is value else {key: walked}
     edits = {(_keys(each)[1:], each.filter) for each in by_schema} ^ {(_keys(each), each.filter) for each in by_code}
     if by_code and (one_sided := sorted(rule for _, rule in edits if rule)):
         raise PayloadError(
-            f"The rules name this result both as `output.result` and as `output`, and the filter `{one_sided[0]}` "
+            f"The rules name this result both as `output.{key}` and as `output`, and the filter `{one_sided[0]}` "
             "covers only one.\nSpell the tool's paths one way, or give the filter both."
         )
     walked = visit(structured)
