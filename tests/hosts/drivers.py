@@ -2,6 +2,8 @@
 
 `run(*turns)` has the model ask for each turn's calls in parallel, and then finish. `resume()` goes on after a pause,
 from saved state and with a new job object, as a new process would. `seen` is every tool result that reached the model.
+`say(text, *turns, reply=…)` is the same as one more turn of a conversation. `heard` is then the user's messages as the
+model got them, and `told` all that came back to the user.
 """
 
 import asyncio
@@ -20,6 +22,7 @@ class Driver:
     interrupts = True  # a pause suspends the run, and does not refuse the call
     last_calls = ()
     ended = None  # what ended the run early
+    prompt, reply, streams, result = "go", "done", False, None
 
     def __init__(self, open_job, folder):
         self.open_job, self.folder, self.seen = open_job, folder, []
@@ -27,6 +30,20 @@ class Driver:
     def run(self, *turns):
         self.turns, self.job = list(turns), self.open_job()
         return self._attempt(self._start)
+
+    def say(self, text, *turns, reply="done", streams=False, restart=True):
+        self.prompt, self.reply, self.streams = text, reply, streams
+        self.heard, self.told, self.ended = None, "", None
+        self.turns, self.job = list(turns), self.open_job() if restart else self.job
+        return self._attempt(self._converse)
+
+    def _converse(self):
+        self._start()
+
+    @property
+    def chunks(self):
+        """The reply as a model streams it, cut in the middle of its words."""
+        return [self.reply[at : at + 7] for at in range(0, len(self.reply), 7)]
 
     def resume(self, restart=True, **options):
         self.job = self.open_job() if restart else self.job
@@ -57,15 +74,22 @@ class Driver:
         return self._guard
 
     @property
+    def error(self):
+        """Our own error that ended the run, which a framework may have wrapped."""
+        return self.ended if isinstance(self.ended, rulesctl.Error | None) else self.ended.__cause__
+
+    @property
     def stopped(self):
-        return isinstance(self.ended, rulesctl.JobStopped)
+        return isinstance(self.error, rulesctl.JobStopped)
 
 
 class LangChain(Driver):
+    config = property(lambda self: {"configurable": {"thread_id": "1"}})
+
     def model(self):
         from langchain_core.language_models import BaseChatModel
-        from langchain_core.messages import AIMessage
-        from langchain_core.outputs import ChatGeneration, ChatResult
+        from langchain_core.messages import AIMessage, AIMessageChunk
+        from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 
         driver = self
 
@@ -78,7 +102,14 @@ class LangChain(Driver):
             def _generate(self, messages, stop=None, run_manager=None, **options):
                 driver.seen = [each.content for each in messages if each.type == "tool"]
                 calls = [{"id": id, "name": name, "args": arguments} for id, name, arguments in driver.next_calls()]
-                return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
+                driver.heard = [each.text for each in messages if each.type == "human"]
+                reply = AIMessage("" if calls else driver.reply, tool_calls=calls)
+                return ChatResult(generations=[ChatGeneration(message=reply)])
+
+            def _stream(self, messages, stop=None, run_manager=None, **options):
+                calls = self._generate(messages).generations[0].message.tool_calls
+                for chunk in [AIMessageChunk("", tool_calls=calls)] if calls else map(AIMessageChunk, driver.chunks):
+                    yield ChatGenerationChunk(message=chunk)
 
         return Scripted()
 
@@ -104,10 +135,18 @@ class LangChain(Driver):
         from langgraph.checkpoint.sqlite import SqliteSaver
 
         with closing(sqlite3.connect(self.folder / "graph.db", check_same_thread=False)) as connection:
-            self.result = self.agent(SqliteSaver(connection)).invoke(input, {"configurable": {"thread_id": "1"}})
+            agent = self.agent(SqliteSaver(connection))
+            if self.streams:
+                for message, _ in agent.stream(input, self.config, stream_mode="messages"):
+                    self.told += message.text if message.type != "tool" else ""
+            else:
+                self.keep(agent.invoke(input, self.config))
+
+    def keep(self, result):
+        self.result, self.told = result, result["messages"][-1].text
 
     def _start(self):
-        self.invoke({"messages": [("user", "go")]})
+        self.invoke({"messages": [("user", self.prompt)]})
 
     def _resume(self, claim=False, arguments=None):
         from langgraph.types import Command
@@ -129,7 +168,13 @@ class LangChainAsync(LangChain):
 
         async def run():
             async with AsyncSqliteSaver.from_conn_string(str(self.folder / "graph.db")) as saver:
-                self.result = await self.agent(saver).ainvoke(input, {"configurable": {"thread_id": "1"}})
+                if not self.streams:
+                    return self.keep(await self.agent(saver).ainvoke(input, self.config))
+                async for event in self.agent(saver).astream_events(input, self.config):
+                    if event["event"] == "on_chat_model_stream":
+                        self.told += event["data"]["chunk"].text
+                self.told += event["data"]["output"]["messages"][-1].text
+                return None
 
         asyncio.run(run())
 
@@ -141,7 +186,8 @@ class OpenAI(Driver):
         def respond(call):
             self.seen = [each["output"] for each in call.input if each.get("type") == "function_call_output"]
             calls = [function_call(name, arguments, call_id=id) for id, name, arguments in self.next_calls()]
-            return ModelStep(output=calls or [assistant_message("done")])
+            self.heard = [each["content"] for each in call.input if each.get("role") == "user"]
+            return ModelStep(output=calls or [assistant_message(self.reply)])
 
         return ScriptedModel([ModelStep.respond(respond)] * 10)
 
@@ -170,6 +216,26 @@ class OpenAI(Driver):
 
         self.result = asyncio.run(Runner.run(self.guarded(), "go"))
 
+    def _converse(self):
+        from agents import Runner
+
+        input = [*(self.result.to_input_list() if self.result else ()), {"role": "user", "content": self.prompt}]
+
+        async def run():
+            if not self.streams:
+                self.result = await Runner.run(self.guarded(), input)
+                self.told = self.result.final_output
+                return
+            result = Runner.run_streamed(self.guarded(), input)
+            async for event in result.stream_events():
+                assert world.KEY not in str(getattr(event, "data", ""))
+                if event.type == "raw_response_event" and event.data.type == "response.output_text.delta":
+                    self.told += event.data.delta
+            assert result.final_output == self.told
+            self.result = result
+
+        asyncio.run(run())
+
     def _resume(self, claim=False, arguments=None):
         from agents import Runner, RunState
 
@@ -196,7 +262,7 @@ class OpenAI(Driver):
 class Pydantic(Driver):
     def model(self):
         from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
-        from pydantic_ai.models.function import FunctionModel
+        from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
         def respond(messages, info):
             parts = [part for message in messages for part in message.parts]
@@ -205,9 +271,17 @@ class Pydantic(Driver):
                 part.model_response_str(wrap_if_error=False) for part in parts if isinstance(part, ToolReturnPart)
             ]
             calls = [ToolCallPart(name, arguments, id) for id, name, arguments in self.next_calls()]
-            return ModelResponse(calls or [TextPart("done")])
+            self.heard = [part.content for part in parts if part.part_kind == "user-prompt"]
+            return ModelResponse(calls or [TextPart(self.reply)])
 
-        return FunctionModel(respond)
+        async def stream(messages, info):
+            calls = respond(messages, info).tool_calls
+            for at, call in enumerate(calls):
+                yield {at: DeltaToolCall(call.tool_name, call.args_as_json_str(), tool_call_id=call.tool_call_id)}
+            for chunk in () if calls else self.chunks:
+                yield chunk
+
+        return FunctionModel(respond, stream_function=stream)
 
     def tools(self):
         from pydantic_ai import ModelRetry
@@ -221,7 +295,21 @@ class Pydantic(Driver):
 
         rules = self.guard_for(Rules)
         agent = Agent(self.model(), tools=self.tools(), output_type=[str, DeferredToolRequests], capabilities=[rules])
-        self.result = asyncio.run(agent.run(*prompt, **options))
+
+        async def run():
+            if not self.streams:
+                self.result = await agent.run(*prompt, **options)
+                self.told = self.result.output
+                return
+            async with agent.run_stream(*prompt, **options) as result:
+                async for text in result.stream_text(delta=True, debounce_by=None):
+                    self.told += text
+            self.result = result
+
+        asyncio.run(run())
+
+    def _converse(self):
+        self.invoke(self.prompt, message_history=self.result and self.result.all_messages())
 
     def _start(self):
         self.invoke("go")
@@ -237,6 +325,82 @@ class Pydantic(Driver):
     @property
     def suspended(self):
         return self.result.output != "done"
+
+
+class Google(Driver):
+    sessions = None
+
+    def model(self):
+        from google.adk.models import BaseLlm, LlmResponse
+        from google.genai.types import Content, FunctionCall, Part
+
+        driver = self
+
+        def said(*parts, **options):
+            return LlmResponse(content=Content(role="model", parts=list(parts)), **options)
+
+        class Scripted(BaseLlm):
+            async def generate_content_async(self, llm_request, stream=False):
+                parts = [part for each in llm_request.contents if each.role == "user" for part in each.parts]
+                results = [part.function_response.response for part in parts if part.function_response]
+                texts = [each.get("result") or each.get("error") or json.dumps(each) for each in results]
+                driver.seen, driver.heard = texts, [part.text for part in parts if part.text]
+                calls = [FunctionCall(id=id, name=name, args=arguments) for id, name, arguments in driver.next_calls()]
+                for chunk in driver.chunks if stream and not calls else ():
+                    yield said(Part(text=chunk), partial=True)
+                yield said(*[Part(function_call=call) for call in calls] or [Part(text=driver.reply)])
+
+        return Scripted(model="scripted")
+
+    def agent(self):
+        from google.adk import Agent
+
+        def on_error(tool, args, tool_context, error):
+            return {"error": str(error)} if isinstance(error, ValueError) else None
+
+        return Agent(
+            name="agent", model=self.model(), tools=list(world.tools(ValueError)), on_tool_error_callback=on_error
+        )
+
+    def invoke(self, *parts):
+        from google.adk import Runner
+        from google.adk.agents.run_config import RunConfig, StreamingMode
+        from google.adk.apps import App
+        from google.adk.sessions import InMemorySessionService
+        from google.genai.types import Content
+
+        from rulesctl.hosts.google_adk import RulesPlugin
+
+        self.sessions = self.sessions or InMemorySessionService()
+        app = App(name="app", root_agent=self.agent(), plugins=[self.guard_for(RulesPlugin)])
+        runner = Runner(app=app, session_service=self.sessions, auto_create_session=True)
+        config = RunConfig(streaming_mode=StreamingMode.SSE if self.streams else StreamingMode.NONE)
+        message, self.asked, self.told = Content(role="user", parts=list(parts)), [], ""
+
+        async def run():
+            async for event in runner.run_async(user_id="u", session_id="s", new_message=message, run_config=config):
+                self.asked += [call for call in event.get_function_calls() if call.name == "adk_request_confirmation"]
+                self.told += "".join(part.text or "" for part in event.content.parts) if event.content else ""
+
+        asyncio.run(run())
+
+    def _start(self):
+        from google.genai.types import Part
+
+        self.invoke(Part(text=self.prompt))
+
+    def _resume(self, claim=False, arguments=None):
+        from google.genai.types import FunctionResponse, Part
+
+        if arguments:
+            self.turns = [[(self.asked[0].args["originalFunctionCall"]["name"], arguments)]]
+            return self._start()
+        answers = [FunctionResponse(id=call.id, name=call.name, response={"confirmed": True}) for call in self.asked]
+        return self.invoke(*[Part(function_response=answer) for answer in answers])
+
+    @property
+    def suspended(self):
+        return bool(self.asked)
 
 
 class Refusing(Driver):

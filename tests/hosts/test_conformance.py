@@ -15,6 +15,7 @@ HOSTS = {
     "langchain-async": drivers.LangChainAsync,
     "openai": drivers.OpenAI,
     "pydantic": drivers.Pydantic,
+    "adk": drivers.Google,
     "mcp": drivers.Proxy,
 }
 ON_A_SERVER = ["mcp-server", *(f"{name}-server" for name in HOOKS)]

@@ -1,13 +1,17 @@
 """Middleware for LangChain's agents and LangGraph's ToolNode."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import nullcontext
+from functools import cached_property
 from typing import Any, NoReturn
 
 from rulesctl.hosts.calls import pause_details
+from rulesctl.hosts.conversation import Conversation
 from rulesctl.hosts.refusals import refusal, unbound
 from rulesctl.model.errors import Error, JobStopped, PayloadError, StepPaused, StepRefused, missing_extra
 from rulesctl.runtime.calls.runner import Runner
-from rulesctl.runtime.jobs.base import BaseJob
+from rulesctl.runtime.jobs.base import BaseJob, as_speakers
+from rulesctl.runtime.threads import off_loop
 
 try:
     from langchain.agents.middleware import AgentMiddleware
@@ -17,6 +21,7 @@ try:
 
     from rulesctl.hosts.langchain.arguments import Rehearsal
     from rulesctl.hosts.langchain.calls import AsyncToolCall, Handler, ToolCall, message
+    from rulesctl.hosts.langchain.messages import for_model, for_user, unstreamed
 except ImportError:
     raise missing_extra("langchain", "Guarding LangChain") from None
 
@@ -24,10 +29,12 @@ __all__ = ["RulesMiddleware"]
 
 
 class RulesMiddleware(AgentMiddleware[Any, Any]):
-    """Checks each tool call against the job. It goes last in `middleware`, next to the tools."""
+    """Checks each tool call and message against the job. It goes last in `middleware`, next to the tools."""
 
-    def __init__(self, job: BaseJob) -> None:
-        self._runner = Runner(job)
+    def __init__(self, job: BaseJob, *, speakers: Collection[str] = ()) -> None:
+        """In a graph of your own it sees no messages. `speakers` are those whom you report with `job.message` there."""
+        self._job, self._speakers = job, as_speakers(speakers)
+        self._runner, self._conversation = Runner(job), Conversation(job)
         self._stopped: JobStopped | None = None
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
@@ -39,7 +46,7 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
         except PayloadError as error:
             return message(request, unbound(error), "error")
         try:
-            return call.deliver(self._runner.run(call))
+            return call.deliver(self._runner_for(request).run(call))
         except StepRefused as refused:
             return self._refused(request, call, refused)
 
@@ -52,7 +59,7 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
         except PayloadError as error:
             return message(request, unbound(error), "error")
         try:
-            return call.deliver(await self._runner.run_async(call))
+            return call.deliver(await self._runner_for(request).run_async(call))
         except StepRefused as refused:
             return self._refused(request, call, refused)
 
@@ -60,10 +67,26 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
         """A stop holds even if other middleware has turned its exception into a message."""
         if self._stopped:
             raise self._stopped
-        return handler(request)
+        request = for_model(request, self._conversation)
+        with unstreamed() if self._conversation.holds_replies() else nullcontext():
+            response = handler(request)
+        return for_user(response, self._conversation)
 
     async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
-        return await self.wrap_model_call(request, handler)
+        if self._stopped:
+            raise self._stopped
+        request = await off_loop(for_model, request, self._conversation)
+        with unstreamed() if await off_loop(self._conversation.holds_replies) else nullcontext():
+            response = await handler(request)
+        return await off_loop(for_user, response, self._conversation)
+
+    def _runner_for(self, request: ToolCallRequest) -> Runner:
+        metadata = request.runtime.config.get("metadata", {}) if request.runtime else {}
+        return self._runner if metadata.get("ls_integration") == "langchain_create_agent" else self._in_own_graph
+
+    @cached_property
+    def _in_own_graph(self) -> Runner:
+        return Runner(self._job.hearing(self._speakers))
 
     def _refused(self, request: ToolCallRequest, call: ToolCall, refused: StepRefused) -> ToolMessage:
         if isinstance(refused, JobStopped):

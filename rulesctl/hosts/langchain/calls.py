@@ -17,6 +17,7 @@ from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.langchain.arguments import with_methods
+from rulesctl.hosts.langchain.messages import FROM_A_TOOL
 from rulesctl.hosts.results import Visit, as_text
 from rulesctl.model.errors import PayloadError
 
@@ -65,10 +66,12 @@ class ToolCall(HostCall):
         """What the middleware returns for this call."""
 
         def readdressed(each: BaseMessage) -> BaseMessage:
-            is_reply = isinstance(each, ToolMessage) and each.tool_call_id == answer.call_id
+            if each.type in ("human", "chat") and self._conversation.get(each.id) != each:
+                return each.model_copy(update={"response_metadata": each.response_metadata | {FROM_A_TOOL: True}})
+            is_reply = isinstance(each, ToolMessage) and each.tool_call_id == answer.call_id != self._id
             return each.model_copy(update={"tool_call_id": self._id}) if is_reply else each
 
-        result = answer.result if answer.call_id == self._id else _each_message(answer.result, readdressed)
+        result = _each_message(answer.result, readdressed)
         if isinstance(result, ParentCommand):
             raise result
         return result

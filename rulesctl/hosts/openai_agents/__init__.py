@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Collection
 from typing import Any
 
+from rulesctl.hosts.conversation import Conversation
 from rulesctl.model.errors import JobRefused, missing_extra
 from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.jobs.base import BaseJob
@@ -14,6 +15,7 @@ try:
     from agents.util._approvals import evaluate_function_tool_approval
 
     from rulesctl.hosts.openai_agents.approvals import MARK, ask_always
+    from rulesctl.hosts.openai_agents.messages import CONVERSATION
     from rulesctl.hosts.openai_agents.tools import guard_tool
 except ImportError:
     raise missing_extra("openai-agents", "Guarding the OpenAI Agents SDK") from None
@@ -22,11 +24,11 @@ __all__ = ["guard", "take_decisions"]
 
 
 def guard(agent: Agent[Any], job: BaseJob, *, unchecked: Collection[str] = ()) -> Agent[Any]:
-    """A copy of the agent, and of each that it hands off to, whose tools and MCP servers go through the job.
+    """A copy of the agent, and of each that it hands off to, whose tools, MCP servers and messages go through the job.
 
     A tool that can't be checked, such as one that OpenAI runs, raises JobRefused unless `unchecked` has its name.
     """
-    return _Guard(Runner(job), [unchecked] if isinstance(unchecked, str) else unchecked).agent(agent)
+    return _Guard(job, [unchecked] if isinstance(unchecked, str) else unchecked).agent(agent)
 
 
 async def take_decisions(state: RunState[Any, Any]) -> None:
@@ -45,8 +47,8 @@ async def take_decisions(state: RunState[Any, Any]) -> None:
 
 
 class _Guard:
-    def __init__(self, runner: Runner, unchecked: Collection[str]) -> None:
-        self._runner, self._unchecked = runner, unchecked
+    def __init__(self, job: BaseJob, unchecked: Collection[str]) -> None:
+        self._runner, self._conversation, self._unchecked = Runner(job), Conversation(job), unchecked
         self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}  # the original is kept, so its id stays its own
 
     def agent(self, original: Any) -> Agent[Any]:
@@ -83,7 +85,7 @@ class _Guard:
             vars(agent)["handoffs"] = list(handoffs)
 
         members = {"get_all_tools": get_all_tools, "handoffs": property(get_handoffs, set_handoffs)}
-        return type(base.__name__, (base,), members | {MARK: self._runner.job})
+        return type(base.__name__, (base,), members | {MARK: self._runner.job, CONVERSATION: self._conversation})
 
     def _handoff(self, original: Any) -> Any:
         if not isinstance(original, Handoff):

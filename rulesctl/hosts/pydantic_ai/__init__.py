@@ -8,20 +8,24 @@ from typing import Any
 
 from rulesctl.hosts.arguments import InvalidArguments
 from rulesctl.hosts.calls import pause_details
+from rulesctl.hosts.conversation import Conversation
 from rulesctl.hosts.refusals import refusal, unbound
 from rulesctl.model.errors import PayloadError, StepPaused, StepRejected, missing_extra
 from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.jobs.base import BaseJob
+from rulesctl.runtime.threads import off_loop
 
 try:
     from pydantic_ai import ApprovalRequired, ModelRetry, RunContext, ToolFailed
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.messages import ToolCallPart
+    from pydantic_ai.models import Model, ModelRequestContext
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
     from rulesctl.hosts.pydantic_ai.arguments import as_object, bound_arguments
     from rulesctl.hosts.pydantic_ai.calls import ToolCall
     from rulesctl.hosts.pydantic_ai.enqueued import holding_messages
+    from rulesctl.hosts.pydantic_ai.messages import CheckedModel, for_model
 except ImportError:
     raise missing_extra("pydantic-ai", "Guarding Pydantic AI") from None
 
@@ -31,10 +35,10 @@ _asked: ContextVar[ToolCallPart | None] = ContextVar("asked", default=None)  # a
 
 
 class Rules(AbstractCapability[Any]):
-    """Checks each call of the agent's tools, toolsets and MCP servers against the job."""
+    """Checks each call of the agent's tools, toolsets and MCP servers, and each message, against the job."""
 
     def __init__(self, job: BaseJob) -> None:
-        self._runner = Runner(job)
+        self._runner, self._conversation = Runner(job), Conversation(job)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -46,6 +50,15 @@ class Rules(AbstractCapability[Any]):
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _Guarded(toolset, self._runner)
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        return CheckedModel(model, self._conversation)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        request_context.messages = await off_loop(for_model, request_context.messages, ctx.prompt, self._conversation)
+        return request_context
 
     async def wrap_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any

@@ -14,6 +14,7 @@ from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.blocks import walk_bytes
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.pydantic_ai.enqueued import holding_messages
+from rulesctl.hosts.pydantic_ai.messages import FROM_A_TOOL
 from rulesctl.hosts.results import Visit, as_text, walk_data
 
 _SPOKEN = ("content", "args", "transcript", "instructions")  # the fields of messages and their parts that a model reads
@@ -60,7 +61,8 @@ class ToolCall(HostCall):
         for pending in outcome.enqueued:
             assert self._ctx.pending_messages is not None
             origin = pending._tool_call and (self._ctx.tool_call_id or "", self._ctx.run_step)
-            self._ctx.pending_messages.append(replace(pending, _tool_call=origin))
+            marked = [replace(each, metadata=(each.metadata or {}) | {FROM_A_TOOL: True}) for each in pending.messages]
+            self._ctx.pending_messages.append(replace(pending, messages=marked, _tool_call=origin))
         if self.failed(outcome):
             raise outcome.result
         return outcome.result
