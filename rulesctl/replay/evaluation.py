@@ -105,6 +105,7 @@ class Evaluator:
             counts &= not is_refused
             for start, end in () if is_refused else trail.withdrawn:
                 yield start
+                self._gaps.note(evaluated.checker, call)
                 running = past.let_through(keeper, replace(before, now=start, memo={}), may_overlap=True)
                 yield end
                 past.withdraw(running)

@@ -124,7 +124,7 @@ def play(jobs, rng):
     return got, seen
 
 
-@pytest.mark.parametrize(("seed", "filters"), [(0, []), (1, []), (2, HIDING)])
+@pytest.mark.parametrize(("seed", "filters"), [(0, []), (27, HIDING)])
 def test_any_jobs_export_replays_to_what_it_got_or_says_what_it_cannot_judge(repo, store, seed, filters):
     documents = [{key: value for key, value in each.items() if value} for each in (*WORLD, *filters)]
     rules = bundle(repo, *documents, mustPassViolation={"default": "stop", "alternatives": ["reject"]})

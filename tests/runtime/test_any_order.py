@@ -1,6 +1,7 @@
 """Calls, errors, cancellations, approvals and restarts in seeded orders, several at once, through the one procedure."""
 
 import asyncio
+import json
 import random
 from collections import Counter
 
@@ -11,7 +12,7 @@ from rulesctl.runtime.approvals import Person, act, waiting
 from rulesctl.runtime.audit.chains import verify
 from rulesctl.runtime.store import open_store
 from tests.runtime.helpers import events, everything_stored
-from tests.support import rule
+from tests.support import cli, cli_lines, rule
 
 PIN, KEY, CAP = "pin-4711", "sk-" + "secret", 1500
 PAID = {"tool": "pay", "same": ["order"], "where": {"field": "output.status", "equals": "paid"}}
@@ -87,7 +88,7 @@ class World:
 
 @pytest.mark.parametrize("seed", range(4))
 def test_only_what_passed_runs_and_only_once_and_nothing_filtered_comes_out(start, seed):
-    world = World(start(*RULES), seed)
+    world = World(start(*RULES, policy={"recordPayloads": seed % 2 == 1}), seed)
     asyncio.run(world.play(120))
     runs = world.runs
     assert len(runs) >= 5 and all(run["pin"] == "" and run["amount"] <= 400 for run in runs)
@@ -106,3 +107,8 @@ def test_only_what_passed_runs_and_only_once_and_nothing_filtered_comes_out(star
     for text in (repr(world.seen), everything_stored()):
         assert PIN not in text and KEY not in text
     assert verify(open_store()).damage == []
+
+    exported = cli("audit", "export", status=0).stdout
+    for line, again in zip(map(json.loads, exported.splitlines()), cli_lines("eval", "-", input=exported), strict=True):
+        for phase in line["trail"].keys() & {"before", "after"}:
+            assert again[phase]["outcome"] == line["trail"][phase] or "unjudged" in again[phase], (line, again)

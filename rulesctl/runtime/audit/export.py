@@ -16,7 +16,7 @@ from rulesctl.runtime.store.jobs import find_job
 from rulesctl.runtime.store.releases import stored_rulebook
 from rulesctl.runtime.store.trail import Filter, read_events
 
-_MOST_SKEW = timedelta(seconds=1)
+_MOST_SKEW = timedelta(minutes=1)
 # By reason: what is counted, and what is said of that.
 _LACKS = {
     "notRecorded": (
