@@ -65,7 +65,8 @@ class Evaluator:
         self._checker = cache(
             lambda names, evals: Checker(rules_in_force(rulebook, rulebook.scope(*names), drafts=drafts, evals=evals))
         )
-        self._pasts: dict[str, Past] = {}
+        self._pasts: dict[str | None, Past] = {}
+        self._no_past = Past(KeptTallies())  # for rules that remember nothing
         self._shared: Pages = {}
         self._gaps, self._turns = Gaps(), count()
         self._due: list[tuple[datetime, int, _Life]] = []  # a heap
@@ -83,9 +84,10 @@ class Evaluator:
         call.check_name()
         names = self._given or (call.mission, call.job)
         evaluated = Evaluated(call, self._checker(names, (call.trail or _NO_TRAIL).evals))
-        if call.run is None or (past := self._pasts.get(call.run)) is None:
+        past = self._no_past if evaluated.checker.keeper.is_idle else self._pasts.get(call.run)
+        if past is None:
             past = Past(KeptTallies(self._shared, next(iter(self._rulebook.scope(*names)), None)))
-            if call.run is not None and not evaluated.checker.keeper.is_idle:
+            if call.run is not None:
                 self._pasts[call.run] = past
         self._go_on(self._life(evaluated, past), call.time)
         return evaluated
@@ -124,10 +126,8 @@ class Evaluator:
             return
         yield call.output_time
         pending = past.close(running)
-        last = before and replace(before, phase="after", memo={})
-        if call.output is not ABSENT:
-            last = self._check(evaluated, past, "after")
-        if counts and last:
+        after = None if call.output is ABSENT else self._check(evaluated, past, "after")
+        if counts and (last := after or (before and replace(before, phase="after", memo={}))):
             past.finish(keeper, running, pending, last, failed=call.failed)
         evaluated.is_complete = True
 
