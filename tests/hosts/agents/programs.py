@@ -103,7 +103,7 @@ class Codex(Program):
         return ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", *flags, prompt], {"KEY": "dummy"}
 
     def shell(self, command):
-        return "exec_command", {"cmd": command, "login": False}
+        return "exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000}
 
 
 class Gemini(Program):
