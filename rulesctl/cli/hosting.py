@@ -5,8 +5,7 @@ from typing import Any
 import click
 
 from rulesctl.cli import options
-from rulesctl.hosts.opening import Target, as_target
-from rulesctl.model.errors import Error
+from rulesctl.hosts.opening import BadFlags, Target, as_target
 
 target_options = options.together(
     options.bundle_options,
@@ -28,5 +27,5 @@ target_options = options.together(
 def target_of(**given: Any) -> Target:
     try:
         return as_target(**given)
-    except Error as error:
+    except BadFlags as error:
         raise click.UsageError(str(error)) from None

@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulesctl.model.errors import Error, JobRefused, NotFound, StoreError
-
 if TYPE_CHECKING:
     from rulesctl.model.messages import Speaker
     from rulesctl.runtime.jobs.base import BaseJob
+
+
+class BadFlags(Exception):
+    """Not an `Error`, whose import a hook can do without at some events."""
 
 
 class Target(NamedTuple):
@@ -30,6 +32,7 @@ class Target(NamedTuple):
         """
         if self.server is not None:
             return self._on_server(self.server, run_id, speakers)
+        from rulesctl.model.errors import JobRefused, StoreError
         from rulesctl.model.rules import PHASES
         from rulesctl.runtime.jobs.bundle import load
         from rulesctl.runtime.jobs.starting import Start, resume_job, start_job
@@ -46,6 +49,7 @@ class Target(NamedTuple):
 
     def _on_server(self, url: str, run_id: str | None, speakers: Collection["Speaker"]) -> "BaseJob":
         from rulesctl.client import Client
+        from rulesctl.model.errors import JobRefused, NotFound
 
         client = Client(url)
         try:
@@ -61,10 +65,10 @@ def as_target(controls: Collection[str], **given: Any) -> Target:
     """From the flags' values, with each control as NAME=CHOICE."""
     if given["server"] is None:
         if given["source"] is None or given["trust"] is None:
-            raise Error("Give --bundle SOURCE and --trust FILE, or --server URL.")
+            raise BadFlags("Give --bundle SOURCE and --trust FILE, or --server URL.")
     elif given["source"] or given["trust"] or given["store"] or given["channel"] != "stable":
-        raise Error("A server has its own rules and store. Leave out --bundle, --trust, --channel and --store.")
+        raise BadFlags("A server has its own rules and store. Leave out --bundle, --trust, --channel and --store.")
     pairs = [each.partition("=") for each in controls]
     if not all(name and choice for name, _, choice in pairs):
-        raise Error("Write a control as NAME=CHOICE, such as --control mustPassViolation=reject.")
+        raise BadFlags("Write a control as NAME=CHOICE, such as --control mustPassViolation=reject.")
     return Target(controls={name: choice for name, _, choice in pairs}, **given)

@@ -74,6 +74,7 @@ RULES = [
     _rule("real", "approvalRequired", {"field": "input.dry_run", "equals": False}, "No dry run", tools=["purge"]),
     rule("no-dry-run", remove=["input.dry_run"], tools=["purge"]),
     _rule("only", "approvalRequired", {"field": "input.tool_input", "equals": "all"}, "All", tools=["transfer"]),
+    _rule("deploy", "approvalRequired", {"field": "input.command", "contains": "deploy"}, "A deploy", tools=["Bash"]),
     rule("no-pin", remove=["input.pin"]),
     rule("no-ssn", remove=["output.ssn", "output.**.dob"]),
     rule("no-keys", mask={"field": "output", "pattern": "AKIA[0-9A-Z]{16}", "with": "[key]"}),
