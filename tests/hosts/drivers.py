@@ -8,6 +8,7 @@ model got them, and `told` all that came back to the user.
 
 import asyncio
 import inspect
+import json
 import sqlite3
 from contextlib import asynccontextmanager, closing
 
