@@ -1,6 +1,5 @@
 """The direction of a change to one rule. Each way is either ruled out by proof, shown by a witness, or left open."""
 
-from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,7 +8,6 @@ from rulesctl.analysis.questions import Demand, at_checkpoint, entails, is_impos
 from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Direction, Witness, combined
 from rulesctl.diff.hiding import hidden_from
-from rulesctl.diff.stand_ins import trials_with_strangers
 from rulesctl.diff.treatment import REFUSES, harder_to_approve, level_of, treatment
 from rulesctl.diff.witnesses import Trial, edits_at, trials
 from rulesctl.engine.keeping.keeper import speakers_read
@@ -112,7 +110,7 @@ def _comparable(one: Rule, other: Rule) -> bool:
 
 
 def _witness(direction: Direction, strong: Rule, weak: Rule | None, policies: tuple[Policy, Policy]) -> Witness | None:
-    for trial in chain(trials_with_strangers(strong, weak), trials(strong, weak)):
+    for trial in trials(strong, weak):
         stricter, looser = (treatment(step, policies[1].defaults) for step in (trial.strong, trial.weak))
         by_approval = bool(stricter.result and looser.result and weak and harder_to_approve(strong, weak, policies[1]))
         if stricter.stricter_than(looser) or by_approval:
