@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """No test sees the user's state, keys or git configuration."""
-    for name in [name for name in os.environ if name.startswith(("RULESCTL_", "TYPESAFE_", "GIT_", "GITHUB_"))]:
+    for name in [name for name in os.environ if name.startswith(("RULESCTL_", "TYPESAFE_", "GIT_", "GITHUB_", "CI_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("RULESCTL_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

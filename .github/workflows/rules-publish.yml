@@ -23,8 +23,9 @@ jobs:
     concurrency: rules-release-${{ github.event_name == 'schedule' && 'renew' || 'publish' }}
     permissions:
       contents: read
+      id-token: write # to sign in to a cloud without a stored key
     steps:
-      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           fetch-depth: 0 # revisions are numbered from the history
           persist-credentials: false

@@ -1,8 +1,11 @@
 """S3-compatible, Google Cloud and Azure storage, as a source or a destination. Credentials are the environment's."""
 
+import json
+import os
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulesctl import limits
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 _MISSING = (FileNotFoundError, exceptions.NotFoundError)
 _TAKEN = (exceptions.PreconditionError, exceptions.AlreadyExistsError)
+_GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _DENIED = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError)
 
 
@@ -35,6 +39,7 @@ class Bucket:
                 # Plain HTTP is used only where the user's own endpoint setting says http://.
                 client_options={"allow_http": True, "timeout": timedelta(seconds=min(timeout, 86_400))},
                 retry_config={"max_retries": 3},
+                **(_federated_google_account() if location.lower().startswith("gs:") else {}),
             )
         except (exceptions.BaseError, ValueError) as error:
             raise Error(f"{self} can't be opened: {_cause(error)}.") from None
@@ -88,6 +93,8 @@ class Bucket:
         try:
             return deadline.run(lambda: exchange(deadline))
         except _DENIED as error:
+            if "TransportError" in str(error):  # google-auth's, which reaches here only as text
+                raise Unreachable(f"The sign-in for {self} can't be reached: {_cause(error)}.") from None
             raise SourceUnavailable(
                 f"{self} refused access: {_cause(error)}.\nCheck the credentials, and that they may list the bucket."
             ) from None
@@ -96,6 +103,27 @@ class Bucket:
             if isinstance(error, _MISSING) or re.search(r"status code: 4(?!08|29)", str(error)):
                 raise SourceUnavailable(f"{self} refused: {_cause(error)}.\nCheck the name and credentials.") from None
             raise Unreachable(f"{self} can't be reached: {_cause(error)}.") from None
+
+
+def _federated_google_account() -> dict[str, Any]:
+    """The store's arguments for `external_account` credentials, which keyless sign-in writes and obstore can't read."""
+    try:
+        account = json.loads(Path(os.environ["GOOGLE_APPLICATION_CREDENTIALS"]).read_bytes())
+    except (KeyError, OSError, ValueError):  # obstore has other places to look, and reports a bad file itself
+        return {}
+    if not isinstance(account, dict) or account.get("type") != "external_account":
+        return {}
+    try:
+        from google.auth import exceptions as google_errors
+        from google.auth.identity_pool import Credentials
+        from obstore.auth.google import GoogleCredentialProvider
+    except ImportError:
+        raise missing_extra("storage", "Keyless sign-in to Google Cloud") from None
+    try:
+        credentials = Credentials.from_info(account, scopes=[_GOOGLE_SCOPE])  # type: ignore[no-untyped-call]
+    except (google_errors.GoogleAuthError, TypeError, AttributeError) as error:
+        raise ValueError(f"GOOGLE_APPLICATION_CREDENTIALS is not usable: {error}") from None
+    return {"credential_provider": GoogleCredentialProvider(credentials)}
 
 
 def _cause(error: Exception) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rulesctl.cases.coverage import Coverage
 from rulesctl.cases.results import STATUSES, Result, places
-from rulesctl.lint.formats import annotation
+from rulesctl.lint.formats import Annotation, workflow_commands
 from rulesctl.model.logs import without_commands
 from rulesctl.model.wording import count_of
 from rulesctl.source.workspace import Workspace
@@ -74,14 +74,15 @@ class Report:
     def _named(self, name: str) -> str:
         return "  " + " ".join(f"{name} ({self.workspace.by_id[name].data['name']})".split())
 
-    def as_github(self) -> str:
-        lines = [
-            annotation(_LEVELS[result.status], "\n".join(result.messages), file=file, line=line, title=result.case.name)
+    def annotations(self) -> list[Annotation]:
+        remarks = [
+            Annotation(_LEVELS[result.status], result.case.name, "\n".join(result.messages), file, line)
             for result, (file, line) in self.remarks()
         ]
-        return "\n".join(
-            [*lines, annotation("notice" if self.ok else "error", "\n".join(self.totals()), title="Tests")]
-        )
+        return [*remarks, Annotation("notice" if self.ok else "error", "Tests", "\n".join(self.totals()))]
+
+    def as_github(self) -> str:
+        return workflow_commands(self.annotations())
 
     def as_json(self) -> dict[str, Any]:
         counts = Counter(result.status for result in self.cases)

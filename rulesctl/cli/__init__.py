@@ -30,7 +30,8 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "log": ("revisions:log", "List revisions, newest first"),
         "show": ("revisions:show", "Show a rule as it is, or as it was"),
         "codeowners": ("codeowners:codeowners", "Write CODEOWNERS from access.yaml"),
-        "github": ("github:github", "Check a pull request in GitHub Actions"),
+        "github": ("forges:github", "Check a pull request in GitHub Actions"),
+        "gitlab": ("forges:gitlab", "Check a merge request in GitLab CI/CD"),
     },
     "Release": {
         "keys": ("keys:keys", "Manage signing keys and trust.json"),

@@ -14,7 +14,7 @@ from rulesctl.source.workspace import read_folder
 
 @click.command(epilog=example("rulesctl lint --format sarif > lint.sarif"), context_settings={"allow_extra_args": True})
 @policies_option
-@format_option("github", "sarif")
+@format_option("github", "gitlab", "sarif")
 @click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
 def lint(policies: str | None, format_: str, strict: bool) -> None:
     """Report every problem in every file, with its place, its cause and the fix. Exits 1 on an error."""

@@ -12,24 +12,36 @@ from rulesctl.model.errors import Error
 from rulesctl.source import schemas
 from rulesctl.source.finding import find_policies
 from rulesctl.source.workspace import read_folder
-from rulesctl.starter import repos, scaffolds
+from rulesctl.starter import pipelines, repos, scaffolds
 from rulesctl.starter.templates import SCHEMAS, schema_files
 
 _KINDS_HELP = "\b\nKinds:\n" + "\n".join(f"  {kind:<11}{about}" for kind, about in scaffolds.KINDS.items())
 
 
-@click.command(epilog=options.example("rulesctl init --pack secrets --pack coding-agent"))
+@click.command(epilog=options.example("rulesctl init --pack secrets --pack coding-agent --ci gitlab"))
 @click.option("--pack", "packs", type=click.Choice(repos.PACKS), multiple=True, help="Copy these rules in.")
 @click.option("--project", type=Path, metavar="DIR", help="Where a coding agent works. Default: this repository.")
 @click.option(
+    "--ci",
+    type=click.Choice(pipelines.CHOICES),
+    help="Whose pipeline to write. Default: gitlab where there is a .gitlab-ci.yml, and otherwise github.",
+)
+@click.option(
     "--actions",
     metavar="OWNER/REPO@COMMIT",
-    help="Where on GitHub the workflows find rulesctl. Default: where it was installed from.",
+    help="Where on GitHub the workflows find rulesctl. Default: where it was installed from, or else in a copy.",
 )
 @options.policies_option
 @options.format_option()
-def init(packs: tuple[str, ...], project: Path | None, actions: str | None, policies: str | None, format_: str) -> None:
-    """Make a rules repo here: rules with tests, schemas for editors, GitHub workflows and .gitignore entries.
+def init(
+    packs: tuple[str, ...],
+    project: Path | None,
+    ci: str | None,
+    actions: str | None,
+    policies: str | None,
+    format_: str,
+) -> None:
+    """Make a rules repo here: rules with tests, schemas for editors, a CI pipeline and .gitignore entries.
 
     No file is overwritten. Where there are rules already, --pack adds the pack alone.
     """
@@ -37,13 +49,13 @@ def init(packs: tuple[str, ...], project: Path | None, actions: str | None, poli
         folder = Path(policies) if policies else find_policies()
     except Error:
         folder = Path("policies")
-    started = repos.start(folder, packs, actions, project)
+    started = repos.start(folder, packs, ci, actions, project)
     files = {"created": started.created, "extended": started.extended, "kept": started.kept}
     if format_ == "json":
         say_json({**{verb: _shown(paths) for verb, paths in files.items()}, "next": started.next_steps})
         return
     for verb, paths in files.items():
-        for path in dict.fromkeys(_shown(each.parent if each.parent.name == SCHEMAS else each for each in paths)):
+        for path in dict.fromkeys(_shown(_listed_as(each) for each in paths)):
             say(f"{verb:<9}{path}")
     _say_steps(started.next_steps)
 
@@ -100,6 +112,11 @@ def schema(kind: str | None, out: Path | None, format_: str) -> None:
         say_json({"written": _shown(files)})
     else:
         say("\n".join(f"wrote {path}" for path in _shown(files)))
+
+
+def _listed_as(path: Path) -> Path:
+    """The schemas and CI's copy of rulesctl are each listed as one folder."""
+    return next((each for each in path.parents if each.match(SCHEMAS) or each.match(".git?*/rulesctl")), path)
 
 
 def _shown(paths: Iterable[Path]) -> list[str]:

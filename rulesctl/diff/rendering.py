@@ -22,8 +22,12 @@ _MOST_DETAILS = 10
 _FAILURES = {"broken": "This guarantee is broken", "undecided": "This guarantee has no proof"}
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-# GitHub finds mentions, references, emoji and addresses after it has undone escapes, so these need a break.
-_LINKED = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)|(?<=gh-)(?=\d)", re.IGNORECASE)
+# Forges find mentions, references, emoji and addresses after they have undone escapes, so these need a break.
+_LINKED = re.compile(
+    r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)|(?<=gh-)(?=\d)"
+    r'|(?<=!)(?=\d)|(?<=&amp;)(?=\d)|(?<=%)(?=[\w"])|(?<=\{)(?=[+-])',  # GitLab's, and its inline diffs
+    re.IGNORECASE,
+)
 
 
 def render(review: Review, format: str) -> str:

@@ -8,7 +8,7 @@ from rulesctl.diff.changes import Direction
 from rulesctl.diff.describing.words import quoted
 from rulesctl.model.approvals import Approval
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller
+from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller, Member
 
 if TYPE_CHECKING:
     from rulesctl.bundle.trust import Trust
@@ -100,13 +100,18 @@ def access_parts(old: Access | None, new: Access | None) -> Parts:
             yield _towards(these is was), f"{who} may {words} {', '.join(names)} {where}"
 
 
+def _forge_names(member: Member) -> tuple[str | None, ...]:
+    """The same name on two forges may be two people."""
+    return member.github, member.gitlab and f"{member.gitlab} on GitLab"
+
+
 def _grants(access: Access | None) -> dict[tuple[str, str, str | None], None]:
-    """Who may do what, and where. A GitHub name holds the tasks that CODEOWNERS enforces."""
+    """Who may do what, and where. A name on a forge holds the tasks that CODEOWNERS enforces."""
     return {
         (who, task, mission): None
         for task in ROLES_FOR
         for member in (access or Access()).holders(task)
-        for who in (member.email, member.github if task in ("controller", "rules", "access") else None)
+        for who in (member.email, *(_forge_names(member) if task in ("controller", "rules", "access") else ()))
         for mission in member.missions or (None,)
         if who
     }

@@ -1,1 +1,1 @@
-"""Review on the sites that host git repositories."""
+"""Review on GitHub and GitLab. Each has one module, and they share the checks, the comment and CODEOWNERS."""

@@ -1,8 +1,11 @@
-"""Findings as text, JSON, GitHub annotations and SARIF."""
+"""Findings as text, JSON, GitHub annotations, GitLab's Code Quality report and SARIF."""
 
+import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -10,6 +13,18 @@ import msgspec
 from rulesctl.lint.findings import Finding
 
 _WIDTH = 100  # of the part of a line that is shown
+_SEVERITIES = {"error": "major", "warning": "minor", "notice": "info"}  # GitLab's names
+
+
+class Annotation(NamedTuple):
+    """A remark that a forge shows beside a line, or on the whole run if it has no file."""
+
+    level: str  # error, warning or notice
+    title: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
 
 
 def as_text(findings: Sequence[Finding]) -> str:
@@ -28,28 +43,50 @@ def as_json(findings: Sequence[Finding]) -> str:
     return json.dumps({"findings": msgspec.to_builtins(findings)}, indent=2)
 
 
-def annotation(level: str, message: str, **properties: object) -> str:
-    """One GitHub workflow command. Escaping keeps its text from ending it or starting another."""
+def annotations_of(findings: Sequence[Finding]) -> list[Annotation]:
+    return [
+        Annotation(each.severity, each.code, f"{each.message}\n{each.fix}", each.file, each.line, each.column)
+        for each in findings
+    ]
+
+
+def workflow_commands(annotations: Iterable[Annotation]) -> str:
+    """For GitHub Actions, one a line. Escaping keeps their text from ending a command or starting another."""
 
     def escaped(text: object, special: str) -> str:
         return "".join(quote(each) if each in special or not each.isprintable() else each for each in str(text))
 
-    named = ",".join(f"{name}={escaped(value, '%:,')}" for name, value in properties.items())
-    return f"::{level} {named}::{escaped(message, '%')}"
+    lines = []
+    for each in annotations:
+        properties = {"file": each.file, "line": each.line, "col": each.column, "title": each.title}
+        named = ",".join(f"{name}={escaped(value, '%:,')}" for name, value in properties.items() if value is not None)
+        lines.append(f"::{each.level} {named}::{escaped(each.message, '%')}")
+    return "\n".join(lines)
 
 
-def as_github(findings: Sequence[Finding]) -> str:
-    return "\n".join(
-        annotation(
-            each.severity,
-            f"{each.message}\n{each.fix}",
-            file=each.file,
-            line=each.line,
-            col=each.column,
-            title=each.code,
+def code_quality(annotations: Iterable[Annotation]) -> str:
+    """GitLab's report, of the annotations that have a file.
+
+    GitLab compares branches by fingerprint, and shows one finding for each. So a fingerprint leaves out the line, which
+    moves, and numbers the findings that are otherwise alike.
+    """
+    seen: Counter[str] = Counter()
+    report = []
+    for each in annotations:
+        if each.file is None:
+            continue
+        identity = json.dumps([each.file, each.title, each.message])
+        seen[identity] += 1
+        report.append(
+            {
+                "description": " ".join(each.message.splitlines()),
+                "check_name": each.title,
+                "fingerprint": hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest(),
+                "severity": _SEVERITIES[each.level],
+                "location": {"path": each.file, "lines": {"begin": each.line or 1}},
+            }
         )
-        for each in findings
-    )
+    return json.dumps(report, indent=2)
 
 
 def _sarif_result(finding: Finding) -> dict[str, object]:
@@ -88,6 +125,7 @@ def as_sarif(findings: Sequence[Finding]) -> str:
 FORMATS: dict[str, Callable[[Sequence[Finding]], str]] = {
     "text": as_text,
     "json": as_json,
-    "github": as_github,
+    "github": lambda findings: workflow_commands(annotations_of(findings)),
+    "gitlab": lambda findings: code_quality(annotations_of(findings)),
     "sarif": as_sarif,
 }

@@ -94,6 +94,7 @@ class Member(Frozen, frozen=True):
     roles: tuple[Role, ...]
     github: str | None = None
     missions: tuple[str, ...] | None = None  # None: all of them, and jobs that name no mission
+    gitlab: str | None = None
 
 
 class Access(Frozen, frozen=True):

@@ -37,6 +37,7 @@ def read_access(document: Document) -> Access:
                 tuple(sorted(set(member["roles"]))),
                 member.get("github"),
                 tuple(sorted({unicodedata.normalize("NFC", name) for name in member.get("missions", ())})) or None,
+                member.get("gitlab"),
             )
             for member in document.data["members"]
         )

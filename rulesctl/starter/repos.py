@@ -1,11 +1,8 @@
 """Making a rules repo, and adding packs to one."""
 
-import json
 import os
-import re
 import shlex
 from collections.abc import Sequence
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +10,10 @@ from rulesctl.model.errors import Error
 from rulesctl.source.files import read_file
 from rulesctl.source.repository import answer
 from rulesctl.source.workspace import Workspace, read_folder
+from rulesctl.starter import pipelines
 from rulesctl.starter.templates import FOLDER, SCHEMAS, create, render, schema_files, with_hint
 
 PACKS = tuple(sorted(path.name for path in (FOLDER / "packs").iterdir() if path.is_dir()))
-UNKNOWN_ACTIONS = "OWNER/rulesctl@COMMIT"
 
 
 class Started(NamedTuple):
@@ -26,21 +23,22 @@ class Started(NamedTuple):
     next_steps: list[str]
 
 
-def start(policies: Path, packs: Sequence[str], actions: str | None = None, project: Path | None = None) -> Started:
-    """A folder that has rules gets no examples and, when a pack is asked for, nothing but the pack."""
+def start(
+    policies: Path, packs: Sequence[str], ci: str | None = None, actions: str | None = None, project: Path | None = None
+) -> Started:
+    """A folder that has rules gets no examples and, when only a pack is asked for, nothing but the pack."""
     policies = policies.resolve()
     top = answer(next(each for each in (policies, *policies.parents) if each.is_dir()), "rev-parse", "--show-toplevel")
     root = Path(top) if top else policies.parent
     workspace = read_folder(policies) if policies.is_dir() else Workspace(policies, [], [])
-    whole_repo = not (packs and workspace.files)
-    actions = actions or installed_from() or UNKNOWN_ACTIONS
+    whole_repo = bool(ci) or not (packs and workspace.files)
     project = Path(os.path.normpath((project or root).absolute()))
 
-    files = schema_files(policies / SCHEMAS)
+    planned = pipelines.plan(root, policies, ci, actions) if whole_repo else pipelines.Plan({}, [])
+    files: dict[Path, str | bytes] = {**schema_files(policies / SCHEMAS)}
     for folder in [f"packs/{name}" for name in packs] or ([] if workspace.files else ["examples"]):
         files |= _rules_of(folder, workspace, project)
-    if whole_repo:
-        files |= _workflows(root, policies, actions)
+    files |= planned.files
     created = create(files)
     extended = []
     if whole_repo:
@@ -57,8 +55,7 @@ def start(policies: Path, packs: Sequence[str], actions: str | None = None, proj
     if whole_repo:
         steps += ['rulesctl new match "Large payouts need a person" --tool pay_out']
         steps += [f'{_key_step(root, policies)} --note "The first release key"']
-        if actions == UNKNOWN_ACTIONS and any(path.suffix == ".yml" for path in created):
-            steps += [f"In .github/workflows/, replace {UNKNOWN_ACTIONS.replace('@', ' and ')} with where rulesctl is."]
+        steps += planned.next_steps
         steps += ["Commit, then: rulesctl publish DEST --key KEY"]
     return Started(created, [path for path in files if path not in created], extended, steps)
 
@@ -68,12 +65,7 @@ def _key_step(root: Path, policies: Path) -> str:
     if root in (policies, policies.parent):
         return "rulesctl keys generate --out ~/rules-release.pem"
     trust = shlex.quote(os.path.relpath(policies.parent / "trust.json"))
-    return f"rulesctl keys generate --out ~/rules-release{_suffix(root, policies)}.pem --trust {trust}"
-
-
-def _suffix(root: Path, policies: Path) -> str:
-    folder = policies.relative_to(root).as_posix()
-    return "" if folder in ("policies", ".") else "-" + re.sub(r"\W+", "-", folder.removesuffix("/policies"))
+    return f"rulesctl keys generate --out ~/rules-release{pipelines.suffix_of(root, policies)}.pem --trust {trust}"
 
 
 def _rules_of(folder: str, workspace: Workspace, project: Path) -> dict[Path, str]:
@@ -89,32 +81,6 @@ def _rules_of(folder: str, workspace: Workspace, project: Path) -> dict[Path, st
                 )
         files[workspace.folder / path] = with_hint(text, workspace.folder / path, workspace.folder)
     return files
-
-
-def _workflows(root: Path, policies: Path, actions: str) -> dict[Path, str]:
-    """Each policies folder of a monorepo gets its own."""
-    found = re.fullmatch(r"([\w.-]+/[\w.-]+)(@[\w./-]+)", actions, re.ASCII)
-    if not found:
-        raise Error(f"`{actions}` does not name a version of a GitHub repository.\nWrite it like {UNKNOWN_ACTIONS}.")
-    folder = policies.relative_to(root).as_posix()
-    if not folder.isprintable() or "${{" in folder:
-        raise Error(f"A workflow can't name the folder {folder!r}.\nChoose a plainer name with --policies.")
-    suffix = _suffix(root, policies)
-    values = {"repository": found[1], "version": found[2], "policies": folder, "suffix": suffix}
-    values["variable"] = "RULESCTL_DEST" + re.sub(r"[^A-Z0-9]", "_", suffix.upper())
-    return {
-        root / ".github" / "workflows" / f"{name}{suffix}.yml": render(
-            f"repo/.github/workflows/{name}.yml.j2", **values
-        )
-        for name in ("rules-check", "rules-publish")
-    }
-
-
-def installed_from() -> str | None:
-    """OWNER/REPO@COMMIT, if pip installed this copy from GitHub."""
-    origin = json.loads(distribution("rulesctl").read_text("direct_url.json") or "{}")
-    found = re.search(r"[/@]github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", origin.get("url", ""))
-    return f"{found[1]}@{origin['vcs_info']['commit_id']}" if found and "vcs_info" in origin else None
 
 
 def _add_missing_lines(path: Path, text: str) -> bool:

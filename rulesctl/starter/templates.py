@@ -46,13 +46,13 @@ def with_hint(text: str, path: Path, policies: Path) -> str:
     return f"# yaml-language-server: $schema={schema.as_posix()}\n{text}"
 
 
-def create(files: Mapping[Path, str]) -> list[Path]:
+def create(files: Mapping[Path, str | bytes]) -> list[Path]:
     """Writes the files that do not exist, and gives those."""
     created = []
-    for path, text in files.items():
+    for path, content in files.items():
         if not os.path.lexists(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("x", encoding="utf-8", newline="\n") as stream:
-                stream.write(text)
+            with path.open("xb") as stream:
+                stream.write(content.encode() if isinstance(content, str) else content)
             created.append(path)
     return created

@@ -79,6 +79,7 @@ def test_each_folder_of_a_monorepo_has_its_block(owned, monkeypatch):
         (None, "There is no access.yaml"),
         ([maker("shop")], "Give someone the role workspaceManager"),
         ([MANAGER | {"missions": ["shop"]}], "with no `missions`"),
+        ([MANAGER | {"github": "@platform_corp"}, maker("shop")], "can't be named by email"),
         ([MANAGER, maker("*")], "can't spell"),
         ([MANAGER, maker("a\n*")], "can't spell"),
         ([MANAGER, maker("../..")], "is not a mission's name"),

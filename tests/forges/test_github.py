@@ -3,14 +3,14 @@ import os
 import re
 import shlex
 import subprocess
-import threading
 
 import pytest
 import yaml
 
 import rulesctl
 from rulesctl.starter.templates import render
-from tests.forges.fake_github import TOKEN, FakeGitHub
+from tests.forges.fake_forge import TOKEN
+from tests.forges.fake_github import FakeGitHub
 from tests.support import ROOT, RULESCTL, cli, doc_blocks, program, rule
 
 MARKER = "<!-- rulesctl-review -->"
@@ -76,9 +76,7 @@ class Runner:
 @pytest.fixture
 def runner(repo, tmp_path, monkeypatch):
     with FakeGitHub() as api:
-        threading.Thread(target=api.serve_forever, args=[0.01], daemon=True).start()
         yield Runner(repo, tmp_path, monkeypatch, api)
-        api.shutdown()
 
 
 def test_moving_the_folder_does_not_pass_the_gate(repo, runner):
@@ -268,9 +266,23 @@ def test_actionlint_passes_this_projects_workflows():
 
 
 def test_the_publish_workflow_is_the_starters():
-    values = {"repository": ".", "version": "", "policies": "policies", "suffix": "", "variable": "RULESCTL_DEST"}
+    values = {
+        "actions": "./.github/actions",
+        "version": "",
+        "policies": "policies",
+        "suffix": "",
+        "variable": "RULESCTL_DEST",
+    }
     rendered = render("repo/.github/workflows/rules-publish.yml.j2", **values)
     assert (ROOT / ".github/workflows/rules-publish.yml").read_text() == rendered
+
+
+def test_every_action_is_pinned_and_only_publishing_may_sign_in():
+    files = [*ROOT.glob(".github/**/*.yml"), *ROOT.glob("rulesctl/starter/repo/.github/**/*.j2")]
+    used = {each for path in files for each in re.findall(r"uses: (\w.*)", path.read_text())}
+    assert all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40} # v[\d.]+", each) for each in used)
+    assert len(used) == len({each.partition("@")[0] for each in used})
+    assert {path.name.partition(".")[0] for path in files if "id-token: write" in path.read_text()} == {"rules-publish"}
 
 
 def test_no_script_has_an_expression_pasted_into_it():

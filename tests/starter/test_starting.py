@@ -9,7 +9,7 @@ import pytest
 import yaml
 from referencing import Registry
 
-from rulesctl.starter.repos import installed_from
+from rulesctl.starter.pipelines import installed_from
 from rulesctl.starter.scaffolds import KINDS
 from tests.support import ROOT, cli, cli_json, doc_blocks, program, rule
 
@@ -25,7 +25,7 @@ def snapshot(folder):
 
 def test_a_new_repo_lints_tests_and_publishes(repo):
     repo.policies.rmdir()
-    assert "OWNER" in cli("init", status=0).stdout
+    cli("init", status=0)
     sound()
     assert repo.git("check-ignore", "key.pem", "store.db-wal").split() == ["key.pem", "store.db-wal"]
     assert repo.publish().evaluate("issue_refund", {"order_id": "A1"}).outcome == "reject"
@@ -114,7 +114,9 @@ def test_a_copy_from_github_pins_the_actions_to_its_commit(repo, tmp_path, monke
     (about / "direct_url.json").write_text(json.dumps(origin))
     monkeypatch.syspath_prepend(about.parent)
     assert installed_from() == f"corp/rulesctl@{'a' * 40}"
-    assert "OWNER" not in cli("init", status=0).stdout
+    cli("init", status=0)
+    assert f"check@{'a' * 40}" in (repo.root / ".github/workflows/rules-check.yml").read_text()
+    assert not (repo.root / ".github/rulesctl").exists()
     assert "does not name a version" in cli("init", "--actions", "corp\nrun: x", status=2).stderr
 
 

@@ -1,1 +1,0 @@
-"""Review on GitHub: the check, its comment, and CODEOWNERS."""
