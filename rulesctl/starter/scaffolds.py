@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rulesctl.language.suggestions import nearest
+from rulesctl.lint.catalogue import Catalogue
 from rulesctl.model.errors import Error
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Scope
@@ -17,6 +18,7 @@ from rulesctl.model.settings import SETTING_IDS
 from rulesctl.model.tool_names import is_glob
 from rulesctl.source.files import folder_of, is_hidden, scope_of
 from rulesctl.source.workspace import Workspace
+from rulesctl.starter.fitting import Fit
 from rulesctl.starter.templates import SCHEMAS, create, render, with_hint
 
 KINDS = {
@@ -27,6 +29,10 @@ KINDS = {
     "memory": "something kept from earlier calls, and a rule that uses it",
     "earlier": "a step that must follow another",
     "total": "a cap on a sum over the job",
+    "shared": "a cap on a sum over all jobs, within a time",
+    "message": "a condition on what the agent says",
+    "notFrom": "a value that must have come from the user",
+    "command": "a condition on the commands of a shell line",
     "filter": "removes a field",
     "mask": "replaces a pattern inside text",
     "condition": "a yes-or-no question for the controller",
@@ -60,6 +66,7 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
     slug = "-".join(re.findall(r"[^\W_]+", name.lower()))[:60].strip("-")
     if not slug or not name.isprintable():
         raise Error('A rule needs a name in plain words.\nWrite one like "Large refunds need a person".')
+    named, scope = tool is not None and kind != "message", scope_of(f"{folder}{slug}.yaml")
     tool = slug.replace("-", "_") if tool is None else tool
     if not tool.strip() or not tool.isprintable() or is_glob(tool):
         raise Error(f"`{tool}` is not one tool's name.\nName one for the cases to call; add globs in the file.")
@@ -69,12 +76,19 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
     if slug in SETTING_IDS or rule_id in taken or any(map(os.path.lexists, paths)):
         raise Error(f"`{slug}` is taken, as an id or as a file's name.\nGive the rule another name.")
     free_id = partial(_free_id, {rule_id, *taken})
-    texts = render(f"rules/{kind}.yaml.j2", id=rule_id, name=name, tool=tool, free_id=free_id).split(f"\n{_SEPARATOR}")
-    files = dict(zip(paths, (f"{texts[0]}\n", texts[1]), strict=True))
+    fit = Fit(Catalogue(workspace), scope, tool, named=named)
+    text = render(f"rules/{kind}.yaml.j2", kind=kind, id=rule_id, name=name, tool=tool, fit=fit, free_id=free_id)
+    rule, test = text.split(f"\n{_SEPARATOR}")
+    made_up = [] if kind == "message" else fit.made_up
+    declarations = render("rules/made-up-tools.j2", names=made_up) if made_up else ""
+    files = dict(zip(paths, (f"{rule}\n{declarations}", test), strict=True))
     if (workspace.folder / SCHEMAS).is_dir():
         files = {path: with_hint(text, path, workspace.folder) for path, text in files.items()}
-    steps = _new_scope(workspace, scope_of(f"{folder}{slug}.yaml"))
-    steps.append(f"Edit both files to say what you mean. The rule applies to the tool `{tool}`.")
+    steps = _new_scope(workspace, scope)
+    subject = "the agent's messages, and to no tool" if kind == "message" else f"the tool `{tool}`"
+    steps.append(f"Edit both files to say what you mean. The rule applies to {subject}.")
+    if made_up:
+        steps.append(f"Your Tools documents do not list {' or '.join(made_up)}. Put your own tools in their place.")
     if kind in _JUDGED:
         steps.append("It is a draft, which no job evaluates. Remove its `status` once the controller is set up.")
     steps.append("rulesctl test --coverage" + (" --drafts" if kind in _JUDGED else ""))

@@ -28,6 +28,7 @@ _ENVIRONMENT = Environment(
 )
 _NEEDS_NO_QUOTES = re.compile(r"(?!(true|false|null)$)[a-z/][\w./-]*( [\w./-]+)*", re.IGNORECASE).fullmatch
 _ENVIRONMENT.filters["text"] = lambda text: text if _NEEDS_NO_QUOTES(text) else json.dumps(text, ensure_ascii=False)
+_ENVIRONMENT.filters["literal"] = lambda value: json.dumps(value, ensure_ascii=False)
 
 
 def render(template: str, **values: object) -> str:

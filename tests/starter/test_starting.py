@@ -150,6 +150,46 @@ def test_a_value_or_memory_gets_an_id_that_is_free(repo):
     assert "id: limit_3" in (repo.policies / "b.yaml").read_text()
 
 
+def declared(name, output=None, **fields):
+    def schema(given):
+        kinds = {key: {"enum": kind} if isinstance(kind, list) else {"type": kind} for key, kind in given.items()}
+        return {"type": "object", "properties": kinds}
+
+    return {"name": name, "inputSchema": schema(fields)} | ({"outputSchema": schema(output)} if output else {})
+
+
+TOOLS = [
+    declared("refund", {"ok": "boolean", "note": "string"}, order_id="string", cents="integer"),
+    declared("get_order", {"price": "number"}, order_id="string"),
+    declared("run", script="string"),
+    declared("resize", {"ok": "boolean"}, replicas="integer"),
+    declared("switch", mode=["on", "off"]),
+    declared("wipe", force="boolean"),
+    {"name": "ping", "inputSchema": {"type": "object"}, "outputSchema": {"type": "number"}},
+]
+_NO_FIELD = {
+    "resize": {"command", "mask"},
+    **{tool: {"command", "memory", "notFrom"} for tool in ("switch", "wipe")},
+}
+
+
+@pytest.mark.parametrize("tool", [None, "unlisted", *(each["name"] for each in TOOLS)])
+def test_every_start_lints_and_passes_beside_a_tools_document(repo, tool):
+    repo.write("tools.yaml", {"kind": "Tools", "tools": TOOLS})
+    for kind in KINDS:  # each in a mission of its own, so that no other start fires in its cases
+        fits = kind not in _NO_FIELD.get(tool, ())
+        made = cli("new", kind, "--mission", kind, *(["--tool", tool] if tool else []), status=0 if fits else 2)
+        assert fits or "Choose another kind" in made.stderr
+    sound()
+
+
+def test_a_start_takes_the_real_fields_and_refuses_a_misspelt_tool(repo):
+    repo.write("tools.yaml", {"kind": "Tools", "tools": TOOLS})
+    assert "did you mean `refund`" in cli("new", "match", "--tool", "refnud", status=2).stderr
+    cli("new", "earlier", "--tool", "refund", status=0)
+    assert "{tool: get_order, same: [order_id]}" in (repo.policies / "new-earlier.yaml").read_text()
+
+
 def test_a_rule_goes_to_its_scope(repo, monkeypatch):
     made = cli_json("new", "total", "Cap", "--mission", "airline", "--job", "chat")
     assert made["created"][0] == "policies/missions/airline/jobs/chat/cap.yaml"
