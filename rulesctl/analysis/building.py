@@ -98,9 +98,18 @@ def _moves(target: Demand, demands: list[Demand], draft: Draft, builder: Builder
     for field in (atom.field,) if isinstance(atom, Leaf | Count) else fields_of(atom):
         spot = next(spots(field))
         yield draft.put(spot, ABSENT)
-        yield from (draft.put(spot[:length], BROKEN) for length in range(len(spot), 0, -1))
+        yield from (draft.put(spot[:length], text) for text in _broken(peers) for length in range(len(spot), 0, -1))
         if field in getattr(atom, "same", ()):
             yield draft.put(spot, list(range(limits.SAME_VALUES + 1)))
+
+
+def _broken(peers: list[Demand]) -> list[str]:
+    """No path leads into broken JSON, but its words are still found."""
+    leaves = [each for each in peers if isinstance(each.condition, Leaf) and each.condition.values]
+    words = [
+        leaf.values[0] for leaf, truth, _ in leaves if leaf.operator == ("contains" if truth else "doesNotContain")
+    ]
+    return [BROKEN, " ".join([BROKEN, *words])] if words else [BROKEN]
 
 
 def _plain(demand: Demand) -> Demand:
