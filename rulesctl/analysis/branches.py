@@ -8,11 +8,14 @@ from msgspec.structs import replace
 
 from rulesctl.analysis.demands import Demand
 from rulesctl.language.comparisons import OPPOSITE_OF
-from rulesctl.language.expressions import AllOf, Always, AnyOf, Leaf, Not
+from rulesctl.language.constants import constant_of
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Call, Expression, Leaf, Not
+from rulesctl.language.numbers import Exact, exact
 
 Way = list[Demand]  # demands on atoms that together are enough
 _MOST_BRANCHES = 24
 _MOST_ATOMS = 40
+_ORDERS = ("<", "<=", ">", ">=")
 
 
 def open_branches(demands: Sequence[Demand]) -> list[Way] | None:
@@ -43,8 +46,21 @@ def _clash(held: Demand, failed: Demand) -> bool:
     return held.truth and (held.strict or failed.strict) and _within(held.condition, failed.condition)
 
 
+def as_bound(atom: object) -> tuple[Expression, str, Exact] | None:
+    """An expression such as `input.a + input.b > 10`, in its three parts."""
+    if (
+        isinstance(atom, Call)
+        and atom.function in _ORDERS
+        and type(bound := constant_of(atom.arguments[1])) in (int, float)
+    ):
+        return atom.arguments[0], atom.function, exact(bound)
+    return None
+
+
 def _within(narrow: object, wide: object) -> bool:
     """Whether the second is the first, with a list or a bound that takes in at least as much."""
+    if (one := as_bound(narrow)) and (other := as_bound(wide)) and one[:2] == other[:2]:
+        return one[2] >= other[2] if ">" in one[1] else one[2] <= other[2]
     if not (isinstance(narrow, Leaf) and isinstance(wide, Leaf) and narrow.values and wide.values):
         return narrow == wide
     if replace(narrow, values=(), title="") != replace(wide, values=(), title=""):

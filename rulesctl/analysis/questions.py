@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from rulesctl.analysis.branches import open_branches
+from rulesctl.analysis.branches import as_bound, open_branches
 from rulesctl.analysis.building import Builder
 from rulesctl.analysis.demands import Demand, at_checkpoint
 from rulesctl.analysis.drafts import Draft
@@ -24,12 +24,9 @@ def is_impossible(demands: Sequence[Demand], start: Draft | None = None) -> bool
     """True only by a proof that no step meets all the demands. With `start`, no step of its tool and phase."""
     if (ways := open_branches(demands)) == []:
         return True
-    builder = Builder(iter(range(_GLANCE)), _examples)
-    for way in ways or ():
-        if all(isinstance(each.condition, Leaf | Always) for each in way) and builder.meet(
-            way, start or Draft("any_tool", "after", {})
-        ):
-            return False
+    builder, blank = Builder(iter(range(_GLANCE)), _cheap_examples), start or Draft("any_tool", "after", {})
+    if any(builder.meet(way, blank) for way in ways or ()):
+        return False
     from rulesctl.analysis.solving import Solver
 
     return Solver(demands, start, entails).is_impossible()
@@ -46,16 +43,24 @@ def examples(demands: Sequence[Demand], start: Draft) -> Iterator[Draft]:
     return _examples(demands, start, iter(range(_EFFORT)))
 
 
+def _cheap_examples(demands: Sequence[Demand], start: Draft, effort: Iterator[int]) -> Iterator[Draft]:
+    builder = Builder(effort, _cheap_examples)
+    return filter(None, (builder.meet(way, start) for way in open_branches(demands) or ()))
+
+
 def _examples(demands: Sequence[Demand], start: Draft, effort: Iterator[int]) -> Iterator[Draft]:
     if (ways := open_branches(demands)) == []:
         return
     # Half of the effort is kept for the solver's ways.
     builder, unmet = Builder(islice(effort, _EFFORT // 2), _examples), ways is None
     for way in ways or ():
-        is_plain = all(isinstance(each.condition, Leaf | Count | Earlier | Total | Always) for each in way)
-        if draft := is_plain and builder.meet(way, start):
+        others = [
+            each.condition for each in way if not isinstance(each.condition, Leaf | Count | Earlier | Total | Always)
+        ]
+        glance = builder._replace(effort=islice(effort, _GLANCE)) if others else builder
+        if draft := all(map(as_bound, others)) and glance.meet(way, start):
             yield draft
-        unmet = unmet or not draft
+        unmet = unmet or bool(others) or not draft
     if unmet:
         from rulesctl.analysis.solutions import Solution
         from rulesctl.analysis.solving import Solver

@@ -143,6 +143,7 @@ import sys
 from tests.analysis.test_proofs import amount, book, direction
 assert direction(book(amount(greaterThan=1)), book(amount(greaterThan=2))) == "loosens"
 assert direction(book(amount(contains=["a"])), book(amount(contains=["a", "b"]))) == "tightens"
+assert direction(book("input.a + input.b > 3"), book("input.a + input.b > 9")) == "loosens"
 assert "z3" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
