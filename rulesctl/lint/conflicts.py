@@ -16,16 +16,24 @@ from rulesctl.language.comparisons import predicate
 from rulesctl.language.expressions import (
     AllOf,
     AnyOf,
+    Call,
     Computed,
     Condition,
+    Constant,
     Count,
     Earlier,
     Has,
     Leaf,
+    Loop,
+    Name,
+    Named,
     Not,
+    Recall,
     Required,
+    Select,
     Total,
     atoms,
+    find,
     operands,
 )
 from rulesctl.language.paths import parse_path
@@ -66,8 +74,21 @@ def _subjects(wanted: Wanted) -> Sequence[Hashable]:
         return (part,)  # a guard: it contradicts nothing but its own opposite
     if isinstance(part, AllOf | AnyOf | Not | Required):
         return [subject for each in operands(part) for subject in _subjects(Wanted(each, False))]
+    if type(part) is Named:
+        return _subjects(Wanted(part.body, wanted.holds))
     own = _subjects(Wanted(part.form, False)) if type(part) is Computed else (part,)
-    return [*own, *((read.root, read.keys) for read in reads(part))]
+    return [*own, *_compared(part)]
+
+
+def _compared(node: Condition) -> list[Hashable]:
+    """What an expression compares. A key is left out: two fields of one entry say nothing about each other."""
+    if type(node) is Constant:
+        return []
+    if type(node) is Loop:
+        return _compared(node.over)
+    if not isinstance(node, Select | Has | Name | Recall) and not (type(node) is Call and node.function == "_[_]"):
+        return [subject for each in operands(node) for subject in _compared(each)]
+    return [node] if find(node, Call) else [(read.root, read.keys) for read in reads(node)]
 
 
 def subject_of(node: Condition) -> Hashable | None:

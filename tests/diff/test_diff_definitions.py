@@ -167,8 +167,8 @@ def test_a_value_reaches_a_rule_through_memories(repo):
 @pytest.mark.parametrize(
     ("keys", "direction", "words"),
     [
-        ({"keep": "first"}, "unknown", "its keep is now first (was: latest)."),
-        ({"tools": ["find"]}, "unknown", "its list of tools is now find (was: get_user)."),
+        ({"keep": "first"}, "both", "its keep is now first (was: latest)."),
+        ({"tools": ["find"]}, "both", "its list of tools is now find (was: get_user)."),
         ({"description": "Who."}, "equivalent", "its description changed."),
     ],
 )
