@@ -142,6 +142,7 @@ class Operations:
         self._formula.wish(PLAIN, negated(all_of(*(each.is_a("text") for each in symbols))))
         as_text = f"({name} {one.symbol.rank} {other.symbol.rank})"
         amounts = " ".join(self._formula.variable("Real", ("amount", each)) for each in symbols)
+        self._formula.require(f"(= {amounts})", f"(= {one.symbol.rank} {other.symbol.rank})")
         are_amounts = self._formula.variable(key=("amounts", frozenset(symbols)))
         return as_value(Truth(as_text).given(any_of(negated(are_amounts), f"(= {as_text} ({name} {amounts}))")))
 
