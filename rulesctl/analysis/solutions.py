@@ -210,7 +210,7 @@ class Solution:
         if memory is None or (recall.keyed and key is None):
             return draft
         name = self._held(draft, key) if key else None
-        if key and not (isinstance(name, str | int | float) and name != ""):
+        if key and not (type(name) in (str, int, float) and name != ""):
             draft = self._assign(draft, key, name := "a1")
         return draft._replace(earlier=(*draft.earlier, self._writing(memory, name, value).call()))
 
