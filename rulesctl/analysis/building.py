@@ -131,6 +131,7 @@ def _field_moves(atom: Any, draft: Draft) -> Iterator[Draft]:
     for value in (*near, *(each for each in listed if type(each) is str), "x", 1, 0, "", [], True, False, ["x"]):
         yield from (draft.put(spot, value) for spot in places)
         yield draft.put_each(dict.fromkeys(places, value))
+        yield from (draft.put_each(dict.fromkeys(places, rest) | {places[0]: value}) for rest in (0, 1) if places[1:])
     for spot in places:  # a path enters a list, where an expression does not
         yield from (
             draft.put(spot[:at], [held])
