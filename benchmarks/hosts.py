@@ -107,7 +107,30 @@ async def pydantic(name, job, flags, stack):
     return Agent(FunctionModel(respond), tools=[Tool(tool, name=name)], capabilities=[Rules(job)] if job else []).run
 
 
-HOSTS = {each.__name__: each for each in (mcp, langchain, openai, pydantic)}
+async def adk(name, job, flags, stack):
+    from google.adk import Agent
+    from google.adk.apps import App
+    from google.adk.models import BaseLlm, LlmResponse
+    from google.adk.runners import InMemoryRunner
+    from google.adk.tools import FunctionTool
+    from google.genai.types import Content, Part
+
+    from rulesctl.hosts.google_adk import RulesPlugin
+
+    class Scripted(BaseLlm):
+        async def generate_content_async(self, llm_request, stream=False):
+            first, *later = llm_request.contents
+            call = Part.from_function_call(name=name, args={"size": first.parts[0].text})
+            yield LlmResponse(content=Content(role="model", parts=[Part(text="done") if later else call]))
+
+    named = FunctionTool(tool)
+    named.name = name
+    agent = Agent(name="bench", model=Scripted(model="scripted"), tools=[named])
+    app = App(name="bench", root_agent=agent, plugins=[RulesPlugin(job)] if job else [])
+    return lambda size: InMemoryRunner(app=app).run_debug(size, quiet=True)
+
+
+HOSTS = {each.__name__: each for each in (mcp, langchain, openai, pydantic, adk)}
 
 
 async def milliseconds(works, rounds):

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import msgspec
+
 from rulesctl.engine.records import LOOP, STAND_IN
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.paths import Key, Wildcard
@@ -27,6 +29,7 @@ _LOOSE_KEY = re.compile(
     r"""(?:[-\d"'\[{(<]|[bu]["']|(?i:true|false|null|none)\b|[\w.]++\([-\d"']))"""
 )
 _FIRST_STRETCH = 2048
+_LONG_TEXT = 8192
 _LONGEST_TOKEN = 12  # an error this near the end of a stretch may come from the cut
 
 
@@ -55,7 +58,7 @@ class Part(NamedTuple):
 class Held:
     """What one text holds."""
 
-    __slots__ = ("_decoder", "_inner", "_loose", "broken", "disputed", "parts", "text", "value", "whole")
+    __slots__ = ("_decoder", "_inner", "_loose", "broken", "disputed", "is_exact", "parts", "text", "value", "whole")
 
     def __init__(self, text: str, decoder: json.JSONDecoder) -> None:
         self.text, self._decoder = text, decoder
@@ -65,13 +68,38 @@ class Held:
         self.disputed = False  # broken here, though another reader may parse it: a repeated key, or too deep
         self._inner: dict[int, Held] = {}  # by the start of each part that is a string
         self._loose: set[str] | None = None
+        self.is_exact = decoder is EXACTLY  # no number in it has been rounded
         try:
-            self._find_parts()
+            if len(text) < _LONG_TEXT or not self._take_whole():
+                self._find_parts()
         except (ValueError, ArithmeticError, RecursionError):
             self.broken = self.disputed = True
         values = [self._inner[at].value if at in self._inner else value for at, _, value in self.parts]
         self.whole = self.whole and (self.broken or bool(values))
         self.value: Any = UNREADABLE if self.broken else values[0] if len(values) == 1 else values or text
+
+    def _take_whole(self) -> bool:
+        """Reads a text that is one object or array in native code, in half the time. False if it is anything else.
+
+        That parser keeps the last of a repeated key, and what it drops takes at least one colon with it.
+        """
+        text, fractions = self.text, list[str]()
+
+        def fraction(spelt: str) -> Any:
+            fractions[:] = [spelt]
+            return self._decoder.parse_float(spelt)
+
+        if text[0] not in "[{" or "\\u003a" in text or "\\u003A" in text:
+            return False
+        try:
+            value = msgspec.json.Decoder(float_hook=fraction).decode(text)
+            if msgspec.json.encode(value).count(b":") != text.count(":"):
+                return False
+        except (ValueError, RecursionError):
+            return False
+        self.parts.append(Part(0, len(text.rstrip()), value))
+        self.is_exact |= not fractions
+        return True
 
     def _find_parts(self) -> None:
         text, at = self.text, 0

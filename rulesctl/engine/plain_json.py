@@ -9,7 +9,7 @@ from rulesctl import limits
 
 _PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 _pack_into = msgspec.msgpack.Encoder().encode_into
-_ROOMS = [limits.PAYLOAD_BYTES >> shift for shift in (13, 9, 6, 3, 0)]  # from 4 kB, in which most payloads fit
+_ROOMS = [limits.PAYLOAD_BYTES >> shift for shift in (13, 9, 4, 2, 0)]  # from 4 kB, in which most payloads fit
 
 
 def as_plain_json(payload: Any) -> bytes | None:

@@ -46,16 +46,18 @@ class EncodedFiles:
         self.texts: list[str] = []  # a file within a file comes before it
         self._numbers: dict[str, int] = {}
 
-    def take_out(self, data: Any) -> Any:
+    def take_out(self, data: Any, as_json: bytes | None = None) -> Any:
         """The data with a stand-in for each file: the very object if it has none."""
         try:
-            return self._without_files(data) if _may_hold_files(data) else data
+            return self._without_files(data) if _may_hold_files(data, as_json) else data
         except RecursionError:
             raise PayloadError(TOO_DEEP) from None
 
     def _without_files(self, data: Any) -> Any:
         if isinstance(data, str):
             return self._in_text(data)
+        if isinstance(data, tuple):
+            return data if (new := self._without_files(items := list(data))) is items else new
         if not isinstance(data, dict | list):
             return data
         changed = data
@@ -120,10 +122,10 @@ def _is_file(holder: Any, key: Any) -> bool:
     )
 
 
-def _may_hold_files(data: Any) -> bool:
+def _may_hold_files(data: Any, as_json: bytes | None) -> bool:
     if isinstance(data, str):
         text = data if len(data) <= limits.PAYLOAD_BYTES else ""  # the job refuses the rest
-    elif plain := as_plain_json(data):
+    elif plain := as_json or as_plain_json(data):
         text = plain.decode()
     else:
         return measure(data) > 0  # which refuses what is too large to walk

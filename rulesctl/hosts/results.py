@@ -8,7 +8,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Set
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulesctl import limits
 from rulesctl.engine.json_text import is_prose, parsed
@@ -26,6 +26,12 @@ Walk = Callable[[Any, Visit], Any]
 PROSE = "(text)"
 
 
+class _PythonValue(NamedTuple):
+    """A piece that the Reading is to convert. It does so once, though it walks the result twice."""
+
+    value: Any
+
+
 class Reading:
     """`output` is the one piece of data, or a list of several: a path enters a list, so it reaches each of them.
 
@@ -37,6 +43,8 @@ class Reading:
         self._result, self._walk = result, walk
         self._pieces: list[Any] = []
         self._size = 0
+        self._texts: dict[int, bytes] = {}  # by position, the JSON of the Python values that are plain
+        self._converted: set[int] = set()  # and the positions of the others, which may have hidden fields
         walk(result, self._collect)
         self._files = self._take_out_files()
         self._carrier: int | None = None  # where in `output` the record with the prose is
@@ -44,17 +52,27 @@ class Reading:
         self.output = self._pieces[0] if len(self._pieces) == 1 else self._joined()
 
     def _collect(self, piece: Any) -> Any:
+        given = piece
+        if type(piece) is _PythonValue:
+            piece = self._as_checked(piece.value)
         if self._pieces:  # one piece goes to the rules as it is, but several are parsed and joined first
             self._size = (self._size or measure(self._pieces[0])) + measure(piece)
             if self._size > limits.PAYLOAD_BYTES:
                 raise PayloadError(TOO_LARGE)
         self._pieces.append(piece)
-        return piece
+        return given.value if type(given) is _PythonValue else piece
+
+    def _as_checked(self, value: Any) -> Any:
+        if type(value) in (dict, list) and (text := as_plain_json(value)):
+            self._texts[len(self._pieces)] = text
+            return value
+        self._converted.add(len(self._pieces))
+        return as_checked(value)
 
     def _take_out_files(self) -> list[int]:
         """Makes each encoded file a piece, unless it is one already. Gives their positions among the pieces."""
         files = EncodedFiles()
-        self._pieces = list(map(files.take_out, self._pieces))
+        self._pieces = [files.take_out(piece, self._texts.get(at)) for at, piece in enumerate(self._pieces)]
         if not files.texts:
             return []
         places = {piece: at for at, piece in enumerate(self._pieces) if type(piece) is str}
@@ -104,7 +122,9 @@ class Reading:
             pieces = list(map(_emptied, self._pieces))
         if self._files:
             pieces = with_files(pieces, [as_text(pieces[at]) for at in self._files])
-        following = iter(pieces)
+        following = (
+            visible(each) if at in self._converted and type(each) is not str else each for at, each in enumerate(pieces)
+        )
         return self._walk(self._result, lambda piece: next(following))
 
 
@@ -161,8 +181,7 @@ def as_checked(value: Any) -> Any:
 
 def walk_data(value: Any, visit: Visit) -> Any:
     """The walk of a Python tool's own data, which hands on no hidden field."""
-    visited = visit(as_checked(value))
-    return visited if type(visited) is str else visible(visited)
+    return visit(_PythonValue(value))
 
 
 def _dumped(value: Any) -> Any:

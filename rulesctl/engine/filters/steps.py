@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl.engine.filters.edits import Unfilterable, apply_edits
+from rulesctl.engine.filters.edits import Unfilterable, apply_edits, edited
 from rulesctl.engine.memory.facts import Forgotten
-from rulesctl.engine.payloads import admit, visible
+from rulesctl.engine.payloads import admit, convert, visible
 from rulesctl.engine.plan import Plan
 from rulesctl.engine.records import with_originals
 from rulesctl.engine.selection import select
@@ -55,7 +55,8 @@ def filter_step(step: Step, filters: Sequence[Rule]) -> None:
         if not edits:
             continue
         payload = getattr(step, side) if side == checked else admit(step.filtered_context)
-        filtered = _attempt(payload, [edit for rule, own in edits if rule.status != "shadow" for edit in own], used)
+        applied = [edit for rule, own in edits if rule.status != "shadow" for edit in own]
+        filtered = _filter_output(step, applied, used) if side == "output" else _attempt(payload, applied, used)
         if filtered is ABSENT:
             active = {rule.id: own for rule, own in edits if rule.status != "shadow"}
             alone = [name for name, own in active.items() if _attempt(payload, own, used) is ABSENT]
@@ -91,6 +92,22 @@ def _as_applied(result: RuleResult, stuck_on: str | None, idle: bool) -> RuleRes
         detail = f"the {stuck_on} holds broken JSON text, which the filter can't look into"
         return replace(result, verdict="withheld", detail=detail)
     return replace(result, verdict="pass", detail="it found nothing to remove or mask") if idle else result
+
+
+def _filter_output(step: Step, edits: list[Edit], used: set[Edit]) -> Any:
+    """An output can be large, so a text is not parsed again, nor what a removal leaves copied. Each saves a third."""
+    output = step.output
+    try:
+        filtered = (
+            edited(output, edits, used, step.json_in(output) if type(output) is str else None) if edits else output
+        )
+    except Unfilterable:
+        return ABSENT
+    return (
+        convert(filtered)
+        if filtered is not output and any(edit.pattern for edit in edits if edit in used)
+        else filtered
+    )
 
 
 def _attempt(payload: Any, edits: list[Edit], used: set[Edit]) -> Any:
