@@ -41,7 +41,7 @@ def broken() -> str:
     raise OSError(f"no route with {KEY}")
 
 
-every_framework = pytest.mark.parametrize("kind", [drivers.LangChain, drivers.OpenAI, drivers.Pydantic])
+every_framework = pytest.mark.parametrize("kind", [drivers.LangChain, drivers.OpenAI, drivers.Pydantic, drivers.Google])
 
 
 @every_framework
@@ -96,7 +96,7 @@ def test_pydantic_ai_shows_arguments_under_their_aliases(make):
     assert "Negative" in host.seen[0] and host.seen[1] == "1 ''"
 
 
-@pytest.mark.parametrize("kind", [drivers.LangChain, drivers.Pydantic])
+@pytest.mark.parametrize("kind", [drivers.LangChain, drivers.Pydantic, drivers.Google])
 def test_an_unhandled_error_is_masked_too(make, kind):
     with pytest.raises(OSError, match=r"no route with \[key\]") as raised:
         make(kind, broken).run([("broken", {})])
@@ -126,7 +126,12 @@ def test_what_an_error_carries_is_checked_wherever_it_goes(make, kind, place):
 
 @pytest.mark.parametrize(
     ("kind", "page"),
-    [(drivers.LangChain, "langchain"), (drivers.OpenAI, "openai-agents"), (drivers.Pydantic, "pydantic-ai")],
+    [
+        (drivers.LangChain, "langchain"),
+        (drivers.OpenAI, "openai-agents"),
+        (drivers.Pydantic, "pydantic-ai"),
+        (drivers.Google, "google-adk"),
+    ],
 )
 def test_the_docs_example(make, kind, page, release, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
