@@ -10,6 +10,8 @@ from collections.abc import Callable, Set
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
+
 from rulesctl import limits
 from rulesctl.engine.json_text import is_prose, parsed
 from rulesctl.engine.payloads import TOO_LARGE, convert, measure, visible
@@ -160,6 +162,10 @@ def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON. Raises PayloadError past the limits."""
     if isinstance(value, str):
         return value
+    plain = as_plain_json(value) if type(value) in (dict, list) else None
+    # Native code writes the same in half the time, unless a null stands for a number that JSON lacks.
+    if plain and (b"null" not in plain or msgspec.json.decode(plain) == value):
+        return msgspec.json.format(plain, indent=0).decode()
     measure(value)
     return json.dumps(value, ensure_ascii=False)
 
