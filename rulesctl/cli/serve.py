@@ -2,7 +2,9 @@
 
 import gc
 import logging
+import os
 import re
+import threading
 from contextlib import suppress
 from importlib.util import find_spec
 from urllib.parse import urlsplit
@@ -12,6 +14,7 @@ import click
 from rulesctl.cli import options
 from rulesctl.cli.output import say, say_json, say_table
 from rulesctl.model.errors import missing_extra
+from rulesctl.model.network import is_loopback
 from rulesctl.model.wording import count_of
 from rulesctl.runtime.store import open_store
 from rulesctl.runtime.store import tokens as issuing
@@ -30,8 +33,23 @@ def _web_address(context: click.Context, parameter: click.Parameter, text: str |
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and re.fullmatch(r"[!-~]+", text):
             if parameter.name == "public_url" and (parts.path.strip("/") or parts.query):
                 raise click.BadParameter("the console needs a host of its own: give the URL without a path.")
+            if parameter.name == "oidc_issuer":
+                if parts.scheme == "http" and not is_loopback(parts.hostname):
+                    raise click.BadParameter("give an https:// URL, since the client secret is sent there.")
+                if parts.query or parts.fragment or parts.username or "/.well-known/" in parts.path:
+                    raise click.BadParameter("give the issuer alone, with no query, user or /.well-known/ part.")
             return text
     raise click.BadParameter("give a URL that starts with https:// or http://.")
+
+
+def _client_secret(issuer: str | None, client_id: str | None) -> str:
+    """It is no option, since anyone on the machine can read a command line."""
+    secret = os.environ.get("RULESCTL_OIDC_CLIENT_SECRET", "").strip()
+    if bool(issuer) != bool(client_id):
+        raise click.UsageError("Single sign-on needs both --oidc-issuer URL and --oidc-client-id ID.")
+    if issuer and not secret:
+        raise click.UsageError("Single sign-on needs the client's secret. Set RULESCTL_OIDC_CLIENT_SECRET.")
+    return secret
 
 
 class _Log(logging.Handler):
@@ -44,8 +62,10 @@ class _Log(logging.Handler):
 @options.store_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks a free one.")
-@click.option("--public-url", callback=_web_address, metavar="URL", help="Where people reach it, for links.")
+@click.option("--public-url", callback=_web_address, metavar="URL", help="Where people reach it.")
 @click.option("--tls", type=click.Path(exists=True, dir_okay=False), nargs=2, metavar="CERT KEY", help="Serve HTTPS.")
+@click.option("--oidc-issuer", callback=_web_address, metavar="URL", help="An OpenID Connect provider to sign in with.")
+@click.option("--oidc-client-id", metavar="ID", help="This server's id there. Set RULESCTL_OIDC_CLIENT_SECRET too.")
 @click.option(
     "--notify",
     envvar="RULESCTL_NOTIFY_URL",
@@ -70,18 +90,24 @@ def serve(
     port: int,
     public_url: str | None,
     tls: tuple[str, str] | None,
+    oidc_issuer: str | None,
+    oidc_client_id: str | None,
     notify: str | None,
     poll: float,
 ) -> None:
-    """Serve the console and the JSON API. Everyone needs a role in access.yaml, and a token."""
+    """Serve the console and the JSON API. Everyone needs a role in access.yaml, and a token or single sign-on."""
     if source is None or trust is None:
         raise click.UsageError("Give both --bundle SOURCE and --trust FILE: a bundle is never used unverified.")
     if notify and not public_url and host in ("0.0.0.0", "::"):
         raise click.UsageError("--notify posts links, so with this --host it needs --public-url.")
-    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart", "prometheus_client"))):
+    client_secret = _client_secret(oidc_issuer, oidc_client_id)
+    if oidc_issuer and not public_url and host in ("0.0.0.0", "::"):
+        raise click.UsageError("The provider sends people back here, so with this --host it needs --public-url.")
+    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart", "prometheus_client", "authlib"))):
         raise missing_extra("server", "`rulesctl serve`")
     from rulesctl.server.channel import log, served_channel
     from rulesctl.server.notify import Notifier
+    from rulesctl.server.oidc import Provider
     from rulesctl.server.running import Server
     from rulesctl.server.site import Site
 
@@ -91,6 +117,9 @@ def serve(
     site = Site(opened, served_channel(opened, source, trust, channel), public_url)
     server = Server(site, host, port, tls)
     server.every(poll, site.channel.refresh)
+    if oidc_issuer and oidc_client_id:
+        site.provider = Provider(oidc_issuer, oidc_client_id, client_secret, public_url or server.url)
+        threading.Thread(target=site.provider.check, daemon=True).start()  # jobs don't wait for the provider
     if notify:
         server.every(0.5, Notifier(opened, notify, public_url or server.url).post_due)
     if site.channel.bundle.rulebook.access is None:
@@ -151,7 +180,7 @@ def list_(store: str | None, format_: str) -> None:
 @options.store_option
 @options.format_option()
 def revoke(name: str, store: str | None, format_: str) -> None:
-    """Revoke one token, or all of one person's. Their console sessions end with them."""
+    """Revoke one token, or all of one person's. Their console sessions end, single sign-ons too."""
     revoked = issuing.revoke_tokens(open_store(store), name)
     if format_ == "json":
         say_json({"tokens": [token.as_record() for token in revoked]})

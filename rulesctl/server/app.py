@@ -14,7 +14,8 @@ from rulesctl.model.errors import Error
 from rulesctl.server import metrics
 from rulesctl.server.api import jobs, operations, people
 from rulesctl.server.authentication import Authentication
-from rulesctl.server.console import activity, audit, controller, entrance, halts, inbox, rules
+from rulesctl.server.console import activity, audit, controller, halts, inbox, rules, sign_in
+from rulesctl.server.console.cookies import StaleForm
 from rulesctl.server.failures import answer_failure
 from rulesctl.server.site import Site
 from rulesctl.server.wire import Json
@@ -27,7 +28,8 @@ def create_app(site: Site) -> FastAPI:
     app.add_middleware(Authentication, site=site)
     for kind in (Error, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_failure)
-    for module in (jobs, people, operations, metrics, entrance, inbox, halts, rules, activity, audit, controller):
+    app.add_exception_handler(StaleForm, sign_in.answer_stale_form)
+    for module in (jobs, people, operations, metrics, sign_in, inbox, halts, rules, activity, audit, controller):
         app.include_router(module.routes)
     app.mount("/static", StaticFiles(packages=[("rulesctl.server.console", "static")]))
 

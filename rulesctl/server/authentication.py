@@ -1,15 +1,13 @@
 """What every request passes before it reaches a route. Whatever is not named here needs a token or a session."""
 
-from urllib.parse import quote, urlencode
-
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rulesctl import limits
 from rulesctl.model.errors import Error, NotPermitted
-from rulesctl.server.console.cookies import COOKIE
+from rulesctl.server.console.sign_in import PUBLIC_PATHS, send_to_sign_in, signed_in
 from rulesctl.server.failures import answer_failure, is_api
 from rulesctl.server.site import Site
 
@@ -39,7 +37,7 @@ class Authentication:
         # Routes match the path as it was sent, so that a name with a slash in it stays one segment.
         scope["path"] = path = scope["raw_path"].decode("latin-1")
         static, request = path.startswith("/static/"), Request(scope)
-        public = static or path in ("/healthz", "/sign-in")
+        public = static or path in ("/healthz", *PUBLIC_PATHS)
         added = [*_HEADERS, (b"cache-control", b"no-cache" if static else b"no-store")]
 
         async def send_with_headers(message: Message) -> None:
@@ -62,12 +60,9 @@ class Authentication:
             if caller is None:
                 raise HTTPException(401, _NO_TOKEN, {"WWW-Authenticate": "Bearer"})
         else:
-            cookie = request.cookies.get(COOKIE)
-            caller = await self._site.identify(cookie, session=True) if cookie else None
+            caller = await signed_in(request)
             if caller is None:
-                back = request.scope["path"] + "?" + quote(request.scope["query_string"], safe="&=%+")
-                query = f"?{urlencode({'next': back.rstrip('?')})}" if request.method == "GET" and back != "/?" else ""
-                return RedirectResponse(f"/sign-in{query}", 303)
+                return send_to_sign_in(request)
         request.state.caller = caller
         if not caller.roles and request.scope["path"] != "/sign-out":
             raise NotPermitted(f"{caller.email} has no role.\nGive them one in access.yaml, and publish.")

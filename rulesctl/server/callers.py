@@ -13,6 +13,7 @@ from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.releases import access_history
 from rulesctl.runtime.store.tokens import Purpose, Token, find_token, settle_purpose
 
+CONSOLE_TASKS: tuple[Task, ...] = ("read", "controller")  # signing in takes a role for one of these
 _DOING = {
     "run": "run jobs",
     "read": "read rules and the trail",
@@ -68,10 +69,19 @@ def identify(store: Store, channel: Predicate, secret: str, *, session: bool = F
         if (token := find_token(connection, secret, session=session)) is None:
             return None
         releases = access_history(connection, channel.workspace, channel.channel, newest_only=bool(token.purpose))
-    caller = Caller(token, (releases[0][0] if releases else None) or Access())
+    caller = Caller(token, _newest(releases))
     if token.purpose is None and caller.roles:
         return caller._replace(token=settle_purpose(store, token, _first_purpose(token, releases)))
     return caller
+
+
+def current_access(store: Store, channel: Predicate) -> Access:
+    with store.read() as connection:
+        return _newest(access_history(connection, channel.workspace, channel.channel, newest_only=True))
+
+
+def _newest(releases: list[tuple[Access | None, int]]) -> Access:
+    return (releases[0][0] if releases else None) or Access()
 
 
 def _first_purpose(token: Token, releases: list[tuple[Access | None, int]]) -> Purpose:

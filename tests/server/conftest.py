@@ -3,7 +3,7 @@ import os
 import pytest
 
 from rulesctl.runtime.store import open_store
-from tests.server.support import serving, write_workspace
+from tests.server.support import chromium, serving, write_workspace
 from tests.support import Repo
 
 
@@ -38,3 +38,13 @@ def shared_server(request, published, tmp_path_factory):
         with serving(published, location) as server:
             yield server
     open_store(location).close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """A real Chromium. Playwright holds the thread's event loop while it runs, so it can't outlast a module."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=20_000)
+    with chromium() as launched:
+        yield launched

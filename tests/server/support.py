@@ -8,9 +8,13 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx2
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from rulesctl.client import Client
 from rulesctl.runtime.store import open_store
@@ -105,6 +109,20 @@ def serve_command(repo, *arguments):
             yield process, process.stdout.readline().split()[-1]
         finally:
             process.terminate()
+
+
+def certificate_for_localhost(folder):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name, now = x509.Name.from_rfc4514_string("CN=localhost"), datetime.now(UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    names = x509.SubjectAlternativeName([x509.DNSName("localhost")])
+    signed = builder.add_extension(names, False).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    (folder / "tls.crt").write_bytes(signed.public_bytes(pem))
+    (folder / "tls.key").write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    return folder / "tls.crt", folder / "tls.key"
 
 
 class Served:

@@ -6,17 +6,13 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import rulesctl
 from rulesctl.client import Client
-from tests.server.support import BIG, Webhook, eventually, serve_command
+from tests.server.support import BIG, Webhook, certificate_for_localhost, eventually, serve_command
 from tests.support import ROOT, cli, doc_blocks, program
 
 
@@ -44,18 +40,6 @@ def test_the_manuals_examples(repo):
         repo.write("missions/new/scope.yaml", {"kind": "Scope"})
         repo.publish()
         eventually(lambda: len(cli("audit", "list", "--kind", "release").output.splitlines()) == 2)
-
-
-def certificate_for_localhost(folder):
-    key, name, now = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=localhost"), datetime.now(UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    signed = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False).sign(key, None)
-    pem = serialization.Encoding.PEM
-    (folder / "tls.crt").write_bytes(signed.public_bytes(pem))
-    (folder / "tls.key").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return folder / "tls.crt", folder / "tls.key"
 
 
 def test_https_and_a_stop_that_answers_those_who_wait(published, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 from fastapi.routing import APIRoute
 
 from rulesctl.server.api import jobs, operations, people
-from rulesctl.server.console import activity, audit, controller, entrance, halts, inbox, rules
+from rulesctl.server.console import activity, audit, controller, halts, inbox, rules, sign_in
 from tests.server.support import MEMBERS, SMALL
 
 RUNNERS = {"agent", "any-agent", "both"}  # of the mission `shop`, to which the table's job belongs
@@ -85,13 +85,13 @@ def filled(table, job, pause):
 def test_the_tables_leave_out_no_route():
     declared = {
         f"{method} {route.path_format}"
-        for module in (jobs, operations, people, activity, audit, controller, entrance, halts, inbox, rules)
+        for module in (jobs, operations, people, activity, audit, controller, sign_in, halts, inbox, rules)
         for route in module.routes.routes
         if isinstance(route, APIRoute)
         for method in route.methods
     }
     listed = {route.partition("?")[0] for route in [*(row[0] for row in API + CONSOLE), *ONCE_ONLY]}
-    assert declared - listed == {"GET /sign-in", "POST /sign-in", "POST /sign-out"}
+    assert declared - listed == {"POST /sign-in", "POST /sign-out", *(f"GET {path}" for path in sign_in.PUBLIC_PATHS)}
 
 
 def test_what_can_be_done_once_is_refused_to_the_others(shared_server):

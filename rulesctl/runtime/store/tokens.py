@@ -15,6 +15,7 @@ Purpose = Literal["jobs", "person"]
 
 SESSION_SECONDS = 12 * 60 * 60
 _PREFIX = "rulesctl_"  # so that secret scanners can know one
+_VOUCHED = "sso-"  # starts the id of a token that stands for a single sign-on
 _COLUMNS = "id, email, purpose, created, expires, revoked"
 
 
@@ -52,6 +53,15 @@ def create_token(store: Store, email: str, seconds: float, purpose: Purpose | No
     with store.write(create=True) as connection:
         connection.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?)", (*token, hash_of(secret)))
     return token, secret
+
+
+def vouch_for(store: Store, email: str) -> Token:
+    """A person's token for one single sign-on, so that it is listed and revoked like any. Nobody has its secret."""
+    token = Token(_VOUCHED + secrets.token_hex(6), email, "person", now(), from_now(SESSION_SECONDS), None)
+    with store.write() as connection:
+        connection.execute("DELETE FROM tokens WHERE id LIKE ? AND expires <= ?", (f"{_VOUCHED}%", now()))
+        connection.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?)", (*token, hash_of(secrets.token_hex(32))))
+    return token
 
 
 def _select(connection: Connection, where: str, *values: str) -> list[Token]:
@@ -102,4 +112,8 @@ def open_session(store: Store, token: Token) -> str:
 
 def close_session(store: Store, secret: str) -> None:
     with store.write() as connection:
+        connection.execute(
+            "DELETE FROM tokens WHERE id LIKE ? AND id = (SELECT token FROM sessions WHERE hash = ?)",
+            (f"{_VOUCHED}%", hash_of(secret)),
+        )
         connection.execute("DELETE FROM sessions WHERE hash = ?", (hash_of(secret),))

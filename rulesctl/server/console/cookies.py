@@ -1,6 +1,7 @@
-"""The session cookie, and the proof that a form came from one of our own pages."""
+"""The console's cookies, and the proof that a form came from one of our own pages."""
 
 import hmac
+from urllib.parse import urlsplit
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -10,21 +11,49 @@ from rulesctl.runtime.store.tokens import SESSION_SECONDS, hash_of
 from rulesctl.server.site import site_of
 
 COOKIE = "rulesctl_session"  # before sign-in it holds a random value, which only ties the form to this browser
+_REFUSED = "This form has expired, or came from another site, so it was not recorded.\nLoad the page again."
 
 
-def set_cookie(request: Request, response: Response, secret: str) -> None:
-    """Lax, so that a link from a chat message arrives signed in. No GET changes anything."""
+class StaleForm(NotPermitted):
+    """One of our own forms, from before this browser last signed in or out."""
+
+
+def set_cookie(
+    request: Request,
+    response: Response,
+    value: str,
+    name: str = COOKIE,
+    seconds: int = SESSION_SECONDS,
+    path: str = "/",
+) -> None:
+    """Lax, so that a link from a chat message arrives signed in. No GET decides anything."""
     secure = request.url.scheme == "https" or (site_of(request).public_url or "").startswith("https:")
-    response.set_cookie(COOKIE, secret, max_age=SESSION_SECONDS, httponly=True, samesite="lax", secure=secure)
+    response.set_cookie(name, value, max_age=seconds, path=path, httponly=True, samesite="lax", secure=secure)
 
 
 def proof_for(cookie: str) -> str:
     return hash_of(f"form {cookie}")
 
 
+def from_own_page(request: Request) -> bool | None:
+    """The browser's word on who sent a form, or None if it gives none. Over plain HTTP it sends only `Origin`."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site in ("same-origin", "none")
+    if origin := request.headers.get("origin"):
+        own = (request.headers.get("host"), urlsplit(site_of(request).public_url or "").netloc or None)
+        return origin.partition("://")[2] in own
+    return None
+
+
+def refuse_other_sites(request: Request) -> None:
+    if from_own_page(request) is False:
+        raise NotPermitted(_REFUSED)
+
+
 def require_own_form(request: Request, proof: str) -> None:
     """A neighbouring host or port can plant a cookie, so the browser's own word on the sender counts too."""
+    refuse_other_sites(request)
     cookie = request.cookies.get(COOKIE)
-    ours = request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
-    if not (cookie and ours and hmac.compare_digest(proof.encode(errors="replace"), proof_for(cookie).encode())):
-        raise NotPermitted("This form has expired, or came from another site.\nLoad the page again, and send it anew.")
+    if not (cookie and hmac.compare_digest(proof.encode(errors="replace"), proof_for(cookie).encode())):
+        stale = proof and (from_own_page(request) or request.scope["path"] == "/sign-in")
+        raise (StaleForm if stale else NotPermitted)(_REFUSED)
