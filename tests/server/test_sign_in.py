@@ -108,4 +108,6 @@ def test_the_way_back_is_the_page_that_held_the_form(served):
         sent = console.post("/checkpoints/1", headers={"Referer": served.url + page, "Origin": served.url})
         form = console.get(sent.headers["location"])
         assert "NOT recorded" in words_of(form) and form.url.params["next"] == back
+    for path, back in (("/checkpoints/1", "/checkpoints/1"), ("/audit/verify", "/")):  # with no referrer
+        assert console.get(console.post(path).headers["location"]).url.params["next"] == back
     assert console.post("/sign-out").headers["location"] == "/sign-in"

@@ -7,6 +7,7 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import Form, Request, Response
 from starlette.responses import RedirectResponse
+from starlette.routing import Match
 
 from rulesctl.model.errors import NotFound, NotPermitted
 from rulesctl.runtime.store.tokens import close_session, open_session, vouch_for
@@ -34,14 +35,16 @@ async def signed_in(request: Request) -> Caller | None:
 def send_to_sign_in(request: Request) -> Response:
     """The answer to a request without a session. A form's sender is told that it was not recorded."""
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    here = f"{path}?{query}" if query else path
     if request.method == "GET":
-        back = f"{path}?{query}" if query else path
-        return RedirectResponse(link("/sign-in", next=None if back == "/" else back), 303)
+        return RedirectResponse(link("/sign-in", next=None if here == "/" else here), 303)
     refuse_other_sites(request)
     if path == "/sign-out":
         return RedirectResponse("/sign-in", 303)
-    back = re.sub(r"^https?://[^/]*", "", request.headers.get("referer", ""))
-    return RedirectResponse(link("/sign-in", next=_own_page(back), unsent="1"), 303)
+    # Where a proxy's policy hides the referrer, the form's own address is the best guess, if it is a page too.
+    is_page = any(route.matches({**request.scope, "method": "GET"})[0] is Match.FULL for route in request.app.routes)
+    sender = re.sub(r"^https?://[^/]*", "", request.headers.get("referer", here if is_page else "/"))
+    return RedirectResponse(link("/sign-in", next=_own_page(sender), unsent="1"), 303)
 
 
 async def answer_stale_form(request: Request, error: Exception) -> Response:
