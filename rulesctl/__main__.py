@@ -1,5 +1,6 @@
 """The `rulesctl` program. A hook is started at each step of an agent, so it skips the rest of the command line."""
 
+import gc
 import os
 import sys
 
@@ -12,7 +13,10 @@ def main() -> None:
             os._exit(hook())  # work that has stalled must not hold up the answer
     from rulesctl import cli
 
-    cli.main(prog_name="rulesctl")
+    try:
+        cli.main(prog_name="rulesctl")
+    finally:
+        gc.freeze()  # Python's last collection would spend half a second freeing 10,000 rules, just before it exits
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """rulesctl publish, sign, promote, rollback, renew and verify"""
 
+import gc
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -83,6 +84,7 @@ def publish(publisher: Publisher, key_files: list[Path], channel: str, lifetime:
     `rulesctl sign`.
     """
     keys = signing_keys(key_files)
+    gc.set_threshold(5_000_000)  # what is built here stays in use, so collections would only cost time
     with working("Building and publishing"):
         return publishing.publish(publisher, keys, channel, lifetime, force=force)
 

@@ -6,6 +6,16 @@ from typing import Any
 
 import msgspec
 
+_SCALARS = frozenset((str, int, float, bool))
+_encode = json.JSONEncoder(
+    sort_keys=True,
+    separators=(",", ":"),
+    ensure_ascii=False,
+    allow_nan=False,
+    check_circular=False,
+    default=msgspec.to_builtins,
+).encode
+
 
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
     """Defaults are left out of the JSON, so writing one out changes no digest. Unknown keys are refused.
@@ -16,8 +26,7 @@ class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 def canonical(value: object) -> bytes:
     """Sorted keys, compact UTF-8 and exact integers: the same bytes on any machine."""
-    plain = msgspec.to_builtins(_without_defaults(value))
-    return json.dumps(plain, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode()
+    return _encode(_without_defaults(value)).encode()
 
 
 def _without_defaults(value: Any) -> Any:
@@ -25,12 +34,12 @@ def _without_defaults(value: Any) -> Any:
     if isinstance(value, Frozen):
         tag, fields = _layout(type(value))
         return tag | {
-            key: found if type(found) is str else _without_defaults(found)
+            key: found if type(found) in _SCALARS else _without_defaults(found)
             for (key, default), found in zip(fields, msgspec.structs.astuple(value), strict=True)
             if found != default
         }
     if isinstance(value, tuple | list):
-        return [_without_defaults(each) for each in value]
+        return [each if type(each) in _SCALARS else _without_defaults(each) for each in value]
     return {key: _without_defaults(each) for key, each in value.items()} if isinstance(value, dict) else value
 
 

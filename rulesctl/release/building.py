@@ -1,5 +1,6 @@
 """One commit, as the bytes of a bundle."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,7 +10,8 @@ from rulesctl.bundle.contents import digest_of, encode_bundle
 from rulesctl.lint import require_clean
 from rulesctl.model.errors import Refused
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.source.history import read_history
+from rulesctl.source.commits import Graph
+from rulesctl.source.history import history_of
 from rulesctl.source.repository import Repository, answer
 from rulesctl.source.workspace import Workspace, read_commit
 
@@ -26,8 +28,13 @@ class Built(NamedTuple):
 def build(repository: Repository, commit: str) -> Built:
     """Reads only what git holds, never the working tree, so every clone builds the same bytes."""
     repository.require_full_history()
-    workspace = require_clean(read_commit(repository, commit))
-    revisions = {entry.id: entry.revision for entry in read_history(repository, commit) if entry.id in workspace.by_id}
+    workspace = read_commit(repository, commit)
+    # Git lists the history while lint runs. The thread ends before more files are read, since that forks.
+    with ThreadPoolExecutor(1) as background:
+        graph = background.submit(Graph, repository, commit)
+        require_clean(workspace)
+    history = history_of(repository, graph.result())
+    revisions = {entry.id: entry.revision for entry in history if entry.id in workspace.by_id}
     rulebook = replace(workspace.rulebook, revisions=revisions)
     data = encode_bundle(rulebook)
     if len(data) > limits.BUNDLE_BYTES:

@@ -29,7 +29,10 @@ class Entry(NamedTuple):
 def read_history(repository: Repository, head: str) -> list[Entry]:
     """Every revision up to that commit, oldest first."""
     repository.require_full_history()
-    graph = Graph(repository, head)
+    return history_of(repository, Graph(repository, head))
+
+
+def history_of(repository: Repository, graph: Graph) -> list[Entry]:
     versions = [(change.path, change.new) for commit in graph.mainline for change in commit.changes if change.new]
     versions += [
         (change.path, blob)

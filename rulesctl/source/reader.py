@@ -172,7 +172,11 @@ class Reading:
                 fix = "Quote text that starts with `{`, `[` or `*`."
                 raise _refusal("syntax", "A key must be plain text.", fix, _position(key_event.start_mark))
             key, event = key_event.value, next_event()
-            value = self._value(event, depth)
+            # Most values are bare scalars. Reading them here saves a call for each, in the hottest loop of lint.
+            if type(event) is ScalarEvent and event.tag is None and event.anchor is None:
+                value = event.value if event.style else _plain(event)
+            else:
+                value = self._value(event, depth)
             if key in mapping:
                 first = places[id(mapping), key].key[0] if places else 0
                 again = _position(key_event.start_mark)
