@@ -58,6 +58,10 @@ class Provider:
         self.issuer, self.console_url = issuer, console_url.rstrip("/")
         self._client_id, self._client_secret = client_id, client_secret
         self._redirect_uri = self.console_url + CALLBACK
+        try:
+            self._tls = httpx2.create_ssl_context()  # once: Authlib makes a client for each request
+        except OSError:
+            raise Error("The certificates to trust can't be read.\nCheck SSL_CERT_FILE and SSL_CERT_DIR.") from None
 
     def check(self) -> None:
         """Logs what is wrong with the provider, before anybody tries it."""
@@ -100,6 +104,7 @@ class Provider:
                 "scope": "openid email",
                 "code_challenge_method": "S256",
                 "timeout": None,
+                "verify": self._tls,
                 "trust_env": self.issuer.startswith("https:"),  # a proxy for plain HTTP would be shown the secret
             },
         )

@@ -153,6 +153,9 @@ def test_a_provider_that_is_down_or_silent(served, provider, monkeypatch, caplog
             served.site.provider = Provider(f"http://127.0.0.1:{port}", "id", "secret", served.url)
             assert_refused(*sign_on(served, provider), 502, "can't be reached")
     assert served.console("lead").get("/").status_code == 200
+    caplog.clear()
+    served.site.provider.check()
+    assert "can't be reached" in caplog.text
 
 
 def test_the_client_secret(served, provider, caplog):
