@@ -118,7 +118,7 @@ class Repository:
         if self.shallow:
             raise GitError(
                 "This is a shallow clone, so revisions can't be numbered.\n"
-                "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
+                "Run `git fetch --unshallow`; in GitHub Actions, use `fetch-depth: 0`; in GitLab, `GIT_DEPTH: 0`."
             )
 
     def descends_from(self, commit: str, ancestor: str) -> bool:
