@@ -1,6 +1,5 @@
 """Fetching a channel's release and its bundle, and putting both through verification."""
 
-import logging
 import os
 import time
 import warnings
@@ -47,6 +46,8 @@ def _log_daily(text: str) -> None:
 
 @lru_cache(maxsize=256)
 def _log_once(text: str, day: int) -> None:
+    import logging
+
     logging.getLogger("rulesctl").warning("%s", text.replace("\n", " "))
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from operator import is_not
 from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
@@ -241,10 +242,12 @@ def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Exp
     changed: dict[str, Any] = {}
     for name in _operand_fields(type(node)):
         held = getattr(node, name)
-        olds = held if type(held) is tuple else () if held is None else (held,)
-        news = tuple(rewrite(each, change) for each in olds)
-        if any(new is not old for new, old in zip(news, olds, strict=True)):
-            changed[name] = news if type(held) is tuple else news[0]
+        if type(held) is tuple:
+            news = [rewrite(each, change) for each in held]
+            if any(map(is_not, news, held)):
+                changed[name] = tuple(news)
+        elif held is not None and (new := rewrite(held, change)) is not held:
+            changed[name] = new
     return change(replace(node, **changed) if changed else node)
 
 

@@ -1,6 +1,5 @@
 """`as: email | host | path | command`. What consumers could read in more than one way is UNREADABLE."""
 
-import email.policy
 import ipaddress
 import ntpath
 import posixpath
@@ -35,6 +34,8 @@ def _addresses(text: str) -> list[str]:
 
 
 def _parsed(text: str) -> list[str]:
+    import email.policy  # 10 ms, which a hook would pay at every step
+
     if len(text) > limits.ADDRESS_CHARACTERS or not text.replace("\t", " ").isprintable():
         raise ValueError
     try:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, assert_never
 from rulesctl import limits
 from rulesctl.language import expressions as tree
 from rulesctl.language.constants import constant_of
-from rulesctl.language.expressions import Earlier, Expression, Total, find, operands
+from rulesctl.language.expressions import Earlier, Expression, Total, operands
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.functions.declaration import Use
 from rulesctl.language.macros import MACROS
@@ -181,14 +181,32 @@ def _is_of_the_step(field: str) -> bool:
     return not field.startswith((ITEM, CONVERSATION))
 
 
+class _Needs(NamedTuple):
+    """What an expression reads besides the step."""
+
+    conversation: frozenset[str]
+    looks_back: bool
+    recalls: bool
+    now: bool
+
+
+@lru_cache(maxsize=1024)
+def _needs(expression: Expression) -> _Needs:
+    """One walk for all these questions. A walk for each took a tenth of a hook's time."""
+    nodes, parts = list(tree.walk(expression)), set()
+    kinds, names = set(map(type, nodes)), {node.name for node in nodes if type(node) is tree.Name}
+    for node in nodes:
+        if "conversation" in names and isinstance(node, tree.Select | tree.Has):
+            parts.update([str(node.field)] if node.operand == tree.Name("conversation") else [])
+        for field in own_fields(node):
+            if field.startswith(CONVERSATION):
+                parts.add(str(parse_path(field).keys[0]))
+    return _Needs(frozenset(parts), bool(kinds & {Earlier, Total}), tree.Recall in kinds, "now" in names)
+
+
 def conversation_parts(expression: Expression) -> set[str]:
     """Which of `user`, `agent` and `lastUser` it reads."""
-    parts = set()
-    for node in tree.walk(expression):
-        if isinstance(node, tree.Select | tree.Has) and node.operand == tree.Name("conversation"):
-            parts.add(str(node.field))
-        parts.update(str(parse_path(field).keys[0]) for field in own_fields(node) if field.startswith(CONVERSATION))
-    return parts
+    return set(_needs(expression).conversation)
 
 
 def sides_of(condition: Expression) -> set[str]:
@@ -197,20 +215,22 @@ def sides_of(condition: Expression) -> set[str]:
 
 def shared_totals(condition: Expression) -> list[Total]:
     """The totals to which other jobs add."""
-    return [node for node in find(condition, Total) if node.across != "job"]
+    return [node for node in look_backs(condition) if isinstance(node, Total) and node.across != "job"]
 
 
 def look_backs(condition: Expression) -> list[Earlier | Total]:
     """The short forms that look at earlier steps."""
+    if not _needs(condition).looks_back:
+        return []
     return [node for node in tree.walk(condition) if isinstance(node, Earlier | Total)]
 
 
 def reads_past(condition: Expression) -> bool:
     """Whether the job's earlier steps can change its result."""
-    recalls = any(isinstance(node, Earlier | Total | tree.Recall) for node in tree.walk(condition))
-    return recalls or bool(conversation_parts(condition))
+    needs = _needs(condition)
+    return needs.looks_back or needs.recalls or bool(needs.conversation)
 
 
 def is_timeless(condition: Expression) -> bool:
     """Whether one step always gives it one result."""
-    return not reads_past(condition) and all(node.name != "now" for node in find(condition, tree.Name))
+    return not reads_past(condition) and not _needs(condition).now

@@ -7,12 +7,12 @@ taken as a person sees it.
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from rulesctl.language.folding import CJK, unveiled
 
 _JOINERS = ".-@+/\\%"  # between two words, these make one token of them
-_IS_CJK = re.compile(CJK).match
+_IS_CJK = partial(re.match, CJK)  # compiled on first use, since that takes 3 ms
 _ASCII_RUNS = re.compile(r"[!-~]{1,100}").findall
 _IBAN = re.compile(r"[a-z]{2}[0-9]{2}[a-z0-9]{11,30}").fullmatch
 _NEXT_GROUP = re.compile(r" (?=[a-z]{0,3}[0-9])[a-z0-9]{1,4}(?![a-z0-9])").match

@@ -30,7 +30,7 @@ class Linker:
         condition = self.link_expression(rule.condition, rule.scope)
         if condition is rule.condition:
             return rule
-        memories = tuple(map(self._linked, self._reached([condition], rule.scope)))
+        memories = tuple(map(self._linked, self._reached([condition], rule.scope))) if self._memories else ()
         return replace(rule, condition=condition, memories=memories)
 
     def link_expression(self, expression: Expression, scope: Scope) -> Expression:

@@ -4,6 +4,7 @@ import pytest
 
 import rulesctl
 from tests.hosts import drivers
+from tests.hosts.hook_drivers import HOOKS
 from tests.hosts.world import KEY, decide, messages, paused, received
 from tests.support import cli
 
@@ -110,3 +111,33 @@ def test_an_agent_inside_a_tool_does_not_speak_for_the_user(host):
 def test_a_host_that_sees_no_messages_is_refused(release):
     refusal = cli("mcp", *release.flags, "--mission", "chat", "--", "server", status=2).output
     assert "needs the user's messages" in refusal and "The rule `" in refusal
+
+
+@pytest.fixture(params=HOOKS)
+def hook(request, release, tmp_path):
+    """A hook is told of each prompt once, and of a reply when the agent has shown it."""
+    return HOOKS[request.param]([*release.flags, "--mission", "chat"], lambda: None, tmp_path)
+
+
+def test_a_hook_lets_only_checked_prompts_reach_the_model(hook):
+    assert hook.prompt("Something RUDE") is hook.prompt("This is URGENT") is None
+    assert hook.prompt(f"Use {KEY}") == ("Use [key]" if hook.name == "copilot" else None)
+    assert hook.prompt("Fetch the person") == "Fetch the person"
+    hook.run([("fetch", {"what": "person"})], [("fetch", {"what": "papers"})])
+    assert received() == [("fetch", {"what": "person"})] and "Nobody asked" in hook.seen[1]
+    assert messages() == [("user", "reject"), ("user", "pause"), USER, USER]
+
+
+def test_a_hook_sends_the_agent_back_to_mend_a_reply(hook):
+    assert hook.reply("done") is None
+    assert "Restricted" in hook.reply("It is RESTRICTED")
+    assert KEY not in hook.reply(f"I used {KEY}")
+    assert hook.reply("This is a THREAT") is hook.prompt("Go on") is None
+    assert messages() == [AGENT, ("agent", "reject"), AGENT, ("agent", "stop"), ("user", "stop")]
+
+
+def test_a_prompt_that_a_hook_paused_goes_on_once_approved(hook, server):
+    hook.flags = ["--server", server.url, "--mission", "chat"]
+    assert hook.prompt("This is URGENT") is None
+    decide(*paused())
+    assert hook.prompt("This is URGENT") == "This is URGENT"
