@@ -9,7 +9,7 @@ def main() -> None:
     if "hook" in sys.argv:
         from rulesctl.hosts.hooks.command import hook_in
 
-        if hook := hook_in(sys.argv[1:]):
+        if hook := hook_in(sys.argv[1:], with_resident=True):
             os._exit(hook())  # work that has stalled must not hold up the answer
     from rulesctl import cli
 

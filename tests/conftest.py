@@ -20,6 +20,7 @@ def _isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("RULESCTL_", "TYPESAFE_", "GIT_", "GITHUB_", "CI_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("RULESCTL_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("RULESCTL_HOOK_RESIDENT", "0")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 

@@ -2,6 +2,7 @@
 longer than Python's own start."""
 
 import gc
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -16,39 +17,53 @@ FLAGS = {"--bundle": "source", "--control": "controls"} | {
 }
 
 
-def hook_in(words: list[str]) -> Callable[[], int] | None:
+def hook_in(words: list[str], *, with_resident: bool = False) -> Callable[[], int] | None:
     """The run of the hook, which gives its exit status, if that is what the command line asks for."""
     start = 2 if words[:1] == ["--policies"] else 1 if words and words[0].startswith("--policies=") else 0
     command, name, *flags = [*words[start:], "", ""]
     if command != "hook" or name not in NAMES or {"-h", "--help"} & set(words):
         return None
-    return lambda: _run(name, flags[:-2])
+    return lambda: _run(name, flags[:-2], with_resident)
 
 
-def _run(name: str, flags: list[str]) -> int:
+def _run(name: str, flags: list[str], with_resident: bool) -> int:
     """The hook must block on any failure, so even its imports and flags are handled inside its fail-safe."""
     gc.set_threshold(200_000)
     try:
         interrupts.hold_for_hook()
         call = HookCall(agent_named(name))
-        return call.answer(lambda: _work(call, flags))
+        return call.answer(lambda: _work(call, name, flags, with_resident))
     except KeyboardInterrupt:
         return BLOCK
 
 
-def _work(call: HookCall, flags: list[str]) -> Reply:
+def _work(call: HookCall, name: str, flags: list[str], with_resident: bool) -> Reply:
     given = _read_flags(flags)
-    call.limit_to(_seconds(given.pop("timeout")))
+    call.limit_to(seconds := _seconds(given.pop("timeout")))
     agent = call.agent
     if interrupts.release_for_hook():
         raise HookError("It was interrupted.")
-    from rulesctl.hosts.hooks.answers import answer
     from rulesctl.hosts.opening import as_target
 
-    target = as_target(**given)
+    target, address = as_target(**given), None
     if agent is None:
         raise HookError("Standard input does not hold a hook's event as JSON.")
-    return {} if agent.is_repeat(flags) else answer(agent, target)
+    if agent.is_repeat(flags):
+        return {}
+    needs_engine = agent.kind not in ("start", "batch", None)
+    if with_resident and needs_engine and os.name == "posix" and os.environ.get("RULESCTL_HOOK_RESIDENT") != "0":
+        from rulesctl.hosts.hooks import resident
+
+        address = resident.address_for(flags)
+        request = {"agent": name, "event": agent.as_sent, "target": given, "seconds": seconds}
+        if (reply := resident.ask(address, request)) is not None:
+            return reply
+    from rulesctl.hosts.hooks.answers import answer
+
+    reply = answer(agent, target)
+    if address:
+        resident.start(address)
+    return reply
 
 
 def _read_flags(flags: list[str]) -> dict[str, Any]:

@@ -54,14 +54,14 @@ class HookCall:
                 return self._block(outcome)
             return _print(outcome)
         except BaseException as error:
-            return self._block(_cause(error))
+            return self._block(cause_of(error))
 
     def _attempt(self, work: Callable[[], Reply]) -> None:
         outcome: Reply | str
         try:
             outcome = work()
         except BaseException as error:
-            outcome = _cause(error)
+            outcome = cause_of(error)
             self.agent  # noqa: B018 - what a block looks like depends on it
         with self._changed:
             self._outcome = outcome
@@ -97,7 +97,7 @@ def _print(reply: Reply) -> int:
     return 0
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """Only an error that was written for people is quoted: any other may hold a value from the step."""
     if isinstance(error, ImportError | OSError) or type(error).__module__.startswith("rulesctl."):
         return str(error)

@@ -15,6 +15,8 @@ from rulesctl.runtime.store import Connection, Store, releases
 from rulesctl.runtime.store.jobs import StoredJob
 from rulesctl.runtime.store.runs import Run
 
+_latest: list[LoadedRules] = []  # a hook resumes its job at every step, and to compile takes longer than to check
+
 
 def require_unexpired(bundle: LoadedRules) -> None:
     """A bundle may be kept in hand for longer than its release lasts."""
@@ -73,4 +75,9 @@ def rules_of(connection: Connection, job: StoredJob, trust: Trust | None) -> Loa
     if (stored := releases.find_release(connection, job.release_id)) is None:
         raise UntrustedBundle(f"The store has lost the release of the run `{job.run}`.")
     release, data = authenticate(stored.data, trust, stored.channel), releases.stored_bundle(connection, job.digest)
-    return LoadedRules(open_bundle(release, data), data, release.statement.digest, release, trust)
+    for kept in _latest[:]:
+        if (kept.data, kept.release, kept.trust) == (data, release, trust):
+            return kept
+    rules = LoadedRules(open_bundle(release, data), data, release.statement.digest, release, trust)
+    _latest[:] = [rules]
+    return rules

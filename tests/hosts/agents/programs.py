@@ -56,6 +56,8 @@ class Program:
         subprocess.run(
             [*isolated, sys.executable, scripted_model.__file__, plan, record], cwd=self.project, env={}, check=True
         )
+        for address in Path(os.environ["RULESCTL_HOME"]).glob("hooks/*.socket"):
+            address.unlink()  # which ends the hook's resident process
         return Session(**json.loads(record.read_text()))
 
 

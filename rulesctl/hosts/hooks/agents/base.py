@@ -29,7 +29,7 @@ class Agent(ABC):
     described: ClassVar[tuple[str, ...]] = ()  # tools whose `description` has no effect on what runs
 
     def __init__(self, event: dict[str, Any]) -> None:
-        self.event = event
+        self.event = self.as_sent = event
 
     @classmethod
     def sender_of(cls, event: dict[str, Any]) -> "Agent":

@@ -42,6 +42,7 @@ class Copilot(Agent):
         """Under an event name in Claude Code's spelling, it sends the same things with keys in snake case."""
         renamed = {"tool_input": "toolArgs"}
         super().__init__({renamed.get(key) or _camel(key): value for key, value in event.items()})
+        self.as_sent = event
 
     @property
     def event_name(self) -> str:
