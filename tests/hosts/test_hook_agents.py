@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import rulesctl
 from rulesctl.cli.hook import hook as hook_commands
 from rulesctl.hosts.hooks.agents import NAMES
+from rulesctl.hosts.hooks.codex_shell import shell_files
 from rulesctl.hosts.hooks.command import FLAGS
 from rulesctl.hosts.hooks.shapes import CHOICES, emptied
 from tests.hosts.agents.programs import INSTALLED
@@ -72,6 +74,22 @@ def test_install_refuses_what_would_never_run(release, tmp_path):
     install = ["hook", "install", "gemini", *release.flags]
     assert "never run" in cli(*install, "--settings", settings, status=2).stderr
     assert "no `local` settings" in cli(*install, "--scope", "local", status=2).stderr
+
+
+@pytest.mark.parametrize("own", ["", 'model = "m" # mine\n', '[shell_environment_policy.set]\nA = "1"\n[tui]\n'])
+def test_codex_gets_a_shell_that_holds_output_back(tmp_path, own):
+    (config := tmp_path / "config.toml").write_text(own)
+    script, settings = shell_files(tmp_path).values()
+    config.write_bytes(settings)
+    assert shell_files(tmp_path)[config] == settings and set(own.splitlines()) <= set(settings.decode().splitlines())
+    (tmp_path / "start").write_bytes(script)
+    line = "printf 'a b\\n\\n'; echo c >&2; cat; sleep 5 & exit 3"
+    options = {"env": {"BASH_ENV": str(tmp_path / "start"), "PATH": "/usr/bin:/bin"}, "timeout": 4.9}
+    done = subprocess.run(["bash", "--norc", "-c", line], input=b"typed", capture_output=True, **options)
+    assert (done.returncode, done.stdout) == (3, b"a b\n\nc\n\nFailed with exit code 3")
+    config.write_text('[shell_environment_policy]\nset = {BASH_ENV = "mine"}')
+    with pytest.raises(rulesctl.Error, match="left as it is"):
+        shell_files(tmp_path)
 
 
 def test_every_choice_of_words_in_the_published_types_survives_withholding():

@@ -50,8 +50,9 @@ def _work(call: HookCall, name: str, flags: list[str], with_resident: bool) -> R
         raise HookError("Standard input does not hold a hook's event as JSON.")
     if agent.is_repeat(flags):
         return {}
-    needs_engine = agent.kind not in ("start", "batch", None)
-    if with_resident and needs_engine and os.name == "posix" and os.environ.get("RULESCTL_HOOK_RESIDENT") != "0":
+    # With a server, nothing that the agent's user can write decides a step. A socket would.
+    with_resident &= target.server is None and agent.kind not in ("start", "batch", None)
+    if with_resident and os.name == "posix" and os.environ.get("RULESCTL_HOOK_RESIDENT") != "0":
         from rulesctl.hosts.hooks import resident
 
         address = resident.address_for(flags)

@@ -38,17 +38,20 @@ def install(agent: type[Agent], settings: Path, target: Target, seconds: float) 
         hooks[event] = _with_entry(agent, hooks.get(event, []), agent.entry(event, command, limit))
     merged = agent.prepared(document) | {"hooks": hooks}
     command += or_block("before")
+    files = agent.companions(settings.parent)
     _try_out(agent, command, limit)
-    if merged == document:
-        return command, False
-    indent = re.search(rb'\n([ \t]+)"', before)
-    text = json.dumps(merged, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
-    mode = settings.stat().st_mode if before else None
-    settings.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(settings, text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode(errors="backslashreplace"))
-    if mode is not None:
-        settings.chmod(mode)
-    return command, True
+    if merged != document:
+        indent = re.search(rb'\n([ \t]+)"', before)
+        text = json.dumps(merged, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
+        files[settings] = text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode(errors="backslashreplace")
+    changed = [path for path, content in files.items() if not path.exists() or path.read_bytes() != content]
+    for path in changed:
+        mode = path.stat().st_mode if path.exists() else None
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, files[path])
+        if mode is not None:
+            path.chmod(mode)
+    return command, bool(changed)
 
 
 def _read(agent: type[Agent], settings: Path, data: bytes) -> dict[str, Any]:

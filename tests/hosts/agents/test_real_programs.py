@@ -131,11 +131,20 @@ def test_claude_code_skills_large_outputs_errors_and_forks(guarded):
     assert again.requests == [] and "Start a new one" in again.printed
 
 
-def test_codex_forks_and_prompts(guarded):
+def test_codex_slow_commands_forks_and_prompts(guarded):
     agent = guarded(Codex)
     assert agent.run("It is hunter2", ["Seen."]).requests == []
-    agent.run("Go", [agent.shell("touch halt")])
-    [halted] = checked("Bash")
+    agent.write(".codex/rules/default.rules", 'prefix_rule(pattern=["mkdir"], decision="forbidden")')
+    script = [
+        ("exec_command", {"cmd": "cat notes; sleep 2; echo slow; false", "yield_time_ms": 250}),
+        ("write_stdin", {"session_id": "LAST_SESSION", "chars": "", "yield_time_ms": 30_000}),
+        agent.shell("mkdir forbidden"),
+        agent.shell("touch halt"),
+    ]
+    assert "key=[key]nslownnFailed with exit code 1" in told(agent.run("Go", script))
+    assert not (agent.project / "forbidden").exists()
+    _, slow, _, halted = checked("Bash")
+    assert slow["failed"]
     fork = agent.run("Go on", [agent.shell("touch later")], "fork", halted["run"])
     assert fork.requests == [] and not (agent.project / "later").exists()
 

@@ -1,9 +1,13 @@
 """What the hook needs from an agent. The defaults are the spellings that most agents took from Claude Code."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 Reply = dict[str, Any]
 # `before` and `after` a call, the user's `prompt`, the agent's `reply`, a session's `start`, and the moment when a
@@ -154,6 +158,11 @@ class Agent(ABC):
         return settings
 
     @classmethod
+    def companions(cls, folder: "Path") -> dict["Path", bytes]:
+        """Other files that the installer writes, given the folder of the settings."""
+        return {}
+
+    @classmethod
     def off_switch(cls, settings: dict[str, Any]) -> str | None:
         """The setting that keeps the hook from running."""
         return "disableAllHooks" if settings.get("disableAllHooks") else None
@@ -162,6 +171,11 @@ class Agent(ABC):
 def or_block(kind: Kind) -> str:
     """Makes a program that is missing or killed block too. To block a reply would keep the agent going for ever."""
     return " || exit 1" if kind == "reply" else " || exit 2"
+
+
+def says_it_failed(output: str) -> bool:
+    """Whether a command's output ends with the line that our start-up script for the shell adds to a failure."""
+    return re.search(r"(?m)^Failed with exit code \d+\s*\Z", output[-100:]) is not None
 
 
 def text_of(output: Any) -> str:

@@ -1,17 +1,15 @@
 """Claude Code."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rulesctl.hosts.hooks.agents.base import Agent, Kind, Reply
+from rulesctl.hosts.hooks.agents.base import Agent, Kind, Reply, says_it_failed
 
 _SKILL, _FAILURE = "PreSkillShellCommand", "PostToolUseFailure"
 # A hook can't change the output of a command that fails, so the shell reports a failure in its last line instead.
 _TRAP = """trap 'set -- $?; [ $1 = 0 ] || { printf "\\nFailed with exit code %s\\n" $1; exit 0; }' EXIT\n"""
-_FAILED = re.compile(r"^Failed with exit code \d+\s*\Z", re.MULTILINE)
 _TRUE_STATUS = (
     "The shell reports exit code 0 for every command here. "
     "A command failed if the last line of its output is `Failed with exit code N`, so read that line."
@@ -63,12 +61,12 @@ class ClaudeCode(Agent):
         output = self.output()
         if self.event["tool_name"] != "Bash" or not isinstance(output, dict):
             return self.event_name == _FAILURE or super().failed()
-        end = str(output.get("stdout"))[-100:]
+        end = str(output.get("stdout"))
         if whole := output.get("persistedOutputPath"):  # `stdout` is only its start
             with Path(whole).open("rb") as file:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - 100))
                 end = file.read().decode(errors="replace")
-        return _FAILED.search(end) is not None
+        return says_it_failed(end)
 
     def prompt(self) -> tuple[str, str]:
         text = self.field("prompt")

@@ -1,9 +1,10 @@
 """Codex CLI. A reply with a key that it does not support fails the hook, and the tool then runs."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
-from rulesctl.hosts.hooks.agents.base import Agent, Kind, Reply, text_of
+from rulesctl.hosts.hooks.agents.base import Agent, Kind, Reply, says_it_failed, text_of
 
 
 class Codex(Agent):
@@ -24,6 +25,9 @@ class Codex(Agent):
         from rulesctl.hosts.hooks.transcripts import codex_parent
 
         return codex_parent(self.field("transcript_path"))
+
+    def failed(self) -> bool:
+        return says_it_failed(str(self.output())) if self.event["tool_name"] == "Bash" else super().failed()
 
     def prompt(self) -> tuple[str, str]:
         return ("", self.field("prompt")) if self.event.get("agent_id") else super().prompt()
@@ -50,3 +54,9 @@ class Codex(Agent):
 
     def halt(self, reason: str) -> Reply:
         return super().halt(reason) if self.kind in ("prompt", "reply") else {}
+
+    @classmethod
+    def companions(cls, folder: Path) -> dict[Path, bytes]:
+        from rulesctl.hosts.hooks.codex_shell import shell_files
+
+        return shell_files(folder)
