@@ -96,7 +96,10 @@ def test_every_choice_of_words_in_the_published_types_survives_withholding():
     program("claude", INSTALLED)
     types = (INSTALLED.parent / "@anthropic-ai/claude-code/sdk-tools.d.ts").read_text()
     outputs = re.findall(r"export (?:interface|type) \w+Output\b.*?\n(?=export|\Z)", types, re.DOTALL)
-    fields = re.findall(r'(\w+)\??:\s*((?:\|?\s*"[^"]*"\s*)+)', re.sub(r"(?s)/\*\*.*?\*/", "", "".join(outputs)))
+    declared = re.sub(r"(?s)/\*\*.*?\*/", "", "".join(outputs))
+    every_key = dict.fromkeys(re.findall(r"(?m)^\s*(\w+)\??:", declared), "")
+    assert emptied("Any", every_key) == every_key
+    fields = re.findall(r'(\w+)\??:\s*((?:\|?\s*"[^"]*"\s*)+)', declared)
     choices = [{key: word} for key, words in fields for word in re.findall(r'"(.*?)"', words)]
     assert {key for key, _ in fields} == CHOICES - {"media_type"}
     assert [each for each in choices if emptied("Any", each) != each] == []

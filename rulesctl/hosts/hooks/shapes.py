@@ -9,7 +9,7 @@ CHOICES = frozenset(
     old_cell_type outcome rail rel role scope severity status taskType type unanswered verdict""".split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[a-z][a-z0-9_/+-]{0,23}|CONFIRMED|PLAUSIBLE").fullmatch
-_FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]*|base64").fullmatch
+_FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]*(\d{1,3}[a-z_]*)?").fullmatch  # such as sha256
 
 
 def emptied(tool: Any, output: Any) -> Any:
