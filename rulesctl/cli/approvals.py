@@ -8,13 +8,14 @@ from rulesctl.cli import options
 from rulesctl.cli.audit import say_explanation
 from rulesctl.cli.output import one_line, say, say_json, say_table
 from rulesctl.runtime import approvals as desk
+from rulesctl.runtime.approvals.fate import fate_of
 from rulesctl.runtime.audit.explain import explain
 from rulesctl.runtime.events import Action, Checked
 from rulesctl.runtime.store import open_store
 from rulesctl.runtime.store.pauses import Waiting, find_pause
 
 _RESULTS = {
-    "continue": "The step may go on, once.",
+    "continue": "The step may go on, once, if no other rule holds it up by then.",
     "pause": "The step is still paused.",
     "reject": "The step is rejected, and the job goes on.",
     "stop": "The job is stopped.",
@@ -61,12 +62,13 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
     """Show a paused step, the rules that hold it, and what may be done."""
     with open_store(store).read() as connection:
         pause = find_pause(connection, checkpoint)
+        fate = fate_of(connection, pause)
     explanation = explain(open_store(store), checkpoint)
     checked = explanation.events[0].body_as(Checked)
     if format_ == "json":
         record = Waiting(pause, explanation.mission, explanation.events[0].time).as_record()
         step = {"payload": checked.payload, "remembered": checked.remembered or {}}
-        say_json({**explanation.as_record(), **record, "state": pause.state, **step})
+        say_json({**explanation.as_record(), **record, "state": pause.state, "fate": fate._asdict(), **step})
         return
     say_explanation(explanation, with_steps=False)
     say(f"\nThe step, as filtered:\n{json.dumps(checked.payload, indent=2, ensure_ascii=False)}\n")
@@ -74,6 +76,7 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
         say(f"It needs {pause.needs}. You may: {', '.join(pause.actions)}.")
     else:
         say(f"It is no longer paused. {one_line(pause.note)}".strip())
+        say(one_line(fate.words))
 
 
 def _act(

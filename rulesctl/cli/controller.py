@@ -19,7 +19,8 @@ from rulesctl.model.wording import count_of
 from rulesctl.replay import calibration
 from rulesctl.runtime.readiness import Readiness, last_readiness, probe_controller
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.trial import try_rule
+from rulesctl.runtime.trials.one_rule import find_rule, try_rule
+from rulesctl.runtime.trials.pasted import read_step
 
 _shared = options.together(
     options.policies_option, options.bundle_options, options.store_option, options.format_option()
@@ -125,11 +126,22 @@ def _say_calibration(title: str, samples: list[calibration.Sample], scores: list
 @click.argument("name", metavar="ID")
 @click.argument("step", type=click.File("rb"), default="-")
 @click.option("--phase", type=click.Choice(PHASES), help="Default: the rule's own; after, if the step has an output.")
+@click.option("--mission", metavar="NAME", help="Apply this mission's filters. Default: those of every mission.")
+@click.option("--job", metavar="NAME", help="The job's name within the mission.")
 @options.now_option
 @options.policies_option
 @options.bundle_options
 @options.format_option()
-def try_(name: str, step: Any, phase: Phase | None, now: datetime | None, format_: str, **rules: Any) -> None:
+def try_(
+    name: str,
+    step: Any,
+    phase: Phase | None,
+    mission: str | None,
+    job: str | None,
+    now: datetime | None,
+    format_: str,
+    **rules: Any,
+) -> None:
     """Judge one step by one rule, draft or not. No tool runs.
 
     STEP is a file, by default standard input, with {"tool", "input", "output", "context", "time", "earlier"} as JSON.
@@ -141,7 +153,10 @@ def try_(name: str, step: Any, phase: Phase | None, now: datetime | None, format
         pasted = json.loads(step.read())
     except (ValueError, RecursionError) as error:
         raise Error(f'The step is not valid JSON: {error}.\nPaste it like {{"tool": "…", "input": {{…}}}}.') from None
-    trial = try_rule(rulebook, name, phase, pasted, now)
+    rule = find_rule(rulebook, name)
+    read = read_step(pasted, phase, now, rule)
+    names = (mission, job) if mission or job else (read.call.mission, read.call.job)
+    trial = try_rule(rulebook, rule, read, rulebook.scope(*names) if any(names) else None)
     if format_ == "json":
         say_json(trial._asdict())
     else:

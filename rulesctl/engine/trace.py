@@ -1,16 +1,10 @@
 """Saying which parts of a condition decided it. Asked for only when someone will read it."""
 
 import re
-from itertools import islice
-from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl import limits
-from rulesctl.engine.evaluate import compile_condition, compile_value
-from rulesctl.engine.memory.encoding import as_shown
-from rulesctl.engine.memory.entries import Remembered
-from rulesctl.engine.not_from import Search
+from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.readers import reader, why_in_doubt
 from rulesctl.engine.step import Step, Truth
 from rulesctl.language import expressions as tree
@@ -24,7 +18,6 @@ from rulesctl.model.decisions import RuleResult
 
 # Other keys may be data, such as an account number or an address, and the trail holds no values.
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,40}").fullmatch
-_SIDES = ("input", "output", "context")
 _MOST_KEYS = 50
 _LONGEST_PART = 300
 
@@ -112,45 +105,6 @@ def _unreadable(leaf: Leaf, step: Step) -> str:
     }
     reading = wanted.get(leaf.read_as or leaf.kind)
     return f"{show_path(leaf.field)} " + (f"could not be read as {reading}" if reading else "is in broken JSON text")
-
-
-def remembered_values(condition: Condition, step: Step) -> dict[str, Any]:
-    """What the condition read of Memories, by the expression that gives each value, and what no source had.
-
-    An entry that it found by a value which a filter took out of the step is left out: its key would give that away.
-    """
-    used = _read_of_memories(condition, replace(step, memo={}))
-    if used and any(getattr(step, side) is not getattr(step, f"filtered_{side}") for side in _SIDES):
-        harmless = _read_of_memories(condition, _as_filtered(step))
-        used = {label: value for label, value in used.items() if label in harmless}
-    return _unsourced(condition, step) | used
-
-
-def _as_filtered(step: Step) -> Step:
-    return replace(step, memo={}, **{"output": None, "context": None} | step.shown())
-
-
-def _unsourced(condition: Condition, step: Step) -> dict[str, Any]:
-    """The values, as filtered, for which a `notFrom` that decided the result holds or may hold."""
-    if not tree.find(condition, tree.NotFrom):
-        return {}
-    parts = [part.form if isinstance(part, tree.Required) else part for part, _ in deciding_parts(condition, step)]
-    shown, found = _as_filtered(step), {}
-    for part in parts:
-        if isinstance(part, tree.NotFrom):
-            shown.budget = limits.EXPRESSION_STEPS
-            verdicts = Search(part, compile_value).verdicts(shown, None)
-            new = (value for value, is_new in verdicts if is_new is not False and value is not UNREADABLE)
-            if values := list(islice(new, _MOST_KEYS)):
-                field, sources = show_path(part.values.field), " or ".join(map(as_cel, part.sources))
-                found[f"what {field} had that is not from {sources}"] = values
-    return found
-
-
-def _read_of_memories(condition: Condition, step: Step) -> dict[str, Any]:
-    compile_condition(condition)(step, None)
-    found = (each.used() for each in step.memo.values() if isinstance(each, Remembered))
-    return {label: as_shown(value) for used in found for label, value in used.items()}
 
 
 def matched_paths(condition: Condition, step: Step) -> list[str]:

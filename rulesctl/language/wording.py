@@ -156,12 +156,16 @@ def _asked_for(has: tree.Has, whose: str) -> str:
     return _operand(has.operand, whose, MEMBER + 1) + ("" if has.field is None else spell_field(has.field))
 
 
+def describe_total(total: Total) -> str:
+    what = f"total of {total.of} over" if total.of else "number of"
+    calls = f"{_WHOSE_CALLS[total.across]} calls of {' or '.join(total.tools)}{_same(total.same)}"
+    window = f" in the last {period_words(total.within)}" if total.within else ""
+    return f"the {what} {calls}{window}"
+
+
 def _compared(form: Leaf | Count | Total, compared: str, whose: str) -> str:
     if isinstance(form, Total):
-        what = f"total of {form.of} over" if form.of else "number of"
-        calls = f"{_WHOSE_CALLS[form.across]} calls of {' or '.join(form.tools)}{_same(form.same)}"
-        window = f" in the last {period_words(form.within)}" if form.within else ""
-        return f"the {what} {calls}{window} {compared}"
+        return f"{describe_total(form)} {compared}"
     subject = _field(form.field, whose)
     if isinstance(form, Count):
         only = f" (counting those where {describe_condition(form.where, whose)})" if form.where else ""

@@ -1,6 +1,7 @@
 """The events of the audit trail. The store writes these values, and the console and the commands read them."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
@@ -9,6 +10,7 @@ import msgspec
 from rulesctl.model.decisions import Outcome, RuleResult
 from rulesctl.model.errors import StoreError
 from rulesctl.model.rules import Phase, Revision
+from rulesctl.model.settings import Controls
 
 Kind = Literal[
     "start", "resume", "waiting", "refusal", "end", "checkpoint", "call", "action", "controller-test", "release",
@@ -101,10 +103,14 @@ class Checked(Body, frozen=True):
     payload: dict[str, Any] | None = None  # the step as filtered, if it paused or the policy keeps payloads
     remembered: dict[str, dict[str, Any]] | None = None  # beside a payload: by rule, the Memories' values that it used
     call: str | None = None  # beside the payload of an output: the checkpoint that let its call through, if known
+    controls: Controls | None = None  # the job's, where a verdict's outcome may depend on them
+    lapsed: bool = False  # a pause is refused that nobody denied: it timed out, or its approval can't be used
 
     @property
     def summary(self) -> str:
-        about = self.note or ", ".join(f"{each.rule} ({each.verdict})" for each in self.results)
+        about = self.note or ", ".join(
+            f"{each.rule} ({'shadow ' * each.shadow}{each.verdict})" for each in self.results
+        )
         return f"{self.phase} {self.tool}" + (f": {about}" if about else "")
 
     def rules(self) -> list[str]:
@@ -235,6 +241,14 @@ class ReleaseSeen(Body, frozen=True):
         return [each.rule for each in self.changes]
 
 
+class Unreadable(Body, frozen=True):
+    """It stands in for a body that has been damaged."""
+
+    @property
+    def summary(self) -> str:
+        return "This event can't be read. `rulesctl audit verify` finds damage."
+
+
 _BODIES: dict[str, type[Body]] = {
     body.kind: body
     for body in (
@@ -267,13 +281,16 @@ class Event(NamedTuple):
 
     @property
     def fired(self) -> list[str]:
-        return self._read(self.fired_json, list[str])
+        with suppress(StoreError):
+            return self._read(self.fired_json, list[str])
+        return []
 
     @property
     def body(self) -> Body:
-        if self.kind not in _BODIES:
-            raise self._damaged()
-        return self.body_as(_BODIES[self.kind])
+        """One damaged event hides no other, so this never raises."""
+        with suppress(StoreError, KeyError):
+            return self.body_as(_BODIES[self.kind])
+        return Unreadable()
 
     def body_as(self, kind: type[_T]) -> _T:
         """The body of an event whose kind the caller knows."""
@@ -283,7 +300,9 @@ class Event(NamedTuple):
         columns = {"id": self.id, "run": self.run, "position": self.position, "time": self.time, "kind": self.kind}
         checkpoint = self.checkpoint or (self.id if self.kind == "checkpoint" else None)
         columns |= {"outcome": self.outcome, "mission": self.mission, "checkpoint": checkpoint}
-        return {**columns, "fired": self.fired, **self._read(self.body_json, dict[str, Any]), "hash": self.hash}
+        damaged = isinstance(self.body, Unreadable)
+        body = {"unreadable": str(self.body_json)} if damaged else self._read(self.body_json, dict[str, Any])
+        return {**columns, "fired": self.fired, **body, "hash": self.hash}
 
     def _read(self, text: str, kind: type[_T]) -> _T:
         try:

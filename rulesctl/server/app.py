@@ -14,7 +14,8 @@ from rulesctl.model.errors import Error
 from rulesctl.server import metrics
 from rulesctl.server.api import jobs, operations, people
 from rulesctl.server.authentication import Authentication
-from rulesctl.server.console import activity, audit, controller, halts, inbox, rules, sign_in
+from rulesctl.server.console import activity, audit, controller, exports, halts, inbox, rules, sign_in
+from rulesctl.server.console import jobs as job_pages
 from rulesctl.server.console.cookies import StaleForm
 from rulesctl.server.failures import answer_failure
 from rulesctl.server.site import Site
@@ -29,7 +30,8 @@ def create_app(site: Site) -> FastAPI:
     for kind in (Error, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_failure)
     app.add_exception_handler(StaleForm, sign_in.answer_stale_form)
-    for module in (jobs, people, operations, metrics, sign_in, inbox, halts, rules, activity, audit, controller):
+    pages = (sign_in, inbox, job_pages, halts, rules, activity, audit, exports, controller)
+    for module in (jobs, people, operations, metrics, *pages):
         app.include_router(module.routes)
     app.mount("/static", StaticFiles(packages=[("rulesctl.server.console", "static")]))
 

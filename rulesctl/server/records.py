@@ -1,8 +1,9 @@
 """What the store and the release hold, as far as one caller may see and act on it. The API and console share it."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.runtime import approvals
+from rulesctl.runtime.audit.chains import Links
 from rulesctl.runtime.audit.explain import PAGE, Explanation, explain
 from rulesctl.runtime.events import Action, Event
 from rulesctl.runtime.jobs.bundle import Bundle
@@ -19,8 +21,9 @@ from rulesctl.runtime.operations.jobs import stop
 from rulesctl.runtime.people import Person
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.halts import Halt
+from rulesctl.runtime.store.inbox import Found, Search, search_waiting, state_of_pauses
 from rulesctl.runtime.store.jobs import ListedJob, list_jobs
-from rulesctl.runtime.store.pauses import Waiting, find_pause
+from rulesctl.runtime.store.pauses import Waiting, find_pause, pauses_by_id
 from rulesctl.runtime.store.runs import RunRow, find_run
 from rulesctl.runtime.store.trail import Filter, find_event, read_events
 from rulesctl.server.callers import Caller, scope_of
@@ -50,6 +53,16 @@ class Records:
             raise NotFound("There is no such mission or job among those that you can see.")
         return scope
 
+    def in_mission(self, mission: str) -> Filter:
+        return Filter(mission=self.scope(mission, None)[0] if mission else None)
+
+    def rule_typed_as(self, typed: str) -> str:
+        """The id of the rule with that id or name, in any letter case. Failing that the text: rules come and go."""
+        text, rules = typed.strip(), self.rules()
+        exact = (rule.id for rule in rules if rule.id in (typed, text))
+        alike = (rule.id for rule in rules if text.casefold() in (rule.id.casefold(), rule.name.casefold()))
+        return next(chain(exact, alike), text)
+
     def rules(self) -> list[Rule]:
         return [rule for rule in self.rulebook.rules if not rule.scope or self.sees(rule.scope[0])]
 
@@ -68,6 +81,20 @@ class Records:
 
     def waiting(self) -> list[Waiting]:
         return [each for each in approvals.waiting(self.store) if self.sees(each.mission)]
+
+    def search_waiting(self, search: Search) -> list[Found]:
+        with self.store.read() as connection:
+            return search_waiting(connection, search._replace(missions=self.narrowed(search.missions)))
+
+    def pauses(self, ids: Sequence[str]) -> list[Waiting]:
+        with self.store.read() as connection:
+            found = pauses_by_id(connection, [id for id in ids if id.isprintable()])
+        return [each for each in found if self.sees(each.mission)]
+
+    def version(self) -> str:
+        """It changes with anything that a paused step's card shows."""
+        with self.store.read() as connection:
+            return hashlib.sha256(repr(state_of_pauses(connection)).encode()).hexdigest()[:16]
 
     def paused(self, id: str) -> tuple[Waiting, Event]:
         """A checkpoint that paused, whether or not it still waits."""
@@ -97,6 +124,12 @@ class Records:
                 return row
         raise NotFound("There is no such job among those that you can see.")
 
+    def run_typed_as(self, typed: str) -> str:
+        """A pasted id may have picked up spaces."""
+        with suppress(NotFound):
+            return self.run(typed).id
+        return self.run(typed.strip()).id
+
     def stop(self, run: str, reason: str) -> list[str]:
         return stop(self.store, self.decider(scope_of(self.run(run).mission)), reason, [run])
 
@@ -124,6 +157,11 @@ class Records:
         """The events, and the `past` that gives the next page, if there is one."""
         events = list(islice(self.events(wanted, newest_first=newest_first, past=past), size + 1))
         return events[:size], events[size - 1].number if len(events) > size else None
+
+    def altered(self, events: Iterable[Event]) -> set[int]:
+        """The numbers of those that are not as they were recorded."""
+        links = Links(self.store)
+        return {event.number for event in sorted(events, key=lambda each: each.number) if links.is_altered(event)}
 
     def event(self, id: str) -> Event:
         with self.store.read() as connection, suppress(NotFound):

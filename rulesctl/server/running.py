@@ -8,9 +8,12 @@ from types import FrameType
 import uvicorn
 
 from rulesctl.model.errors import Error
+from rulesctl.runtime.store.counts import save_counts
 from rulesctl.server.app import create_app
 from rulesctl.server.channel import log
 from rulesctl.server.site import Site
+
+_COUNTING_SECONDS = 2.0
 
 
 class Server(uvicorn.Server):
@@ -37,6 +40,7 @@ class Server(uvicorn.Server):
             raise Error("The TLS certificate or its key can't be used.\nGive two PEM files that match.") from None
         self._site, self._socket, self._stopped = site, _listen(host, port), threading.Event()
         self._chores: list[threading.Thread] = []
+        self.every(_COUNTING_SECONDS, lambda: save_counts(site.store))
         name = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if certificate else 'http'}://{name}:{self._socket.getsockname()[1]}"
 

@@ -2,10 +2,8 @@
 
 import io
 import json
-import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -13,21 +11,10 @@ import msgspec
 
 from rulesctl import limits
 from rulesctl.language.markers import ABSENT
+from rulesctl.model.call_keys import slip_in
 from rulesctl.model.calls import Call, Trail, as_message, as_time
 from rulesctl.model.errors import Error
 
-_OF_CALLS = ("tool", "input", "output", "outputTime", "failed")
-_KEYS = frozenset({*_OF_CALLS, "speaker", "context", "run", "mission", "job", "time", "ran", "violation", "trail"})
-_OTHER_NAMES = {
-    "run": "runid",
-    "mission": "missionid missionname",
-    "job": "jobname",
-    "tool": "toolname",
-    "input": "arg argument param parameter toolinput toolarg",
-    "output": "result response tooloutput toolresult toolresponse",
-    "failed": "iserror",
-}
-_NAMES = {name: key for key in _KEYS - {"trail"} for name in (key.lower(), *_OTHER_NAMES.get(key, "").split())}
 _LONGEST_LINE = 2 * limits.PAYLOAD_BYTES
 _SHAPE = 'Each line holds one call: {"tool": "…", "input": {…}, "output": …}.'
 
@@ -69,9 +56,8 @@ def _call(line: str, number: int, now: datetime | None) -> Call:
     data: Any = json.loads(line)
     if not isinstance(data, dict):
         raise ValueError("this is not a JSON object")
-    for key in data.keys() - _KEYS:
-        if (meant := _meant(key)) and meant not in data and not (meant in _OF_CALLS and "speaker" in data):
-            raise ValueError(f"`{key}` is not a key here; write `{meant}`")
+    if slip := slip_in(data):
+        raise ValueError(slip)
     about: dict[str, Any] = {key: str(data[key]) for key in ("run", "mission", "job") if data.get(key) is not None}
     time, output_time = (None if data.get(key) is None else as_time(data[key]) for key in ("time", "outputTime"))
     about |= {"line": number, "time": time or now, "violation": data.get("violation"), "ran": _flag(data, "ran", True)}
@@ -83,22 +69,6 @@ def _call(line: str, number: int, now: datetime | None) -> Call:
         raise ValueError("a call needs `tool`, as text, and `input`")
     step = data["tool"], data["input"], data.get("output", ABSENT), data.get("context")
     return Call(*step, output_time=output_time, failed=_flag(data, "failed", False), **about)
-
-
-@lru_cache(maxsize=1024)
-def _meant(key: str) -> str | None:
-    """The key that this one is another spelling or name of, or the same as but for a dropped or swapped letter."""
-    word = re.sub(r"[\s_-]", "", key.lower())
-    if meant := _NAMES.get(word) or _NAMES.get(word.removesuffix("s")):
-        return meant
-    long = (name for name in _KEYS if len(name) >= 5 and name != "trail")
-    return next((name for name in long if word in _misspelt(name.lower())), None)
-
-
-def _misspelt(name: str) -> Iterator[str]:
-    for at in range(1, len(name) - 1):
-        yield name[:at] + name[at + 1 :]
-        yield name[:at] + name[at + 1] + name[at] + name[at + 2 :]
 
 
 def _flag(data: dict[str, Any], key: str, default: bool) -> bool:

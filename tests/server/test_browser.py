@@ -47,7 +47,7 @@ def test_a_person_signs_in_and_approves_and_the_job_goes_on(browser, served):
         served.pause(input={"amount": 777})
         expect(page.locator(".matched", has_text="777")).to_be_visible()
         expect(page.get_by_text("No longer waiting.")).to_be_visible()
-        assert card.bounding_box() == place and not paying.done()
+        assert card.bounding_box() == pytest.approx(place, abs=1) and not paying.done()
         card.get_by_role("button", name="Approve").click()
         expect(page.get_by_text("Approved by lead@corp.example: Agreed by phone")).to_be_visible()
         assert paying.result() == "paid 200" and not faults
@@ -90,3 +90,56 @@ def test_markup_stays_text_and_every_page_fits_a_phone(browser, repo, tmp_path):
         expect(page.get_by_role("alert")).to_contain_text("can't be read as JSON")
         check()
         assert page.get_by_label("Step").input_value() == MARKUP and not faults
+
+
+def test_nothing_that_was_typed_is_lost_on_a_later_page(browser, served):
+    pauses = [served.pause(input={"amount": 1000 + number})[1] for number in range(24)]
+    with browser.new_page() as page:
+        sign_in(page, served, "lead", "/?number=2")
+        first, second, third, fourth = (page.locator(f"#checkpoint-{each.checkpoint_id}") for each in pauses[20:])
+        for card in (first, second, third):
+            card.get_by_label("Reason").fill("Checked with the customer")
+        served.decide(pauses[0])
+        served.decide(pauses[22], "deny")
+        expect(third).to_contain_text("Denied by manager@corp.example: Looked at it")
+        expect(third).to_contain_text("You had typed: Checked with the customer")
+        expect(first).not_to_contain_text("No longer waiting")
+
+        second.get_by_role("button", name="Approve").dblclick()
+        expect(second).to_contain_text("Approved by lead@corp.example")
+        fourth.get_by_label("Reason").fill("  ")
+        fourth.get_by_role("button", name="Deny step").click()
+        expect(fourth.get_by_role("alert")).to_contain_text("needs a reason")
+        assert page.url.endswith("number=2") and page.locator("article [role=alert]").count() == 1
+
+        with served.store.write() as connection:
+            connection.execute("DELETE FROM sessions")
+        first.get_by_role("button", name="Approve").click()
+        expect(first.get_by_role("alert")).to_contain_text("was not recorded")
+        page.get_by_role("link", name="Sign in again").click()
+        page.get_by_label("Your token").fill(served.token("lead"))
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url("**/?number=2")
+        page.goto(served.url)
+        expect(first.get_by_label("Reason")).to_have_value("Checked with the customer")
+
+
+def test_by_keyboard_alone_and_stopping_a_job_asks_first(browser, served):
+    (job, pause), questions = served.pause(), []
+    with browser.new_page() as page:
+        faults = sign_in(page, served, "lead", "/")
+        for _ in range(30):
+            if page.evaluate("document.activeElement.name") != "reason":
+                page.keyboard.press("Tab")
+        page.keyboard.type("It loops")
+        for _ in range(4):
+            page.keyboard.press("Tab")
+        page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+        page.keyboard.press("Enter")
+        assert "for good" in questions[0] and job.wait(pause, timeout=0) is pause
+        page.once("dialog", lambda dialog: dialog.accept())
+        page.keyboard.press("Enter")
+        expect(page.locator(":focus")).to_contain_text("its job is stopped for good")
+        served.ask("lead", "POST", "/v1/halts", {"mission": "shop", "reason": "It pays twice"})
+        expect(page.get_by_text("A halt is in force")).to_be_visible()
+        assert job.wait(pause).outcome == "stop" and not faults

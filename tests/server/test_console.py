@@ -14,6 +14,8 @@ from tests.server.support import BIG, SMALL, eventually, serving, words_of, writ
 from tests.support import judged
 from tests.trips import DOCUMENTS, LOOKUP, add_bags
 
+FATES = {"continue": "the step went on", "reject": "its job goes on", "stop": "its job is stopped for good"}
+
 
 def test_a_form_needs_this_sessions_proof(served):
     _, pause = served.pause()
@@ -63,8 +65,10 @@ def test_each_button_has_its_effect(served, action, outcome):
     done = console.submit(f"/checkpoints/{pause.checkpoint_id}", action=action, reason="Because")
     assert "by lead@corp.example: Because" in console.words(done.headers["location"])
     assert job.wait(pause).outcome == outcome
-    late = console.submit(f"/checkpoints/{pause.checkpoint_id}", action=action, reason="Again")
-    assert late.status_code == 409 and "no longer paused" in words_of(late)
+    assert console.submit(f"/checkpoints/{pause.checkpoint_id}", action=action, reason="Because").status_code == 303
+    late = served.console("manager").submit(f"/checkpoints/{pause.checkpoint_id}", action=action, reason="Mine")
+    assert late.status_code == 409 and "not recorded" in (said := words_of(late))
+    assert "by lead@corp.example: Because" in said and "You had typed: Mine" in said and FATES[outcome] in said
 
 
 def test_a_judged_rule_its_numbers_and_the_controllers_readiness(repo, controller, tmp_path):
@@ -122,7 +126,7 @@ def test_activity_counts_each_step_once_within_the_period(published, store, monk
         for period, continued in (("1h", 1), ("24h", 1), ("7d", 2), ("90d", 2)):
             page = console.words(f"/activity?period={period}")
             assert f"Continued {continued} Paused 1 Rejected 0" in page and "Rule large 1 " in page
-        assert "Rule shop-watch Stopped 1 step" in page and "Rule never" in page.partition("never fired")[2]
+        assert "Rule shop-watch Would have stopped 1 step" in page and "Rule never" in page.partition("never fired")[2]
         assert "Approved by manager@corp.example Looked at it" in console.words(f"/job?run={job.run_id}")
 
 

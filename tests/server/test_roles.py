@@ -3,7 +3,8 @@
 from fastapi.routing import APIRoute
 
 from rulesctl.server.api import jobs, operations, people
-from rulesctl.server.console import activity, audit, controller, halts, inbox, rules, sign_in
+from rulesctl.server.console import activity, audit, controller, exports, halts, inbox, rules, sign_in
+from rulesctl.server.console import jobs as job_pages
 from tests.server.support import MEMBERS, SMALL
 
 RUNNERS = {"agent", "any-agent", "both"}  # of the mission `shop`, to which the table's job belongs
@@ -85,7 +86,20 @@ def filled(table, job, pause):
 def test_the_tables_leave_out_no_route():
     declared = {
         f"{method} {route.path_format}"
-        for module in (jobs, operations, people, activity, audit, controller, sign_in, halts, inbox, rules)
+        for module in (
+            jobs,
+            operations,
+            people,
+            activity,
+            audit,
+            controller,
+            sign_in,
+            exports,
+            halts,
+            inbox,
+            job_pages,
+            rules,
+        )
         for route in module.routes.routes
         if isinstance(route, APIRoute)
         for method in route.methods

@@ -38,24 +38,34 @@ class Share(NamedTuple):
 
 def total_test(total: Total) -> Callable[[Step, Any], bool | None]:
     wanted = tuple(Fraction(str(value)) for value in total.values)
-    holds, phase = predicate(total.operator, wanted), total.phase
-    so_far = _tallied if total.is_tallied else _remembered
+    holds, sums_at = predicate(total.operator, wanted), sums_reader(total)
 
     def test(step: Step, item: Any) -> bool | None:
-        keys, facts = keys_of(total, step), NO_FACTS if step.facts is None else step.facts
-        if keys is None:
+        if (keys := keys_of(total, step)) is None:
             return None
+        sums = sums_at(keys, step)
+        truth = agreed(None if each is None else holds_between(holds, wanted, *each, whole=False) for each in sums)
+        if truth is None and total.is_tallied:
+            step.cause = _why_unknown(total, keys, step, NO_FACTS if step.facts is None else step.facts, sums)
+        return truth
+
+    return test
+
+
+def sums_reader(total: Total) -> Callable[[list[Key], Step], list[Bounds | None]]:
+    """What the total comes to at a step, with that step's own share, for each of its `same` values."""
+    phase, so_far = total.phase, _tallied if total.is_tallied else _remembered
+
+    def sums_at(keys: list[Key], step: Step) -> list[Bounds | None]:
+        facts = NO_FACTS if step.facts is None else step.facts
         # After a call, those still under way can be left out: each is checked with its own output in turn.
         sums = so_far(total, keys, step, facts, phase == "after" and step.phase == "before")
         # After the call, a share that was known before it is in the facts already.
         if (step.phase == phase or step.facts is None) and matches_any(step.tool, total.tools):
-            sums = [_plus(bounds, _share(total, step)) for bounds in sums]
-        truth = agreed(None if each is None else holds_between(holds, wanted, *each, whole=False) for each in sums)
-        if truth is None and total.is_tallied:
-            step.cause = _why_unknown(total, keys, step, facts, sums)
-        return truth
+            return [_plus(bounds, _share(total, step)) for bounds in sums]
+        return sums
 
-    return test
+    return sums_at
 
 
 def _remembered(total: Total, keys: list[Key], step: Step, facts: Facts, awaits: bool) -> list[Bounds | None]:

@@ -7,11 +7,12 @@ from rulesctl.model.errors import StoreError
 from rulesctl.runtime.events import Erased, Event
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.runs import all_runs, link
-from rulesctl.runtime.store.trail import events_by_run
+from rulesctl.runtime.store.trail import events_by_run, hash_before
 
 Heads = dict[str, tuple[int, str]]  # by run: how many events it has, and the last one's hash
 WHOLE_STORE = "(store)"  # in the place of a run, for damage that belongs to none
 _PROGRESS_EVERY = 2000
+_MOST_RUNS = 10_000
 
 
 class Damage(NamedTuple):
@@ -92,3 +93,27 @@ def _problem(event: Event, length: int, head: str, previous_number: int) -> str 
     if not isinstance(head, str) or link(head, event[1:-1]) != event.hash:
         return "it was edited or moved"
     return "it was moved" if event.number < previous_number else None
+
+
+class Links:
+    """Tells whether single events are as they were recorded. Only `verify` also finds a chain that was recomputed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._latest: dict[str, tuple[int, str]] = {}  # by run, so that events in order need no look-up
+
+    def is_altered(self, event: Event) -> bool:
+        position, head = self._latest.get(event.run, (0, ""))
+        if not isinstance(event.position, int):
+            return True
+        if erasure := _erasure(event):
+            head = erasure.head
+        elif event.position == 1:
+            head = ""
+        elif position != event.position - 1:
+            with self._store.read() as connection:
+                head = hash_before(connection, event) or ""
+        if len(self._latest) >= _MOST_RUNS:
+            self._latest.clear()
+        self._latest[event.run] = event.position, event.hash
+        return _problem(event, event.position - 1, head, 0) is not None

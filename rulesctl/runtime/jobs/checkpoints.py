@@ -19,6 +19,7 @@ from rulesctl.runtime.jobs import identity
 from rulesctl.runtime.jobs.ledger import Entry
 from rulesctl.runtime.jobs.recording import Recorder, answer_once_ended
 from rulesctl.runtime.jobs.rules import LoadedRules
+from rulesctl.runtime.operations.halts import refusal_by
 from rulesctl.runtime.store import Store, pauses
 from rulesctl.runtime.store.facts import StoredFacts
 from rulesctl.runtime.store.halts import halts_in_force
@@ -35,7 +36,7 @@ class Decider:
     def __init__(self, store: Store, run_id: str, bundle: LoadedRules, terms: Terms) -> None:
         self._store, self._run_id, self._controls = store, run_id, terms.controls
         self._rulebook, self._checker = bundle.rulebook, bundle.checker(*terms.names, terms.evals)
-        self._recorder = Recorder(bundle, self._checker.rules, run_id)
+        self._recorder = Recorder(bundle, self._checker.rules, run_id, terms.controls)
 
     def check(self, request: Request, *, ahead: bool = False) -> Decision:
         """The decision, once its event is committed. If asked `ahead`, only a pause is recorded or takes effect."""
@@ -119,7 +120,7 @@ class Decider:
         if pause is None or pause.waits:
             return self._recorder.record(run, request, halted, step)[0]
         pauses.close(run.connection, pause)
-        return self._recorder.record(run, request, halted, follows=pause.id)[0]
+        return self._recorder.record(run, request, halted, follows=pause.id, lapsed=pause.state != "denied")[0]
 
     def _open_pause(self, run: Run, request: Request, step: Step, is_settled: bool) -> Pause | None:
         """The open checkpoint of this very step, if it shows every rule that could hold the step up now."""
@@ -145,6 +146,8 @@ class Decider:
             entry.finish(step)
         elif decision.outcome == "continue" and (permit := entry.let_through(step, event)):
             return replace(decision, permit=permit)
+        if decision.outcome != "continue" and pauses.has_open_pause(run.connection, run.id):
+            pauses.note_overtaken(run.connection, event, identity.fingerprint(self._checker, request, step))
         if decision.outcome == "pause":
             causes = [self._checker.rules[result.rule] for result in decision.results if result.holds_up]
             approval = self._rulebook.policy.approval_for(*causes)
@@ -161,7 +164,8 @@ class Decider:
             if identity.sees_itself(self._checker, step):
                 decided = pauses.paused_step(run.connection, pause)[1]["output"]
                 step = step if step.shown()["output"] == decided else replace(step, filtered_output=decided)
-        decision, event = self._recorder.record(run, request, _decision_on(pause, step), follows=pause.id)
+        answer, lapsed = _decision_on(pause, step), pause.state == "expired"
+        decision, event = self._recorder.record(run, request, answer, follows=pause.id, lapsed=lapsed)
         if pause.waits:
             return decision
         pauses.close(run.connection, pause)
@@ -208,7 +212,7 @@ class Decider:
         )
         note = pause.note if pause.is_refused else f"{spent} Ask for the step again."
         refusal = Decision("reject", pause.fired, step.filtered_input, None, pause.results, note=note)
-        return self._recorder.record(run, request, refusal, follows=pause.id)[0]
+        return self._recorder.record(run, request, refusal, follows=pause.id, lapsed=pause.open)[0]
 
     def _lost_to_filters(self, pause: Pause) -> bool:
         """Whether the stored step lacks something by which the job would remember the call."""
@@ -224,10 +228,7 @@ class Decider:
 
 
 def _halted(run: Run, step: Step) -> Decision | None:
-    for halt in halts_in_force(run.connection) if step.phase == "before" else ():
-        if halt.covers(step.tool, run.mission):
-            return Decision("reject", [], step.filtered_input, note=f"This call is halted ({halt.id}): {halt.reason}")
-    return None
+    return refusal_by(halts_in_force(run.connection), step, run.mission) if step.phase == "before" else None
 
 
 def _decision_on(pause: Pause, step: Step) -> Decision:

@@ -4,12 +4,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulesctl.engine.recollection import remembered_values, shortened
 from rulesctl.engine.step import Step
-from rulesctl.engine.trace import matched_paths, remembered_values
+from rulesctl.engine.trace import matched_paths
 from rulesctl.language.expressions import NotFrom, find
 from rulesctl.language.paths import show_path
-from rulesctl.model.decisions import Decision
+from rulesctl.language.reads import reads_past
+from rulesctl.model.decisions import Decision, RuleResult
 from rulesctl.model.rules import Rule
+from rulesctl.model.settings import Controls
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.events import Checked, Event
 from rulesctl.runtime.jobs.rules import LoadedRules
@@ -23,8 +26,8 @@ _ENDED = {
 
 
 class Recorder:
-    def __init__(self, bundle: LoadedRules, rules: dict[str, Rule], run_id: str) -> None:
-        self._bundle, self._rules, self._run_id = bundle, rules, run_id
+    def __init__(self, bundle: LoadedRules, rules: dict[str, Rule], run_id: str, controls: Controls) -> None:
+        self._bundle, self._rules, self._run_id, self._controls = bundle, rules, run_id, controls
         self._keeps_payloads = bundle.rulebook.policy.records_payloads_of(run_id)
 
     def annotated(self, decision: Decision, step: Step) -> Decision:
@@ -45,6 +48,7 @@ class Recorder:
         step: Step | None = None,
         follows: str | None = None,
         call: str | None = None,
+        lapsed: bool = False,
     ) -> tuple[Decision, Event]:
         """Give the step where it is checked for the first time, and `follows` where it paused before."""
         bundle = self._bundle
@@ -61,6 +65,8 @@ class Recorder:
             step.shown() if step and keeps_payload else None,
             self._remembered(decision, step) if step and keeps_payload else None,
             call if keeps_payload else None,
+            self._controls if not follows and any(map(_may_hold_up, decision.results)) else None,
+            lapsed,
         )
         # A follow-up lists no rules as fired, or each replay of one step would count again.
         event = run.record(
@@ -69,12 +75,12 @@ class Recorder:
         return replace(decision, checkpoint_id=follows or event.id, failed=request.failed), event
 
     def _remembered(self, decision: Decision, step: Step) -> dict[str, dict[str, Any]] | None:
-        rules = (self._rules[result.rule] for result in decision.results)
-        found = {
-            rule.id: remembered_values(rule.condition, step)
-            for rule in rules
-            if rule.memories or find(rule.condition, NotFrom)
-        }
+        rules = [self._rules[result.rule] for result in decision.results]
+        looking = (rule for rule in rules if reads_past(rule.condition) or find(rule.condition, NotFrom))
+        found = {rule.id: remembered_values(rule.condition, step) for rule in looking}
+        asked = [text for speaker, text in step.conversation or () if speaker == "user" and text]
+        for rule in (rule for rule in rules if rule.with_conversation and asked):
+            found.setdefault(rule.id, {})["conversation.lastUser"] = shortened(asked[-1])
         return {id: values for id, values in found.items() if values} or None
 
     def log_warnings(self, decision: Decision) -> None:
@@ -86,6 +92,10 @@ class Recorder:
                 logging.getLogger("rulesctl").log(
                     level, "%s (rule %s, run %s)", result.reason, result.rule, self._run_id
                 )
+
+
+def _may_hold_up(result: RuleResult) -> bool:
+    return result.severity in ("approvalRequired", "mustPass") and result.verdict != "pass"
 
 
 def answer_once_ended(run: Run) -> Decision:

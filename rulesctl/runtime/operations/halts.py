@@ -1,9 +1,12 @@
 """Halts: an emergency stop for some calls, in every job on a store and whatever its rules."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
+from rulesctl.engine.step import Step
 from rulesctl.language.suggestions import did_you_mean, nearest
+from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import NotFound
 from rulesctl.model.names import check_name
 from rulesctl.model.tool_names import matches_any
@@ -21,6 +24,14 @@ LONGEST_SECONDS = 366 * 86400
 def in_force(store: Store) -> list[Halt]:
     with store.read() as connection:
         return halts_in_force(connection)
+
+
+def refusal_by(halts: Iterable[Halt], step: Step, mission: str | None) -> Decision | None:
+    """What a step gets if one of the halts covers it."""
+    for halt in halts if step.phase == "before" else ():
+        if halt.covers(step.tool, mission):
+            return Decision("reject", [], step.filtered_input, note=f"This call is halted ({halt.id}): {halt.reason}")
+    return None
 
 
 def add(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rulesctl.runtime.events import WORKSPACE_RUN, Erased
 from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.counts import forget_counts
 from rulesctl.runtime.store.transactions import Store
 
 _PAGE = 1000
@@ -81,5 +82,7 @@ def delete_some(connection: Connection, run: str, below: int) -> bool:
         if connection.execute(query, (run, run, _PAGE)).rowcount >= _PAGE:
             return False
     newest = "SELECT id FROM events WHERE run = ? AND position < ? ORDER BY position DESC LIMIT ?"
-    deleted = connection.execute(f"DELETE FROM events WHERE id IN ({newest})", (run, below, _PAGE // 5)).rowcount
-    return bool(deleted < _PAGE // 5)
+    query = f"DELETE FROM events WHERE id IN ({newest}) RETURNING id"
+    deleted = [number for (number,) in connection.execute(query, (run, below, _PAGE // 5)).fetchall()]
+    forget_counts(connection, deleted)
+    return len(deleted) < _PAGE // 5

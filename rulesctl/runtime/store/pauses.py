@@ -1,5 +1,6 @@
 """Paused checkpoints."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
@@ -132,9 +133,19 @@ def open_pauses_of_call(connection: Connection, run: str, input_key: str, given_
 
 def waiting_pauses(connection: Connection) -> list[Waiting]:
     """Every checkpoint that waits for a person, oldest first."""
-    query = f"""SELECT {_COLUMNS}, mission, time FROM pauses JOIN events ON events.id = event
-        WHERE {WAITING} ORDER BY event"""
-    return [Waiting(_pause(row), *row[-2:]) for row in connection.execute(query, (now(),)).fetchall()]
+    return _with_missions(connection, WAITING, now())
+
+
+def pauses_by_id(connection: Connection, ids: Sequence[str]) -> list[Waiting]:
+    """Oldest first, whether or not they still wait."""
+    return _with_missions(connection, f"pauses.id IN ({', '.join('?' * len(ids)) or 'NULL'})", *ids)
+
+
+def _with_missions(connection: Connection, where: str, *values: str) -> list[Waiting]:
+    query = (
+        f"SELECT {_COLUMNS}, mission, time FROM pauses JOIN events ON events.id = event WHERE {where} ORDER BY event"
+    )
+    return [Waiting(_pause(row), *row[-2:]) for row in connection.execute(query, values).fetchall()]
 
 
 def paused_step(connection: Connection, pause: Pause) -> tuple[Checked, dict[str, Any]]:
@@ -157,7 +168,7 @@ def deadline_of(paused_at: str, approval: Approval) -> str | None:
 def add_pause(connection: Connection, event: Event, keys: PauseKeys, approval: Approval) -> None:
     checked = event.body_as(Checked)
     row = (event.id, event.number, event.run, keys.fingerprint, checked.tool, checked.phase, to_json(checked.results))
-    query = "INSERT INTO pauses VALUES (?, ?, ?, ?, ?, ?, 'paused', 1, ?, '', ?, ?, ?, '[]', ?)"
+    query = "INSERT INTO pauses VALUES (?, ?, ?, ?, ?, ?, 'paused', 1, ?, '', ?, ?, ?, '[]', ?, NULL)"
     connection.execute(query, (*row, keys.input, keys.given, approval.people, deadline_of(event.time, approval)))
 
 
@@ -170,6 +181,17 @@ def save_decision(connection: Connection, pause: Pause) -> None:
 def close(connection: Connection, pause: Pause) -> None:
     """Its decision has been claimed, or can no longer be."""
     connection.execute("UPDATE pauses SET open = 0, state = ? WHERE id = ?", (pause.state, pause.id))
+
+
+def note_overtaken(connection: Connection, event: Event, fingerprint: str) -> None:
+    """The step of an open pause has been checked afresh, at this event."""
+    query = "UPDATE pauses SET overtaken_by = ? WHERE run = ? AND open = 1 AND fingerprint = ?"
+    connection.execute(query, (event.id, event.run, fingerprint))
+
+
+def overtaking_event(connection: Connection, pause: Pause) -> Event | None:
+    (id,) = connection.execute("SELECT overtaken_by FROM pauses WHERE id = ?", (pause.id,)).fetchone()
+    return find_event(connection, id) if id else None
 
 
 def reopen(connection: Connection, id: str) -> None:

@@ -63,6 +63,8 @@ MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
         "ALTER TABLE pauses ADD COLUMN people INTEGER NOT NULL DEFAULT 1",
         "ALTER TABLE pauses ADD COLUMN approvers TEXT NOT NULL DEFAULT '[]'",
         "ALTER TABLE pauses ADD COLUMN deadline TEXT",
+        # The latest event at which the step was checked afresh, since a rule fired that the pause did not show.
+        "ALTER TABLE pauses ADD COLUMN overtaken_by TEXT",
         "CREATE INDEX open_pauses_by_input ON pauses (run, input_key) WHERE open = 1",
         "CREATE INDEX open_pauses_by_given ON pauses (run, given_key) WHERE open = 1",
         # Calls that were let through and have not finished, if a fact or an approval depends on them.
@@ -83,7 +85,17 @@ MIGRATIONS: list[list[str | Callable[[Connection], None]]] = [
             PRIMARY KEY (key, page))""",
         "CREATE INDEX tallies_by_run ON tallies (run) WHERE run IS NOT NULL",
         "CREATE INDEX tallies_by_expiry ON tallies (expires) WHERE expires IS NOT NULL",
+        "CREATE INDEX waiting_pauses ON pauses (event) WHERE open = 1 AND state = 'paused'",
         "CREATE INDEX pauses_by_run ON pauses (run)",
+        # How often each mark comes up in a block of events. It can all be made again from the events.
+        """CREATE TABLE counted_blocks (
+            block BIGINT PRIMARY KEY, first_time TEXT NOT NULL, last_time TEXT NOT NULL, width INTEGER NOT NULL)""",
+        """CREATE TABLE event_counts (
+            block BIGINT NOT NULL, time TEXT NOT NULL, mission TEXT, kind TEXT NOT NULL, outcome TEXT, result TEXT,
+            rule TEXT NOT NULL, effect TEXT NOT NULL, size BIGINT NOT NULL,
+            low BIGINT NOT NULL, high BIGINT NOT NULL)""",
+        "CREATE INDEX event_counts_by_block ON event_counts (block)",
+        "CREATE INDEX event_counts_by_rule ON event_counts (rule)",
         """CREATE TABLE halts (
             id TEXT PRIMARY KEY, tool TEXT NOT NULL, mission TEXT, since TEXT NOT NULL, until TEXT,
             person TEXT NOT NULL, reason TEXT NOT NULL)""",

@@ -8,9 +8,11 @@ from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from rulesctl import limits
 from rulesctl.model.errors import NotFound
+from rulesctl.runtime.effects import OUTCOMES_OF, Mark, Result, marks_of
 from rulesctl.runtime.events import Event, from_json, timestamp, to_json
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.runs import EVENT_COLUMNS
@@ -19,8 +21,10 @@ from rulesctl.runtime.store.transactions import Store
 _SELECT = f"SELECT {EVENT_COLUMNS} FROM events"
 _PAGE = 2000
 _LATELY = 200_000  # events, so that looking among them costs the same in a store of any size
+_FAR = 2**62
 _UNSETTLED = 20_000  # how far below the newest event's number another may still be on its way
-_LATEST_SECONDS = 12 * limits.STORE_SECONDS
+LATEST_SECONDS = 12 * limits.STORE_SECONDS  # by then it has come, or never will
+BLOCK = 8192  # events that are counted together
 
 
 class Filter(msgspec.Struct, frozen=True):
@@ -28,30 +32,50 @@ class Filter(msgspec.Struct, frozen=True):
     outcome: str | None = None
     run: str | None = None
     mission: str | None = None
-    rule: str | None = None  # one that fired, was judged, or changed in a release
+    rule: str | None = None  # one that the event names; with a pause, reject or stop, one that caused it
     since: datetime | None = None
     until: datetime | None = None
     visible: frozenset[str] | None = None  # the only missions that the reader may see
+    results: tuple[Result, ...] | None = None
+    effects: tuple[str, ...] | None = None  # of the rule
 
-    def as_sql(self) -> tuple[str, list[Any]]:
+    def columns_as_sql(self) -> tuple[str, list[Any]]:
         equal = {"kind": self.kind, "outcome": self.outcome, "run": self.run, "mission": self.mission}
         tests: list[tuple[str, Any]] = [
             (f"{column} = ?", value) for column, value in equal.items() if value is not None
         ]
         tests += [("time >= ?", timestamp(self.since))] if self.since else []
         tests += [("time < ?", timestamp(self.until))] if self.until else []
-        if self.rule is not None:
-            quoted = f'{{"rule":{to_json(self.rule)},'.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-            tests.append(("body LIKE ? ESCAPE '!'", f"%{quoted}%"))
         clauses, values = [clause for clause, _ in tests], [value for _, value in tests]
-        if self.visible is not None:
-            clauses.append(f"mission IN ({', '.join('?' * len(self.visible)) or 'NULL'})")
-            values += self.visible
+        outcomes = self.results and {outcome for result in self.results for outcome in OUTCOMES_OF[result]}
+        for column, choices in (("mission", self.visible), ("outcome", outcomes)):
+            if choices is not None:
+                clauses.append(f"{column} IN ({', '.join('?' * len(choices)) or 'NULL'})")
+                values += choices
         return " AND ".join(clauses) or "1 = 1", values
 
+    def as_sql(self) -> tuple[str, list[Any]]:
+        """It may select too many events. `confirms` has the last word."""
+        where, values = self.columns_as_sql()
+        if self.rule is None:
+            return where, values
+        return f"{where} AND body LIKE ? ESCAPE '!'", [*values, like(f'{{"rule":{to_json(self.rule)},')]
+
+    def admits(self, mark: Mark) -> bool:
+        """Of an event's marks, it admits one at most."""
+        if mark.rule != (self.rule or "") or (self.results is not None and mark.result not in self.results):
+            return False
+        if self.rule and self.effects is not None:
+            return mark.effect in self.effects
+        return not self.rule or self.outcome in (None, "continue", mark.effect)
+
     def confirms(self, event: Event) -> bool:
-        """LIKE may ignore letter case, and may have matched inside a payload."""
-        return self.rule is None or self.rule in event.body.rules()
+        return (self.rule is None and self.results is None) or any(map(self.admits, marks_of(event)))
+
+
+def like(text: str) -> str:
+    """The pattern for a column that holds the text, under `ESCAPE '!'`."""
+    return "%" + re.sub("[!%_]", r"!\g<0>", text) + "%"
 
 
 def _select(connection: Connection, clauses: str, *values: Any) -> list[Event]:
@@ -91,15 +115,57 @@ def read_events(
     compare, order = ("<", "DESC") if newest_first else (">", "ASC")
     if past is not None:
         where, values = f"{where} AND id {compare} ?", [*values, past]
-    clauses = f"WHERE {where} AND {column} {compare} ? ORDER BY {column} {order} LIMIT ?"
-    last, size = 2**62 if newest_first else -1, 64
-    while True:
-        with store.read() as connection:
-            page = _select(connection, clauses, *values, last, size)
-        yield from filter(wanted.confirms, page)
-        if len(page) < size:
-            return
-        last, size = page[-1].number if wanted.run is None else page[-1].position, min(4 * size, _PAGE)
+    clauses = f"WHERE {where} AND {column} >= ? AND {column} <= ? ORDER BY {column} {order} LIMIT ?"
+    with store.read() as connection:
+        spans, size = _spans(connection, wanted), 64
+    for low, high in reversed(spans) if newest_first else spans:
+        while past is None or (low < past if newest_first else high > past):
+            with store.read() as connection:
+                page = _select(connection, clauses, *values, low, high, size)
+            yield from filter(wanted.confirms, page)
+            if len(page) < size:
+                break
+            last, size = page[-1].number if wanted.run is None else page[-1].position, min(4 * size, _PAGE)
+            low, high = (low, last - 1) if newest_first else (last + 1, high)
+
+
+def _spans(connection: Connection, wanted: Filter) -> list[tuple[int, int]]:
+    """The stretches of the trail in which such events may be, as far as the saved counts tell."""
+    if wanted.run is not None or wanted == Filter():
+        return [(-_FAR, _FAR)]
+    blocks = connection.execute("SELECT block, first_time, last_time FROM counted_blocks ORDER BY block").fetchall()
+    where, values = replace(wanted, since=None, until=None).columns_as_sql()
+    query = f"""SELECT block, min(low), max(high), kind, outcome, result, rule, effect FROM event_counts
+        WHERE rule = ? AND {where} GROUP BY block, kind, outcome, result, rule, effect"""
+    found: dict[int, list[int]] = {}
+    for block, low, high, *mark in connection.execute(query, (wanted.rule or "", *values)).fetchall():
+        if wanted.admits(Mark._make(mark)):
+            found.setdefault(block, []).extend((low, high))
+    since, until = (timestamp(each) if each else None for each in (wanted.since, wanted.until))
+    spans, start = [], 0
+    for block, first, last in blocks:
+        spans += [(start, block * BLOCK - 1)] * (start < block * BLOCK)
+        if block in found and last >= (since or "") and first < (until or "z"):
+            spans.append((min(found[block]), max(found[block])))
+        start = (block + 1) * BLOCK
+    return [*spans, (start, _FAR)]
+
+
+def events_between(connection: Connection, low: int, high: int, wanted: Filter) -> list[Event]:
+    """Those with such numbers that the filter's columns select."""
+    where, values = wanted.columns_as_sql()
+    return _select(connection, f"WHERE id >= ? AND id <= ? AND {where} ORDER BY id", low, high, *values)
+
+
+def last_number(connection: Connection) -> int:
+    return int(connection.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0])
+
+
+def hash_before(connection: Connection, event: Event) -> str | None:
+    """That of the event before it in its run, or None if there is none."""
+    query = "SELECT hash FROM events WHERE run = ? AND position = ?"
+    row = connection.execute(query, (event.run, event.position - 1)).fetchone()
+    return str(row[0]) if row else None
 
 
 def recent_tools(connection: Connection) -> set[str]:
@@ -117,7 +183,7 @@ def follow_events(store: Store, wanted: Filter, last: int | None, rest: Callable
     """
     where, values = wanted.as_sql()
     with store.read() as connection:
-        top = connection.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
+        top = last_number(connection)
         near = range(max(top - _UNSETTLED, 0) + 1, top + 1)
         missing = dict.fromkeys(set(near) - set(_numbers(connection, near.start, top)), time.monotonic())
     events = read_events(store, wanted, newest_first=bool(last), past=top + 1 if last else None)
@@ -133,7 +199,7 @@ def follow_events(store: Store, wanted: Filter, last: int | None, rest: Callable
             clauses = f"WHERE id >= ? AND id <= ? AND {where} ORDER BY id"
             found = [event for ends in ranges for event in _select(connection, clauses, *ends, *values)]
         now, reached = time.monotonic(), new[-1] if new else top
-        missing = {number: at for number, at in missing.items() if number not in late and now - at < _LATEST_SECONDS}
+        missing = {number: at for number, at in missing.items() if number not in late and now - at < LATEST_SECONDS}
         missing |= dict.fromkeys(set(range(max(top, reached - _UNSETTLED) + 1, reached)) - set(new), now)
         top = reached
         yield list(filter(wanted.confirms, found))

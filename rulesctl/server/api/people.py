@@ -9,6 +9,7 @@ from pydantic import Field
 
 from rulesctl.model.definitions import is_visible
 from rulesctl.model.wording import describe_rule
+from rulesctl.runtime.approvals.fate import fate_of
 from rulesctl.runtime.audit.explain import PAGE, definition_record
 from rulesctl.runtime.audit.export import Export
 from rulesctl.runtime.events import Checked
@@ -43,7 +44,15 @@ def get_checkpoint(records: Reader, id: str) -> Json:
     """Read a checkpoint that paused, with its step."""
     waiting, event = records.paused(id)
     pause, checked = waiting.pause, event.body_as(Checked)
-    more = {"state": pause.state, "open": pause.open, "payload": checked.payload, "results": pause.results}
+    with records.store.read() as connection:
+        fate = fate_of(connection, pause)._asdict()
+    more = {
+        "fate": fate,
+        "state": pause.state,
+        "open": pause.open,
+        "payload": checked.payload,
+        "results": pause.results,
+    }
     return Json(_checkpoint(records, waiting) | more | {"remembered": checked.remembered or {}})
 
 

@@ -253,7 +253,14 @@ class Checkpoint(BaseModel):
     deadline: str | None = Field(description="After it the step is rejected, even if it was approved.")
 
 
+class Fate(BaseModel):
+    outcome: Outcome | None = Field(description="What the job got, or will get. Null while that is open.")
+    words: str
+    event: str | None
+
+
 class FullCheckpoint(Checkpoint, PauseState):
+    fate: Fate = Field(description="What became of the step.")
     payload: dict[str, Any] = Field(description="The step, as filtered.")
     remembered: dict[str, dict[str, Any]] = Field(description="By rule, what Memories had, and sources lacked.")
     results: list[RuleResult]

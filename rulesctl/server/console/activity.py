@@ -1,35 +1,34 @@
-"""Activity: outcomes over time, the rules behind them, and each job's timeline."""
+"""Activity: outcomes over time, and the rules behind them."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
-from rulesctl.model.settings import SITUATIONS
-from rulesctl.runtime.store.jobs import find_job
-from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.console.rendering import page
-from rulesctl.server.console.routing import router
+from rulesctl.server.console.routing import paged, router
 from rulesctl.server.console.tallies import PERIODS, tally
-from rulesctl.server.records import Records
 from rulesctl.server.site import Reader
 
 routes = router()
-_TIMELINE_PAGE = 200
-
-
-def _in_mission(records: Records, mission: str) -> Filter:
-    return Filter(mission=records.scope(mission, None)[0] if mission else None)
+_PAGE = 50
 
 
 @routes.get("/activity")
 def activity(
-    request: Request, records: Reader, period: Literal["1h", "24h", "7d", "30d", "90d"] = "24h", mission: str = ""
+    request: Request,
+    records: Reader,
+    period: Literal["1h", "24h", "7d", "30d", "90d"] = "24h",
+    mission: str = "",
+    most: int = 1,
+    never: int = 1,
+    shadows: int = 1,
 ) -> Response:
-    wanted = _in_mission(records, mission)
-    tallies = tally(records.store, records.narrowed(wanted), PERIODS[period], records.rulebook.policy.defaults)
+    """The last three are the pages of the three lists."""
+    wanted = records.in_mission(mission)
+    tallies = tally(records.store, records.narrowed(wanted), PERIODS[period])
     rules = [rule for rule in records.rules() if not mission or rule.scope[:1] in ((), (mission,))]
-    shadows = {rule.id: Counter[str]() for rule in rules if rule.status == "shadow"} | tallies.shadows
+    shadowed = {rule.id: Counter[str]() for rule in rules if rule.status == "shadow"} | tallies.shadows
     return page(
         request,
         "activity",
@@ -39,28 +38,8 @@ def activity(
         missions=records.missions(),
         tallies=tallies,
         names={rule.id: rule.name for rule in rules},
-        most=[(id, count) for id, count in tallies.fired.most_common() if id not in shadows][:8],
-        never=[rule for rule in rules if rule.status == "active" and rule.id not in tallies.fired],
-        shadows=sorted(shadows.items(), key=lambda each: -sum(each[1].values())),
+        most=paged(sorted(tallies.fired.items(), key=lambda each: (-each[1], each[0])), most, _PAGE),
+        never=paged([rule for rule in rules if rule.status == "active" and rule.id not in tallies.fired], never, _PAGE),
+        shadows=paged(sorted(shadowed.items(), key=lambda each: (-each[1].total(), each[0])), shadows, _PAGE),
         jobs=records.jobs(wanted, 8),
     )
-
-
-@routes.get("/jobs")
-def jobs(
-    request: Request, records: Reader, mission: str = "", before: Annotated[str, Query(pattern=r"^[^\x00]*$")] = ""
-) -> Response:
-    rows = records.jobs(_in_mission(records, mission), 51, before)
-    return page(request, "jobs", jobs=rows[:50], more=len(rows) > 50, mission=mission)
-
-
-@routes.get("/job")
-def job(
-    request: Request, records: Reader, run: str, past: Annotated[int | None, Query(ge=0, le=2**53)] = None
-) -> Response:
-    row = records.run(run)
-    with records.store.read() as connection:
-        stored = find_job(connection, run)
-    events, following = records.page(Filter(run=run), _TIMELINE_PAGE, newest_first=False, past=past)
-    about = {"run": run, "state": row.state, "length": row.length, "stored": stored, "situations": SITUATIONS}
-    return page(request, "job", 200, events=events, following=following, **about)

@@ -1,46 +1,88 @@
-"""The audit trail: finding, explaining, verifying and exporting events."""
+"""The audit trail: finding, explaining and verifying events."""
 
-import csv
-import io
 from collections.abc import Iterator
-from itertools import chain, islice
 from typing import Annotated, Any, Literal, get_args
 
 from fastapi import Query, Request, Response
-from starlette.responses import RedirectResponse, StreamingResponse
+from msgspec.structs import replace
+from starlette.responses import RedirectResponse
 
+from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.decisions import OUTCOMES
-from rulesctl.runtime.audit.export import Export
-from rulesctl.runtime.events import Acted, Checked, Event, Kind, to_json
-from rulesctl.server import wire
+from rulesctl.model.errors import NotFound
+from rulesctl.runtime.effects import FIRED, RESULTS, SHADOWED, Result
+from rulesctl.runtime.events import Acted, Checked, Kind
+from rulesctl.runtime.store.counts import total_of
+from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.console.fields import fields_of, remembered_fields
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
 from rulesctl.server.filters import Narrowing
+from rulesctl.server.records import Records
 from rulesctl.server.site import Reader, site_of
 
 routes = router()
 _PAGE = 50
-_COLUMNS = ("id", "time", "kind", "outcome", "mission", "run", "fired", "summary", "hash")
+_EFFECTS = {"fired": FIRED, "shadow": SHADOWED} | {each: (each,) for each in SHADOWED}
 
 
-class _Export(Narrowing):
-    format: Literal["jsonl", "csv", "calls"] = "jsonl"
+class Asked(Narrowing):
+    result: Result | None = None
+    effect: Literal[
+        "fired", "shadow", "shadow-pause", "shadow-reject", "shadow-stop", "shadow-warning", "shadow-filter", None
+    ] = None
+
+
+def filter_for(records: Records, asked: Asked) -> Filter:
+    """Under an outcome, each decision is listed once: not again when its job hears of it."""
+    wanted = replace(asked.as_filter(), results=(asked.result,) if asked.result else RESULTS if asked.outcome else None)
+    if asked.rule and asked.rule.strip():
+        wanted = replace(wanted, rule=records.rule_typed_as(asked.rule), effects=_EFFECTS.get(asked.effect or ""))
+    else:
+        wanted = replace(wanted, rule=None)
+    try:
+        return replace(wanted, run=records.run_typed_as(asked.run) if asked.run and asked.run.strip() else None)
+    except NotFound:
+        return wanted
+
+
+def _why_none(records: Records, wanted: Filter) -> Iterator[str]:
+    """Likely causes of an empty list."""
+    if wanted.since and wanted.until and wanted.since >= wanted.until:
+        yield "“From” is not earlier than “Before”, so no time is left. Swap the two dates."
+    if wanted.rule and wanted.rule not in (ids := [rule.id for rule in records.rules()]):
+        yield f"No rule in force has the id or name `{wanted.rule}`{did_you_mean(nearest(wanted.rule, ids))}"
+    elif wanted.rule and wanted.outcome not in (None, "continue"):
+        yield "With a rule, an outcome finds only the steps that this rule gave it to."
+    if wanted.run:
+        try:
+            records.run(wanted.run)
+        except NotFound:
+            yield f"There is no run `{wanted.run}` among those that you can see. Give the whole id."
+    if wanted.kind == "refusal":
+        yield "That kind is for jobs that were refused at their start. For refused steps, choose an outcome."
 
 
 @routes.get("/audit")
-def audit(request: Request, records: Reader, asked: Annotated[Narrowing, Query()]) -> Response:
-    events, following = records.page(asked.as_filter(), _PAGE, newest_first=True, past=asked.past)
+def audit(request: Request, records: Reader, asked: Annotated[Asked, Query()]) -> Response:
+    wanted = filter_for(records, asked)
+    events, following = records.page(wanted, _PAGE, newest_first=True, past=asked.past)
     checked, verifying = site_of(request).chains.state()
     counts = [count for mission, count in checked.counts.items() if records.sees(mission)] if checked else []
+    choices = {"kind": get_args(Kind), "outcome": OUTCOMES, "result": RESULTS, "mission": records.missions()}
+    is_all = following is None and asked.past is None
     return page(
         request,
         "audit",
         events=events,
+        total=len(events) if is_all else total_of(records.store, records.narrowed(wanted)),
+        altered=records.altered(events),
         following=following,
-        choices={"kind": get_args(Kind), "outcome": OUTCOMES, "mission": records.missions()},
+        hints=[] if events else list(_why_none(records, wanted)),
+        choices=choices,
+        effects=_EFFECTS,
         filters={
-            name: text for name in Narrowing.model_fields if name != "past" and (text := request.query_params.get(name))
+            name: text for name in Asked.model_fields if name != "past" and (text := request.query_params.get(name))
         },
         checked=checked,
         recorded_jobs=(policy := records.rulebook.policy).record_payloads is not True and policy.recorded_jobs,
@@ -59,7 +101,7 @@ def verify(request: Request, records: Reader) -> Response:
 @routes.get("/events/{id}")
 def explain(request: Request, records: Reader, id: str) -> Response:
     event = records.event(id)
-    explanation = records.explain(id)
+    explanation = records.explain(id, 200)
     first, body = explanation.events[0].body, event.body
     results = (body.results if isinstance(body, Checked | Acted) else ()) or getattr(first, "results", ())
     values: dict[str, Any] = {"results": results, "fields": None}
@@ -67,39 +109,5 @@ def explain(request: Request, records: Reader, id: str) -> Response:
         paths = [path for result in first.results for path in result.paths]
         values["fields"] = fields_of(first.payload, paths, 100, 2000)
         values["remembered"] = remembered_fields(first.remembered, 100, 2000)
-    return page(request, "event", event=event, body=body, explanation=explanation, **values)
-
-
-@routes.get("/audit/export")
-def export(records: Reader, asked: Annotated[_Export, Query()]) -> Response:
-    wanted, headers = asked.as_filter(), dict[str, str]()
-    if asked.format == "csv":
-        lines, kind, name = _csv_lines(records.events(wanted)), "text/csv", "audit.csv"
-    else:
-        calls = Export(records.store, records.narrowed(wanted)) if asked.format == "calls" else None
-        values = calls.calls() if calls else map(Event.as_record, records.events(wanted))
-        headers |= {"Rulesctl-Lacks": to_json(calls.lacks())} if calls else {}
-        lines = (wire.encode(value) + b"\n" for value in values)
-        kind, name = "application/jsonl", "calls.jsonl" if calls else "audit.jsonl"
-    chunks = iter(lambda: b"".join(islice(lines, 200)), b"")
-    # The first is read now, so that a store that is down gives a page and not an empty file.
-    body = chain([next(chunks, b"")], chunks)
-    return StreamingResponse(
-        body, media_type=kind, headers=headers | {"Content-Disposition": f'attachment; filename="{name}"'}
-    )
-
-
-def _csv_lines(events: Iterator[Event]) -> Iterator[bytes]:
-    """The byte order mark tells a spreadsheet that this is UTF-8."""
-    yield ",".join(_COLUMNS).encode("utf-8-sig") + b"\r\n"
-    for event in events:
-        fired, line = ", ".join(event.fired), io.StringIO()
-        cells = (event.id, event.time, event.kind, event.outcome, event.mission, event.run, fired, event.body.summary)
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_inert, (*cells, event.hash)))
-        yield line.getvalue().encode(errors="backslashreplace")
-
-
-def _inert(cell: str | None) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = cell or ""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    altered = records.altered([*explanation.events, event])
+    return page(request, "event", event=event, body=body, explanation=explanation, altered=altered, **values)

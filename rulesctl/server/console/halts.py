@@ -1,4 +1,4 @@
-"""Halts, and stopping a job."""
+"""Adding and lifting halts."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ from fastapi import Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from rulesctl.runtime.operations.halts import LONGEST_SECONDS
-from rulesctl.server.console.rendering import link, page
+from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
 from rulesctl.server.site import Reader
 
@@ -38,9 +38,3 @@ def add_halt(
 def lift_halt(records: Reader, id: str, reason: Text = "") -> Response:
     records.lift_halt(id, reason)
     return RedirectResponse("/halts", 303)
-
-
-@routes.post("/job")
-def stop_job(records: Reader, run: str, reason: Text = "") -> Response:
-    records.stop(run, reason)
-    return RedirectResponse(link("/job", run=run), 303)

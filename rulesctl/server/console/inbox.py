@@ -1,117 +1,117 @@
-"""The inbox: paused steps, and deciding them."""
+"""The inbox: finding paused steps, and deciding them."""
 
+from collections import Counter
 from contextlib import suppress
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
-from fastapi import Form, Request, Response
+from fastapi import Form, Query, Request, Response
 from starlette.responses import RedirectResponse
 
-from rulesctl.model.decisions import RuleResult
-from rulesctl.model.errors import NotFound
-from rulesctl.model.rules import Rule
-from rulesctl.model.settings import Controls
-from rulesctl.runtime.events import Action, Checked, Event
-from rulesctl.runtime.store.jobs import job_of
-from rulesctl.runtime.store.pauses import Waiting
-from rulesctl.runtime.store.releases import stored_rulebook
-from rulesctl.runtime.store.tokens import hash_of
-from rulesctl.server.console.fields import Fields, fields_of, remembered_fields
-from rulesctl.server.console.rendering import link, page
-from rulesctl.server.console.routing import paged, router
+from rulesctl.model.errors import Conflict, Error, NotFound, NotPermitted, StoreError
+from rulesctl.runtime.events import Acted, Checked
+from rulesctl.runtime.store.inbox import Search
+from rulesctl.server.console.cards import Card, card_for
+from rulesctl.server.console.rendering import csrf_of, link, own_path, page
+from rulesctl.server.console.routing import Plain, paged, router
 from rulesctl.server.records import Records
 from rulesctl.server.site import Reader, caller_of, records_of
 from rulesctl.server.wire import Json
 
 routes = router()
-_PAGE = 20
-_laid_out: dict[object, tuple[Fields, Fields]] = {}
-
-
-class Card(NamedTuple):
-    waiting: Waiting
-    causes: list[tuple[RuleResult, Rule]]  # each rule as the job has it, which may be older than the channel's
-    others: list[RuleResult]
-    controls: Controls
-    fields: Fields
-    remembered: Fields
-    actions: tuple[Action, ...]
-    version: str
-
-
-def _version(*waiting: Waiting) -> str:
-    """Changes when what is shown of these should."""
-    return hash_of(repr([(each.pause.id, each.pause.waits, each.pause.note) for each in waiting]))[:16]
-
-
-def _fields(event: Event, paths: tuple[str, ...], most: int, characters: int) -> tuple[Fields, Fields]:
-    """The step's and the remembered ones. Kept, or one very large step would slow every look at the inbox."""
-    key = (event.hash, paths, most, characters)
-    if (fields := _laid_out.get(key)) is None:
-        if len(_laid_out) >= 5 * _PAGE:
-            _laid_out.clear()
-        checked = event.body_as(Checked)
-        step = fields_of(checked.payload or {}, paths, most, characters)
-        fields = _laid_out[key] = step, remembered_fields(checked.remembered, most, characters)
-    return fields
-
-
-def _card(records: Records, waiting: Waiting, event: Event, most: int, characters: int) -> Card:
-    pause = waiting.pause
-    with records.store.read() as connection:
-        job = job_of(connection, pause.run)
-        rulebook = stored_rulebook(connection, job.digest)
-    names = {cause.rule for cause in pause.causes}
-    rules = {rule.id: rule for rule in rulebook.rules if rule.id in names}
-    paths = tuple(path for cause in pause.causes for path in cause.paths)
-    return Card(
-        waiting,
-        [(cause, rules[cause.rule]) for cause in pause.causes],
-        [result for result in pause.results if not result.holds_up],
-        job.terms.controls,
-        *_fields(event, paths, most, characters),
-        records.actions(waiting),
-        _version(waiting),
-    )
+_PAGE = {"cards": 20, "list": 100}
+_MOST_KEPT = 200
 
 
 @routes.get("/")
-def inbox(request: Request, done: str = "", number: int = 1) -> Response:
+def inbox(
+    request: Request,
+    search: Plain = "",
+    mission: str = "",
+    tool: Plain = "",
+    rule: Plain = "",
+    view: Literal["cards", "list"] = "cards",
+    number: int = 1,
+    done: str = "",
+    keep: Annotated[list[str] | None, Query(max_length=_MOST_KEPT)] = None,
+) -> Response:
+    """A page that is open asks again with the steps that it shows as `keep`, so that none leaves it or moves."""
     if not caller_of(request).may("read") and caller_of(request).may("controller"):
         return RedirectResponse("/controller", 303)
     records, decided = records_of(request), None
     with suppress(NotFound):
-        decided = records.paused(done)[0].pause if done else None
-    waiting = records.waiting()
-    shown = paged(waiting, number, _PAGE)
-    cards = [_card(records, *records.paused(each.pause.id), most=12, characters=400) for each in shown.items]
-    return page(request, "inbox", cards=cards, shown=shown, decided=decided, version=_version(*waiting))
+        decided = card_for(records, records.paused(done)[0], 0, 0) if done else None
+    version, everything = records.version(), records.search_waiting(Search())
+    wanted = Search(search, tool, records.rule_typed_as(rule) if rule.strip() else "", records.in_mission(mission))
+    found = everything if wanted == Search() else records.search_waiting(wanted)
+    shown = paged([each.id for each in found], number, _PAGE[view])
+    steps = records.pauses(keep or shown.items)
+    if keep:
+        last = max((_number(each.pause.id) for each in steps), default=0)
+        room = min(_PAGE[view] - sum(each.pause.waits for each in steps), _MOST_KEPT - len(steps))
+        steps += records.pauses([each.id for each in found if _number(each.id) > last][: max(room, 0)])
+    cards = [card_for(records, each, *((100, 400) if view == "cards" else (3, 60))) for each in steps]
+    choices = {"mission": records.missions(), "tool": sorted(Counter(each.tool for each in everything))[:500]}
+    filters = {"search": search, "mission": mission, "tool": tool, "rule": rule}
+    values = {"cards": cards, "shown": shown, "waiting": len(everything), "decided": decided, "view": view}
+    return page(request, "inbox", 200, choices=choices, filters=filters, version=version, **values)
+
+
+def _number(id: str) -> int:
+    return int(id.partition("-")[0])
 
 
 @routes.get("/pulse")
-def pulse(records: Reader) -> Response:
-    """Every open page asks for this, and fetches itself again only if it has changed."""
-    waiting = records.waiting()
-    return Json({"waiting": len(waiting), "version": _version(*waiting)})
+def pulse(request: Request, records: Reader) -> Response:
+    """Every open page asks for this, and fetches itself again only if the version has changed."""
+    waiting = len(records.search_waiting(Search()))
+    halts = " ".join(halt.id for halt in records.halts())
+    return Json({"waiting": waiting, "version": records.version(), "halts": halts, "csrf": csrf_of(request)})
+
+
+def _checkpoint_page(request: Request, records: Records, id: str, status: int = 200, **typed: str) -> Response:
+    version, (waiting, event) = records.version(), records.paused(id)
+    card, body = card_for(records, waiting, 300, 5000), event.body
+    payload, remembered = (body.payload, body.remembered) if isinstance(body, Checked) else (None, None)
+    return page(
+        request, "checkpoint", status, card=card, payload=payload, remembered=remembered, version=version, **typed
+    )
 
 
 @routes.get("/checkpoints/{id}")
 def checkpoint(request: Request, records: Reader, id: str) -> Response:
-    version = _version(*records.waiting())
-    waiting, event = records.paused(id)
-    card = _card(records, waiting, event, most=300, characters=5000)
-    checked = event.body_as(Checked)
-    return page(
-        request, "checkpoint", card=card, payload=checked.payload, remembered=checked.remembered, version=version
-    )
+    return _checkpoint_page(request, records, id)
 
 
 @routes.post("/checkpoints/{id}")
 def decide(
+    request: Request,
     records: Reader,
     id: str,
     action: Annotated[Literal["approve", "reject", "deny", "reevaluate"], Form()],
     reason: Annotated[str, Form()] = "",
+    back: Annotated[str, Form()] = "/",
 ) -> Response:
+    """`reject` denies the step alone. Whatever goes wrong is said on the step's card, beside what was typed."""
     reason = reason.replace("\r\n", "\n")  # a browser sends two characters for each line break that it counted as one
-    records.decide(id, "deny" if action == "reject" else action, reason, keep_going=action == "reject")
-    return RedirectResponse(link("/", done=id), 303)
+    try:
+        records.decide(id, "deny" if action == "reject" else action, reason, keep_going=action == "reject")
+    except (NotFound, NotPermitted, StoreError):
+        raise
+    except Error as error:
+        if not (
+            isinstance(error, Conflict) and _is_repeat(card_for(records, records.paused(id)[0], 0, 0), records, action)
+        ):
+            status = 409 if isinstance(error, Conflict) else 422
+            return _checkpoint_page(request, records, id, status, problem=str(error), reason=reason, back=back)
+    path, _, query = own_path(back).partition("?")
+    return RedirectResponse(f"{link(path, done=id)}{'&' * bool(query)}{query}", 303)
+
+
+def _is_repeat(card: Card, records: Records, action: str) -> bool:
+    """Whether this very decision of the caller's has counted already, as after a double tap."""
+    return any(
+        isinstance(body := event.body, Acted)
+        and body.by == records.caller.email
+        and action == ("reject" if (body.action, event.outcome) == ("deny", "reject") else body.action)
+        for event in card.history
+    )

@@ -15,11 +15,13 @@ from starlette.responses import HTMLResponse
 from rulesctl.language.spelling import spell
 from rulesctl.language.wording import cel_texts, lets_in
 from rulesctl.model import wording
-from rulesctl.model.errors import StoreError
+from rulesctl.model.approvals import Approval
+from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rulebook import scope_name
-from rulesctl.runtime.events import Acted, CallAbandoned, Checked, Event, JobEnded
+from rulesctl.runtime.events import Acted, CallAbandoned, Checked, Event, JobEnded, Unreadable
+from rulesctl.runtime.store.halts import Halt
 from rulesctl.server.console.cookies import COOKIE, proof_for
-from rulesctl.server.site import site_of
+from rulesctl.server.site import records_of, site_of
 
 # Characters that show as nothing, or turn their neighbours around. An approver must see that they are there.
 _UNSEEN = re.compile(
@@ -34,6 +36,18 @@ _WORDS = {
     "controllerFailure": "The controller fails",
     "unsupportedController": "A host lacks a checkpoint",
     "controller-test": "Controller test",
+    "refusal": "Job refused at its start",
+    "waiting": "Waiting for a host",
+    "lapsed": "Timed out or lapsed",
+    "unchecked": "Refused unchecked",
+    "denied": "Denied by a person",
+    "expired": "Timed out",
+    "fired": "Fired",
+    "shadow-pause": "Would have paused",
+    "shadow-reject": "Would have rejected",
+    "shadow-stop": "Would have stopped",
+    "shadow-warning": "Would have warned of",
+    "shadow-filter": "Would have filtered",
     "probability": "Probability of yes",
     "noul": "Probability of yes",  # as older events have it
 }
@@ -50,6 +64,7 @@ _HEADLINES = {
     "lift": "Halt lifted",
     "erasure": "Run erased",
 }
+_ONCE = ("done", "keep")  # parameters that a link back to a page leaves out
 _TITLES = {403: "Not permitted", 404: "Not found", 409: "That is no longer possible", 422: "That can't be used"}
 
 
@@ -70,12 +85,15 @@ def _moment(time: str | int) -> datetime:
 def _when(time: str | int, pattern: str = "%Y-%m-%d %H:%M") -> str:
     try:
         return _moment(time).strftime(pattern)
-    except (ValueError, OverflowError):  # the page that reports a damaged trail must still open
+    except (ValueError, OverflowError, TypeError):  # the page that reports a damaged trail must still open
         return str(time)
 
 
 def _ago(time: str) -> str:
-    seconds = (datetime.now(UTC) - _moment(time)).total_seconds()
+    try:
+        seconds = (datetime.now(UTC) - _moment(time)).total_seconds()
+    except (ValueError, OverflowError, TypeError):
+        return "at an unreadable time"
     units = (("day", 86400), ("hour", 3600), ("minute", 60))
     spans = (f"{wording.count_of(int(seconds // size), unit)} ago" for unit, size in units if seconds >= size)
     return next(spans, "just now")
@@ -89,20 +107,22 @@ def _pretty(value: Any) -> str:
 
 def _told(event: Event) -> tuple[str, str]:
     """An event in a few words, and the rest of its summary."""
-    try:
-        match body := event.body:
-            case Checked():
-                step = f"{body.phase} {body.tool}"
-                return step[0].upper() + step[1:], body.summary.removeprefix(step).removeprefix(": ")
-            case CallAbandoned():
-                return f"Call {body.state}", body.tool
-            case Acted():
-                return f"{_DONE[body.action]} by {body.by}", body.reason
-            case JobEnded():
-                return f"Job {body.state}", body.reason
-        return _HEADLINES[event.kind], body.summary
-    except StoreError:  # the page that reports a damaged trail must still open
-        return "Unreadable event", ""
+    match body := event.body:
+        case Checked():
+            step = f"{body.phase} {body.tool}"
+            name = body.tool if body.tool in SPEAKER_OF else step
+            again = ", asked again" * bool(event.checkpoint)
+            return name[0].upper() + name[1:] + again, body.summary.removeprefix(step).removeprefix(": ")
+        case CallAbandoned():
+            return f"Call {body.state}", body.tool
+        case Acted():
+            scope = {"reject": " (the step alone)", "stop": " (and the job stopped)"}.get(str(event.outcome), "")
+            return f"{_DONE[body.action]} by {body.by}{scope}", body.reason
+        case JobEnded():
+            return f"Job {body.state}", body.reason
+        case Unreadable():
+            return "Unreadable event", ""
+    return _HEADLINES.get(event.kind) or _words(event.kind), body.summary
 
 
 def link(path: str, *base: dict[str, Any], **query: Any) -> str:
@@ -135,16 +155,36 @@ _templates.filters |= {
     "cel_texts": cel_texts,
     "lets": lambda expressions: {name: body for each in expressions for name, body in lets_in(each).items()},
     "scope_name": scope_name,
+    "done": _DONE.__getitem__,
+    "period": lambda seconds: Approval(timeout=seconds).words.replace("within", "After"),
+    "is_message": SPEAKER_OF.__contains__,
+    "short": lambda id: id if len(id) <= 40 else f"{id[:16]}…{id[-20:]}",
     "headline": lambda event: _told(event)[0],
     "particulars": lambda event: _told(event)[1],
 }
+
+
+def csrf_of(request: Request) -> str:
+    return proof_for(request.cookies.get(COOKIE, ""))
+
+
+def own_path(asked: str) -> str:
+    """The path if it is on this site. A browser reads `//host` and `/\\host` as another."""
+    return asked if re.fullmatch(r"/(?![/\\])[!-~]*", asked) else "/"
+
+
+def _halts_seen(request: Request) -> list[Halt]:
+    caller = getattr(request.state, "caller", None)
+    return records_of(request).halts() if caller and caller.may("read") else []
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     shared = {
         "caller": getattr(request.state, "caller", None),
         "channel": site_of(request).channel,
-        "csrf": proof_for(request.cookies.get(COOKIE, "")),
+        "csrf": csrf_of(request),
+        "halts_in_force": _halts_seen(request) if template != "failure" else [],
+        "here": link(request.url.path, {key: text for key, text in request.query_params.items() if key not in _ONCE}),
         "query": dict(request.query_params),
     }
     return HTMLResponse(_templates.get_template(f"{template}.html").render(shared | values), status)

@@ -1,15 +1,16 @@
 """What the console's routes have in common."""
 
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.routing import APIRoute
 
 from rulesctl import limits
 from rulesctl.server.console.cookies import require_own_form
 
 Item = TypeVar("Item")
+Plain = Annotated[str, Query(max_length=2 * limits.NAME_CHARACTERS, pattern=r"^[^\x00]*$")]  # fit for a query
 
 
 class _Route(APIRoute):

@@ -1,13 +1,15 @@
-"""Counting what happened in a period."""
+"""What happened in a period, in numbers."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from rulesctl.model.decisions import OUTCOMES, Outcome, RuleResult
-from rulesctl.model.settings import Controls
+from msgspec.structs import replace
+
+from rulesctl.runtime.effects import FIRED, RESULTS, SHADOWED, Result
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.store.counts import count_checkpoints
+from rulesctl.runtime.store.counts import HOUR, MINUTE, count_events
 from rulesctl.runtime.store.trail import Filter
 
 
@@ -29,27 +31,29 @@ PERIODS = {
 
 class Tallies(NamedTuple):
     starts: list[datetime]
-    bars: dict[Outcome, list[int]]
-    fired: Counter[str]
+    bars: dict[Result, list[int]]
+    fired: Counter[str]  # by rule, while it was active
     shadows: dict[str, Counter[str]]  # by rule: how often it would have done what
 
 
-def tally(store: Store, wanted: Filter, period: Period, controls: Controls) -> Tallies:
-    """A step that is asked about again while it is paused, or whose approval is claimed, counts once."""
+def tally(store: Store, wanted: Filter, period: Period) -> Tallies:
     epoch = datetime.fromtimestamp(0, UTC)
     first = epoch + ((datetime.now(UTC) - epoch) // period.step - period.bars + 1) * period.step
     starts = [first + number * period.step for number in range(period.bars)]
-    tallies = Tallies(starts, {outcome: [0] * period.bars for outcome in OUTCOMES}, Counter(), defaultdict(Counter))
-    for groups, shadows in count_checkpoints(store, wanted, first, by_minute=period.step < timedelta(hours=1)):
-        for group in groups:
-            tallies.bars[group.outcome][min((group.time - first) // period.step, period.bars - 1)] += group.size
-            tallies.fired.update(dict.fromkeys(group.fired, group.size))
-        for result in shadows:
-            if effect := _effect(result, controls):
-                tallies.shadows[result.rule][effect] += 1
+    tallies = Tallies(starts, {result: [0] * period.bars for result in RESULTS}, Counter(), defaultdict(Counter))
+    width = MINUTE if period.step < timedelta(hours=1) else HOUR
+    for time, mark, size in count_events(store, replace(wanted, since=first), width):
+        if mark.effect in FIRED:
+            tallies.fired[mark.rule] += size
+        elif mark.effect in SHADOWED:
+            tallies.shadows[mark.rule][mark.effect] += size
+        elif mark.result and not mark.rule:
+            tallies.bars[mark.result][_bar(time, first, period)] += size
     return tallies
 
 
-def _effect(result: RuleResult, controls: Controls) -> str | None:
-    outcome = result.would_call_for(controls)
-    return {"filtered": "filter", "violation": "warning"}.get(result.verdict) if outcome == "continue" else outcome
+def _bar(time: str, first: datetime, period: Period) -> int:
+    """A time that is damaged, or from a clock that is ahead, goes in the last bar."""
+    with suppress(ValueError):
+        return min(max((datetime.fromisoformat(time).replace(tzinfo=UTC) - first) // period.step, 0), period.bars - 1)
+    return period.bars - 1

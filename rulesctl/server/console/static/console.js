@@ -1,50 +1,96 @@
-// Keeps the inbox, its count and the chains' state current. Every page works without it.
+// Keeps open pages current, and decides a step without leaving the page. Every page works without it.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
 const title = document.title;
+const DRAFT = "reason for ";
 
-async function fetchOwn(url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(20000) });
-  if (response.redirected || response.status === 403) location.reload(); // the session or the role has ended
-  if (!response.ok) throw new Error(response.statusText);
+class SignedOut extends Error {}
+
+async function fetchOwn(url, options = {}) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(60000), ...options });
+  if (new URL(response.url).pathname === "/sign-in") throw new SignedOut();
   return response;
 }
 
-async function freshCopy(id) {
-  const text = await (await fetchOwn(location.href)).text();
-  return new DOMParser().parseFromString(text, "text/html").getElementById(id);
+async function pageAt(url, options) {
+  return new DOMParser().parseFromString(await (await fetchOwn(url, options)).text(), "text/html");
 }
 
-// Parts that have not changed stay as they are, with their focus and whatever has been typed.
+// A reason is kept from its first letter, so that no refresh, change of page or new sign-in loses it.
+function restoreDraft(card) {
+  const draft = sessionStorage.getItem(DRAFT + card.dataset.step);
+  const [field, unsent] = [card.querySelector("textarea"), card.querySelector(".unsent")];
+  if (draft && field) field.value = draft;
+  if (draft && unsent) Object.assign(unsent, { hidden: false }).querySelector("q").textContent = draft;
+}
+
+// It keeps its height, so that the next card's buttons never slide under the pointer.
+function replace(part, fresh) {
+  const focused = part.contains(document.activeElement) && document.activeElement;
+  if (part.matches("[data-step]")) fresh.style.minHeight = `${part.getBoundingClientRect().height}px`;
+  part.replaceWith(fresh);
+  restoreDraft(fresh);
+  if (focused) (fresh.querySelector(focused.matches("textarea") ? "textarea" : ".fate") ?? fresh.querySelector(".fate"))?.focus();
+}
+
+// A card or a banner that grows must not move the card that someone is working on.
+function holdingStill(change) {
+  const card = document.querySelector("[data-step]:focus-within") ?? document.querySelector("[data-step]:hover");
+  const top = card?.getBoundingClientRect().top;
+  change();
+  if (card?.isConnected) scrollBy(0, card.getBoundingClientRect().top - top);
+}
+
+// Parts that have not changed stay as they are, with their focus.
 function merge(live, fresh) {
   const coming = [...fresh.children];
   const old = new Map([...live.children].map((part) => [part.id, part]));
-  for (const [id, part] of old) {
-    if (coming.some((each) => each.id === id)) continue;
-    if (part.querySelector(".decide")) retire(part);
-    else if (!part.classList.contains("gone")) part.remove();
-  }
+  for (const [id, part] of old) if (!coming.some((each) => each.id === id)) part.remove();
   coming.forEach((part, index) => {
     const same = old.get(part.id);
     if (!same) {
-      const next = coming.slice(index).map((each) => old.get(each.id)).find(Boolean);
-      live.insertBefore(part, next ?? null);
-    } else if (same.dataset.version !== part.dataset.version || same.classList.contains("gone")) {
-      const [typed, field] = [same, part].map((each) => each.querySelector("textarea"));
-      if (typed && field) field.value = typed.value;
-      same.replaceWith(part);
+      live.insertBefore(part, coming.slice(index).map((each) => old.get(each.id)).find(Boolean) ?? null);
+      restoreDraft(part);
+    } else if (same.dataset.version !== part.dataset.version && !same.matches("[aria-busy]")) {
+      replace(same, part);
     }
   });
   live.dataset.version = fresh.dataset.version;
 }
 
-// A step that someone else decided keeps its place, so that the next one's buttons never slide under the pointer.
-function retire(card) {
-  const note = Object.assign(document.createElement("p"), { className: "history", textContent: "No longer waiting." });
-  card.style.minHeight = `${card.getBoundingClientRect().height}px`;
-  card.querySelector("footer").replaceChildren(note);
-  card.classList.add("gone");
+function freshCopy() {
+  const url = new URL(byId("main").dataset.here, location);
+  for (const card of document.querySelectorAll("[data-step]")) url.searchParams.append("keep", card.dataset.step);
+  return pageAt(url);
+}
+
+function showProblem(card, words) {
+  const problem = Object.assign(document.createElement("p"), { className: "notice stop problem", role: "alert", textContent: words });
+  card.querySelector(".problem")?.remove();
+  card.querySelector("footer").prepend(problem);
+}
+
+async function decide(card, form, button) {
+  if (card.matches("[aria-busy]")) return;
+  card.setAttribute("aria-busy", "true");
+  const fields = new FormData(form, button);
+  fields.set("back", `/checkpoints/${card.dataset.step}`);
+  try {
+    fields.set("csrf", (await (await fetchOwn("/pulse")).json()).csrf); // another tab may have signed in anew
+    const page = await pageAt(form.getAttribute("action"), { method: "POST", body: new URLSearchParams(fields) });
+    const fresh = page.getElementById(card.id);
+    if (!fresh) return showProblem(card, `Your decision was not recorded. ${page.querySelector("main .empty p").textContent}`);
+    if (!fresh.querySelector(".problem")) sessionStorage.removeItem(DRAFT + card.dataset.step);
+    replace(card, fresh);
+    fresh.querySelector(".problem, .fate")?.focus({ preventScroll: true });
+  } catch (error) {
+    byId("signed-out").hidden = !(error instanceof SignedOut);
+    const cause = error instanceof SignedOut ? "was not recorded, as your session has ended. Sign in again at the top of the page" : "may not have arrived. It is safe to send it again";
+    showProblem(card, `Your decision ${cause}.`);
+  } finally {
+    card.removeAttribute("aria-busy");
+  }
 }
 
 function showAges() {
@@ -58,19 +104,41 @@ function showAges() {
 
 async function pulse() {
   try {
-    const { waiting, version } = await (await fetchOwn("/pulse")).json();
+    const answer = await fetchOwn("/pulse");
+    if (answer.status === 403) location.reload(); // the role has ended
+    const { waiting, version, halts, csrf } = await answer.json();
+    for (const proof of document.getElementsByName("csrf")) proof.value = csrf;
     Object.assign(byId("waiting"), { textContent: waiting, hidden: !waiting });
     document.title = waiting ? `(${waiting}) ${title}` : title;
-    if (byId("live") && byId("live").dataset.version !== version) merge(byId("live"), await freshCopy("live"));
-    if (byId("chain")?.hasAttribute("data-busy")) byId("chain").replaceWith(await freshCopy("chain"));
-    byId("offline").hidden = true;
-  } catch {
-    byId("offline").hidden = false;
+    const [live, chain, halted] = ["live", "chain", "halted"].map(byId);
+    if ((live && live.dataset.version !== version) || chain?.matches("[data-busy]") || halted.dataset.version !== halts) {
+      const page = await freshCopy();
+      holdingStill(() => {
+        if (live) merge(live, page.getElementById("live"));
+        for (const part of [chain, halted]) part?.replaceWith(page.getElementById(part.id));
+      });
+    }
+    byId("offline").hidden = byId("signed-out").hidden = true;
+  } catch (error) {
+    byId(error instanceof SignedOut ? "signed-out" : "offline").hidden = false;
   }
   showAges();
   setTimeout(pulse, 2000);
 }
 
+document.addEventListener("input", ({ target }) => {
+  const card = target.closest("[data-step]");
+  if (card) sessionStorage.setItem(DRAFT + card.dataset.step, target.value);
+});
+document.addEventListener("submit", (event) => {
+  const [form, button, card] = [event.target, event.submitter, event.target.closest("[data-step]")];
+  if (form.id === "sign-out") sessionStorage.clear();
+  if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return event.preventDefault();
+  if (!card) return;
+  event.preventDefault();
+  decide(card, form, button);
+});
+document.querySelectorAll("[data-step]").forEach(restoreDraft);
 if (byId("waiting")) pulse();
 if (matchMedia("(max-width: 760px)").matches) document.querySelector("[data-fold-on-phone]")?.removeAttribute("open");
 document.querySelector("[data-submit-on-change]")?.addEventListener("change", (event) => event.currentTarget.submit());

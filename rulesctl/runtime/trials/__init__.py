@@ -1,0 +1,1 @@
+"""Trying a pasted step. No tool runs, and nothing is recorded."""
