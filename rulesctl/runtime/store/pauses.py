@@ -42,9 +42,9 @@ class Pause(NamedTuple):
 
     @property
     def needs(self) -> str:
-        """What it still takes, such as "1 more approval by 2027-01-04T16:00:00 UTC"."""
+        """What it still takes, such as "1 more approval by 2027-01-04 16:00:00 UTC"."""
         left = count_of(self.people - len(self.approvers), "more approval" if self.approvers else "approval")
-        return f"{left} by {self.deadline[:19]} UTC" if self.deadline else left
+        return f"{left} by {self.deadline[:19].replace('T', ' ')} UTC" if self.deadline else left
 
     @property
     def fired(self) -> list[str]:
@@ -93,7 +93,9 @@ def _pause(row: Any) -> Pause:
     results, approvers = msgspec.json.decode(row[6], type=tuple[RuleResult, ...]), tuple(msgspec.json.decode(row[9]))
     pause = Pause._make((*row[:5], bool(row[5]), results, row[7], row[8], approvers, row[10]))
     if pause.state == "expired" or (pause.open and pause.state != "denied" and (pause.deadline or "z") <= now()):
-        return pause._replace(state="expired", note=f"The pause timed out at {str(pause.deadline)[:19]} UTC.")
+        return pause._replace(
+            state="expired", note=f"The pause timed out at {str(pause.deadline)[:19].replace('T', ' ')} UTC."
+        )
     return pause
 
 

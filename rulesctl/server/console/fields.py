@@ -44,12 +44,13 @@ def fields_of(payload: dict[str, Any], paths: Iterable[str], most: int, characte
 
 
 def remembered_fields(remembered: dict[str, dict[str, Any]] | None, most: int, characters: int) -> Fields:
-    """What a checkpoint's rules read of Memories, each value once."""
+    """What a checkpoint's rules read of the job's past, each value once."""
     values = {name: value for used in (remembered or {}).values() for name, value in used.items()}
     rows, count = [], 0
     for count, ((name, *place), value) in enumerate(_leaves(values), start=1):
         if count <= most:
-            path = str(name)[:_PATH_CHARACTERS] + _spelt(("_", *place)).removeprefix("_")
+            is_path = str(name).startswith(("memory", "conversation"))  # the others are phrases
+            path = str(name)[:_PATH_CHARACTERS] + _spelt(("_", *place)).removeprefix("_") * is_path
             rows.append(_field(path, value, False, characters))
     return Fields(rows, count - len(rows))
 
