@@ -11,8 +11,8 @@ from rulesctl.model.errors import Conflict, Error, NotFound, NotPermitted, Store
 from rulesctl.runtime.events import Acted, Checked
 from rulesctl.runtime.store.inbox import Search
 from rulesctl.server.console.cards import Card, card_for
-from rulesctl.server.console.rendering import csrf_of, link, own_path, page
-from rulesctl.server.console.routing import Plain, paged, router
+from rulesctl.server.console.rendering import csrf_of, link, page
+from rulesctl.server.console.routing import Plain, own_page, paged, router
 from rulesctl.server.records import Records
 from rulesctl.server.site import Reader, caller_of, records_of
 from rulesctl.server.wire import Json
@@ -103,7 +103,7 @@ def decide(
         ):
             status = 409 if isinstance(error, Conflict) else 422
             return _checkpoint_page(request, records, id, status, problem=str(error), reason=reason, back=back)
-    path, _, query = own_path(back).partition("?")
+    path, _, query = own_page(back).partition("?")
     return RedirectResponse(f"{link(path, done=id)}{'&' * bool(query)}{query}", 303)
 
 

@@ -168,11 +168,6 @@ def csrf_of(request: Request) -> str:
     return proof_for(request.cookies.get(COOKIE, ""))
 
 
-def own_path(asked: str) -> str:
-    """The path if it is on this site. A browser reads `//host` and `/\\host` as another."""
-    return asked if re.fullmatch(r"/(?![/\\])[!-~]*", asked) else "/"
-
-
 def _halts_seen(request: Request) -> list[Halt]:
     caller = getattr(request.state, "caller", None)
     return records_of(request).halts() if caller and caller.may("read") else []

@@ -1,5 +1,6 @@
 """What the console's routes have in common."""
 
+import re
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
@@ -44,3 +45,8 @@ def paged(items: Sequence[Item], number: int, size: int) -> Paged[Item]:
     pages = max(1, -(-len(items) // size))
     number = min(max(number, 1), pages)
     return Paged(items[(number - 1) * size : number * size], number, pages, len(items))
+
+
+def own_page(address: str) -> str:
+    """A browser reads `//host` and `/\\host` as another site."""
+    return address if re.fullmatch(r"/(?![/\\]|sign-in/)[!-~]*", address) else "/"

@@ -16,7 +16,7 @@ from rulesctl.server.channel import log
 from rulesctl.server.console.cookies import COOKIE, proof_for, refuse_other_sites, set_cookie
 from rulesctl.server.console.flows import drop_flow, flows_of, keep_flow, new_flow
 from rulesctl.server.console.rendering import link, page
-from rulesctl.server.console.routing import router
+from rulesctl.server.console.routing import own_page, router
 from rulesctl.server.oidc import CALLBACK, Provider, ProviderError, refusal
 from rulesctl.server.site import site_of
 
@@ -44,7 +44,7 @@ def send_to_sign_in(request: Request) -> Response:
     # Where a proxy's policy hides the referrer, the form's own address is the best guess, if it is a page too.
     is_page = any(route.matches({**request.scope, "method": "GET"})[0] is Match.FULL for route in request.app.routes)
     sender = re.sub(r"^https?://[^/]*", "", request.headers.get("referer", here if is_page else "/"))
-    return RedirectResponse(link("/sign-in", next=_own_page(sender), unsent="1"), 303)
+    return RedirectResponse(link("/sign-in", next=own_page(sender), unsent="1"), 303)
 
 
 async def answer_stale_form(request: Request, error: Exception) -> Response:
@@ -60,7 +60,7 @@ async def answer_stale_form(request: Request, error: Exception) -> Response:
 async def sign_in_form(request: Request, next: str = "", unsent: str = "") -> Response:
     caller = await signed_in(request) if next else None
     if caller and not unsent:
-        return RedirectResponse(_own_page(next), 303)
+        return RedirectResponse(own_page(next), 303)
     return _form(request, next, unsent=bool(unsent), signed_in_as=caller and caller.email)
 
 
@@ -80,7 +80,7 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", next: Annotate
 @routes.get("/sign-in/sso")
 async def begin_single_sign_on(request: Request, next: str = "/") -> Response:
     """Reached by a link, since the content security policy lets no form lead to another host."""
-    flow = new_flow(_own_page(next))
+    flow = new_flow(own_page(next))
     try:
         response = RedirectResponse(await _provider(request).authorization_url(flow.secret), 303)
     except ProviderError as error:
@@ -134,14 +134,14 @@ def _enter(request: Request, cookie: str, next: str) -> Response:
     """Replaces the browser's cookie, and ends the session that it held."""
     if old := request.cookies.get(COOKIE):
         close_session(site_of(request).store, old)
-    response = RedirectResponse(_own_page(next), 303)
+    response = RedirectResponse(own_page(next), 303)
     set_cookie(request, response, cookie)
     return response
 
 
 async def _go_on_or_ask(request: Request, next: str, problem: str, status: int = 200) -> Response:
     if await signed_in(request):
-        return RedirectResponse(_own_page(next), 303)
+        return RedirectResponse(own_page(next), 303)
     return _form(request, next, status, problem)
 
 
@@ -156,14 +156,9 @@ def _form(
 ) -> Response:
     cookie, provider = request.cookies.get(COOKIE) or secrets.token_urlsafe(32), site_of(request).provider
     # The flow's cookie must be set by the host that the provider sends people back to.
-    sso = provider and link(f"{provider.console_url}/sign-in/sso", next=_own_page(next))
+    sso = provider and link(f"{provider.console_url}/sign-in/sso", next=own_page(next))
     told = {"problem": problem, "unsent": unsent, "signed_in_as": signed_in_as}
-    response = page(request, "sign_in", status, csrf=proof_for(cookie), next=_own_page(next), sso=sso, **told)
+    response = page(request, "sign_in", status, csrf=proof_for(cookie), next=own_page(next), sso=sso, **told)
     if cookie != request.cookies.get(COOKIE):
         set_cookie(request, response, cookie)
     return response
-
-
-def _own_page(address: str) -> str:
-    """A browser reads `//host` and `/\\host` as another site."""
-    return address if re.fullmatch(r"/(?![/\\]|sign-in/)[!-~]*", address) else "/"
