@@ -16,7 +16,7 @@ from rulesctl.hosts.hooks.shapes import CHOICES, emptied
 from tests.hosts.agents.programs import INSTALLED
 from tests.hosts.hook_drivers import HOOKS
 from tests.hosts.world import KEY, SSN, decide, paused
-from tests.support import RULESCTL, cli, cli_json, program, rule
+from tests.support import RULESCTL, cli, cli_json, judged, program, rule
 
 PAY = {"tool_name": "pay", "tool_input": {"amount": 200}}
 
@@ -187,6 +187,17 @@ def test_a_command_that_failed_is_no_finished_step(agent, flags_for, name, event
         told = json.dumps(event).replace("3", code).replace("Failed with exit code 0", "")
         assert host.event(after, **{"tool_name": tool, "tool_input": {}} | json.loads(told)) == {}
         assert (host.before("push", {}) == {}) == passes
+
+
+def test_a_skills_command_runs_only_if_no_rule_needs_its_output(agent, flags_for, monkeypatch):
+    monkeypatch.setenv("TYPESAFE_API_KEY", "dummy")  # nothing is judged before the call
+    host = agent(flags=flags_for(rule(), judged(when="after", tools=["PowerShell"])))
+    inline = {"tool_input": {"command": "date"}}
+    assert host.event("PreSkillShellCommand", tool_name="Bash", **inline) == {}
+    assert (
+        "not shown" in host.event("PreSkillShellCommand", tool_name="PowerShell", **inline)["permissionDecisionReason"]
+    )
+    assert host.event("PreSkillShellCommand", **PAY)["permissionDecision"] == "deny"  # it has no prompt
 
 
 def test_copilot_results_and_names(agent, tmp_path, monkeypatch):

@@ -36,6 +36,7 @@ def output_paths(checker: Checker, tool: str) -> list[OutputPath]:
         for writer in Keeper([rule]).of_tool(tool).memories
         for field in writer.output_fields()
     ]
+    read += [("output.**", None, rule) for rule in checker.rules_for(tool, "after") if rule.judged]  # a judge sees all
     edited = [(edit.field, rule.id, rule) for rule in checker.rules_for(tool, "after") for edit in rule.edits]
     paths = [OutputPath(field, filter, rule.status == "shadow") for field, filter, rule in (*read, *edited)]
     return [each for each in dict.fromkeys(paths) if parse_path(each.field).side not in ("input", "context")]
