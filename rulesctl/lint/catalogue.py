@@ -45,6 +45,15 @@ Tools = tuple[Tool, ...]
 UNDECLARED: Tools = (Tool({"name": ""}),)
 _TEXT_ALONE = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 _MESSAGE: Tools = (Tool({"name": "a message", "inputSchema": _TEXT_ALONE}),)
+_OF_MCP: Tools = (  # the steps that the MCP proxy makes of the protocol's own methods, which no server lists
+    Tool(
+        {
+            "name": "resources/read",
+            "inputSchema": {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]},
+        }
+    ),
+    *(Tool({"name": name}) for name in ("prompts/get", "sampling/createMessage", "sampling/result")),
+)
 
 
 def _top(root: Any) -> Spots:
@@ -75,6 +84,8 @@ class Catalogue:
         declared = self.in_scope(scope)
         if declared is None:
             return UNDECLARED
+        if any("/" in each for each in (*globs, name or "")):
+            declared += _OF_MCP
         selector = Rule("", "", (), tool=name, tools=globs, except_tools=excepted)
         # A server lists its tools bare, and a host calls them `mcp__SERVER__TOOL`.
         bare = {alias for each in (globs if name is None else (name,)) for alias in aliases(each)[1:]}

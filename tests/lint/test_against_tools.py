@@ -11,6 +11,14 @@ PAY = fields(amount="number", note="string", urgent="boolean", cards={"type": "a
 TOOLS = tools(fields(id="string"), pay=PAY, Bash=fields(command="string"))
 
 
+def test_a_rule_may_name_the_mcp_proxy_s_own_steps():
+    def reading(tool, field):
+        return [each.message for each in findings(TOOLS, rule(tools=[tool], check={"field": field, "contains": "a"}))]
+
+    assert reading("resources/read", "input.uri") == reading("sampling/*", "output") == []
+    assert "did you mean `uri`?" in reading("resources/read", "input.url")[0]
+
+
 def test_slips_get_suggestions():
     found = findings(TOOLS, guardrail(rules=[field_rule("ammount")]), rule(tools=["bash"]))
     assert [each.message for each in found] == [
