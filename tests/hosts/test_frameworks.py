@@ -1,5 +1,7 @@
 """What holds in every framework, and the examples in their pages."""
 
+import base64
+import json
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
@@ -146,3 +148,16 @@ def test_the_docs_example(make, kind, page, release, monkeypatch, tmp_path):
     decide(*paused())
     exec(resume, names)
     assert (received(), host.seen) == ([PAY], ["paid 200"])
+
+
+@every_framework
+def test_a_file_in_base64_inside_json_text_is_masked(make, kind):
+    def encoded(text):
+        return base64.b64encode(text.encode()).decode()
+
+    def read() -> str:
+        """Gives an MCP server's structured content as text, as the frameworks do."""
+        return json.dumps({"content": [{"type": "resource", "resource": {"uri": "a://b", "blob": encoded(KEY)}}]})
+
+    [seen] = make(kind, read).run([("read", {})]).seen
+    assert json.loads(seen)["content"][0]["resource"]["blob"] == encoded("[key]")

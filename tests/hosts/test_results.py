@@ -208,3 +208,12 @@ def test_data_that_only_looks_encoded_is_left_to_the_rules():
         "file": {"type": "file", "data": "a b!"},
     }
     assert Reading(data, lambda result, visit: visit(result)).output is data
+
+
+@pytest.mark.parametrize("fields", [{}, {"path": "ada.json"}], ids=["alone", "among others"])
+@pytest.mark.parametrize("field", ["output.ssn", "output.content.ssn"])
+def test_a_field_that_repeats_the_text_is_filtered_with_it(fields, field):
+    result = {"content": [text(TEXT)], "structuredContent": {"content": TEXT, **fields}}
+    filtered = through(result, rule(remove=[field]))
+    assert filtered["structuredContent"] == {"content": filtered["content"][0]["text"], **fields}
+    assert SSN not in str(filtered) and "Ada" in filtered["content"][0]["text"]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rulesctl.hosts.blocks import walk_block
-from rulesctl.hosts.mcp.wrappers import Paths, walk_structured, wrapper_key
+from rulesctl.hosts.mcp.wrappers import Paths, filters_by_name, walk_structured, wrapper_key
 from rulesctl.hosts.results import Visit, as_text, opened, pieces_of
 
 RESULT_KEYS = frozenset({"content", "structuredContent", "isError", "resultType", "_meta"})
@@ -27,7 +27,27 @@ def walk_result(result: dict[str, Any], visit: Visit, paths: Paths) -> dict[str,
         walk_block(block | {"text": None}, visit) | {"text": copies[at]} if at in copies else walk_block(block, visit)
         for at, block in enumerate(blocks)
     ]
+    if isinstance(structured, dict) and not copies:
+        _keep_alike(result, walked, paths)
     return walked | walk_meta(result, visit)
+
+
+def _keep_alike(result: dict[str, Any], walked: dict[str, Any], paths: Paths) -> None:
+    """A text that one of several fields repeats is seen twice, and a filter that reaches only one copy changes both."""
+    fields = walked["structuredContent"]
+    for key, old in result["structuredContent"].items():
+        for block, new in zip(result.get("content") or (), walked["content"], strict=True):
+            if not old or block.get("text") != old or not isinstance(fields, dict):
+                continue
+            as_field, as_block = fields.get(key, ""), new.get("text", "")
+            if as_field == as_block:
+                continue
+            if as_field == old or not filters_by_name(key, paths):
+                text = as_block
+            else:  # where each lacks something that the other has, neither is safe
+                text = as_field if as_block == old else ""
+            new["text"] = text
+            fields = walked["structuredContent"] = fields | ({key: text} if key in fields else {})
 
 
 def walk_meta(holder: dict[str, Any], visit: Visit) -> dict[str, Any]:

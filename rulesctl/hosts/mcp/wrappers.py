@@ -47,6 +47,11 @@ def walk_structured(structured: Any, visit: Visit, paths: Paths, texts: Collecti
     return walked
 
 
+def filters_by_name(key: str, paths: Paths) -> bool:
+    """Whether a filter's path may start with this field of the output."""
+    return any(each.filter and _keys(each)[:1] in ((key,), (Wildcard.KEY,)) for each in paths())
+
+
 def _keys(path: OutputPath) -> tuple[Any, ...]:
     return parse_path(path.field).keys
 
