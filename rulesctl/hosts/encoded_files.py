@@ -124,7 +124,8 @@ def _is_file(holder: Any, key: Any) -> bool:
 
 def _may_hold_files(data: Any, as_json: bytes | None) -> bool:
     if isinstance(data, str):
-        text = data if len(data) <= limits.PAYLOAD_BYTES else ""  # the job refuses the rest
+        is_prose = "{" not in data and "[" not in data and not data.startswith("data:")
+        text = "" if is_prose or len(data) > limits.PAYLOAD_BYTES else data  # the job refuses what is too large
     elif plain := as_json or as_plain_json(data):
         text = plain.decode()
     else:
