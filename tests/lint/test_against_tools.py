@@ -16,7 +16,7 @@ def test_a_rule_may_name_the_mcp_proxy_s_own_steps():
         return [each.message for each in findings(TOOLS, rule(tools=[tool], check={"field": field, "contains": "a"}))]
 
     assert reading("resources/read", "input.uri") == reading("sampling/*", "output") == []
-    assert "did you mean `uri`?" in reading("resources/read", "input.url")[0]
+    assert reading("resources/read", "input.url") == ["`input.url` is not a field of `resources/read`."]
 
 
 def test_slips_get_suggestions():
