@@ -1,9 +1,9 @@
 """An OpenID Connect provider on loopback, whose answers a test can change."""
 
 import json
+import re
 import threading
 import warnings
-from urllib.parse import urlsplit
 
 import flask
 import httpx2
@@ -74,7 +74,8 @@ class MockProvider:
 def new_context(browser, **options):
     """The provider's page links a style sheet on another host, which is never fetched."""
     context = browser.new_context(**options)
-    context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", "localhost"), lambda route: route.abort())
+    # A pattern, since a function would hold up every request for as long as the test waits outside Playwright.
+    context.route(re.compile(r"^https?://(?!(127\.0\.0\.1|localhost):)"), lambda route: route.abort())
     return context
 
 
