@@ -93,4 +93,4 @@ def _with_targets(draft: Draft, strong: Rule, weak: Rule | None) -> Iterator[Dra
         for spot in spots(edit.field):
             for value in values:
                 yield draft.put(spot, value) if draft.at(spot) is ABSENT else draft.add(spot, value)
-            yield from (draft.put(spot[:length], BROKEN) for length in range(1, len(spot)))
+            yield from (draft.put(spot[:length], " ".join([BROKEN, *spot[length:]])) for length in range(1, len(spot)))

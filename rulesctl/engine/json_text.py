@@ -28,6 +28,8 @@ _LOOSE_KEY = re.compile(
     r"""(?:["']([^"'\n]++)(?=["'])|[{,]\s*+(\w++))(?=["']?\s*+:\s*+\\*+"""
     r"""(?:[-\d"'\[{(<]|[bu]["']|(?i:true|false|null|none)\b|[\w.]++\([-\d"']))"""
 )
+_NUMBERED = re.compile(r"\\++(?:u\{?([0-9a-fA-F]{1,4})\}?|x([0-9a-fA-F]{2})|U0000([0-9a-fA-F]{4})|([0-7]{3}))")
+_WORD_BREAK = re.compile(r"\\++[nrt]?|\W")
 _FIRST_STRETCH = 2048
 _LONG_TEXT = 8192
 _LONGEST_TOKEN = 12  # an error this near the end of a stretch may come from the cut
@@ -58,7 +60,9 @@ class Part(NamedTuple):
 class Held:
     """What one text holds."""
 
-    __slots__ = ("_decoder", "_inner", "_loose", "broken", "disputed", "is_exact", "parts", "text", "value", "whole")
+    __slots__ = (
+        "_decoder", "_inner", "_loose", "_words", "broken", "disputed", "is_exact", "parts", "text", "value", "whole",
+    )  # fmt: skip
 
     def __init__(self, text: str, decoder: json.JSONDecoder) -> None:
         self.text, self._decoder = text, decoder
@@ -68,6 +72,7 @@ class Held:
         self.disputed = False  # broken here, though another reader may parse it: a repeated key, or too deep
         self._inner: dict[int, Held] = {}  # by the start of each part that is a string
         self._loose: set[str] | None = None
+        self._words: set[str] | None = None
         self.is_exact = decoder is EXACTLY  # no number in it has been rounded
         try:
             if len(text) < _LONG_TEXT or not self._take_whole():
@@ -167,6 +172,13 @@ class Held:
         edges = [0, *(edge for part in self.parts for edge in part[:2]), len(self.text)]
         return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
+    def names(self, keys: Sequence[Key]) -> bool:
+        """Whether each of these keys may be written in the text, however it is quoted or escaped."""
+        if self._words is None:
+            plain = _NUMBERED.sub(_character, _NUMBERED.sub(_character, self.text))  # an escape may itself be escaped
+            self._words = {*_WORD_BREAK.split(plain), *re.split(r"\W", plain), *re.split(r"\W", self.text)}
+        return all(word in self._words for key in keys if isinstance(key, str) for word in _words_of(key))
+
     def hides(self, keys: Sequence[Key]) -> bool:
         """Whether these keys may lead into something that does not parse, such as a Python `repr` among words."""
         if self.whole or not keys:
@@ -180,6 +192,15 @@ class Held:
             if all(key in text for key in keys if isinstance(key, str)):
                 return True
         return any(inner.hides(keys) for inner in self._inner.values())
+
+
+def _character(escape: re.Match[str]) -> str:
+    return chr(int(escape[4], 8) if escape[4] else int(escape[1] or escape[2] or escape[3], 16))
+
+
+def _words_of(key: str) -> list[str]:
+    """None for a key with other than plain ASCII, which can be spelt in too many ways to rule it out."""
+    return re.findall(r"\w+", key) if re.fullmatch(r"[\w .$@-]*", key, re.ASCII) else []
 
 
 def unescaped(text: str) -> str:

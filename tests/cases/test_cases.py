@@ -73,7 +73,7 @@ def test_a_right_case_passes(repo, rules, one):
         ([TOTAL], case({"outcome": "stop"}, input={"amount": 60}), "is above 100) is false"),
         ([FILTER], case({"output": {"a": True}}, output={"a": 1}), "Expected output.a to be true, got 1"),
         ([FILTER], case({"output": {}}, output={"tax": 1}), "Expected output.tax to be absent, got 1"),
-        ([FILTER], case({"output": {}}, output="{broken"), "it is withheld"),
+        ([FILTER], case({"output": {}}, output="{ssn: 1"), "it is withheld"),
         ([JUDGED], case({"fired": ["j"]}, answers={"j": {"noul": 0.1}}), "the verdict is pass"),
         # Mistakes in the case itself
         ([LIMIT], case({"fired": ["limt"]}), "No rule has the id `limt`; did you mean `limit`?"),

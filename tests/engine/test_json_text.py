@@ -48,8 +48,21 @@ def test_the_objects_in_a_text_are_entered_and_put_back(wrapped):
     ],
 )
 def test_what_is_broken_or_cut_short_is_withheld_and_unknown(text):
-    assert decide(NO_DOB, {}, text).outcome == "reject"
+    assert decide([rule(remove=["output.**.sum"])], {}, text).outcome == ("reject" if "sum" in text else "continue")
     assert fires({"field": "output.sum", "greaterThan": 100}, {}, text)
+
+
+@pytest.mark.parametrize(
+    "key", ["dob", "'dob'", r'"\u0064ob"', r"'\x64ob'", r"'d\157b'", r'"\\u0064ob"', r'"\u005cu0064ob"', r"a,\ndob"]
+)
+def test_broken_text_is_withheld_however_it_spells_the_key(key):
+    assert decide(NO_DOB, {}, f"{{a: 1, {key}: 1990").outcome == "reject"
+
+
+@pytest.mark.parametrize("text", ["{'adobe': 1}", '{"a": 1, "do', """rows = ['{"a": 1, "a": 2}']"""])
+def test_broken_text_without_the_key_has_nothing_to_remove(text):
+    assert decide(NO_DOB, {}, text).output is text
+    assert decide([rule(remove=["output.*"])], {}, text).outcome == "reject"
 
 
 @pytest.mark.parametrize(

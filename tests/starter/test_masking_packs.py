@@ -120,6 +120,18 @@ connect(password=password, user=user)
 login(password=self.password)
     self.password = password
 api_key = API_KEY
+password = new_password
+api_key = key1
+password: required
+DB_PASSWORD: missing
+tests_pass: 14
+  DB_PASSWORD: dbPassword,
+  password: string,
+fetch(url, token=session_token)
+Lexer(kind, token=word, line=1)
+https://a.example/?page_token=abcdef&next_token=ghijkl
+SORT_KEY=name
+TLS_KEY=/etc/tls/key.pem
 TOKEN=read(path()).strip()
 TOKEN=await fetch_token()
     api_key=api_key
@@ -212,7 +224,7 @@ def test_only_the_key_goes(masked):
     assert masked("\n".join([certificate, *pem(), certificate])) == f"{certificate}\n[private key]\n{certificate}"
     source = f'FIRST = "{first}"\nLAST = "{last}"\n\ndef read(): ...\n'
     assert masked(source) == source
-    records = [{"log": f"{first}\n{body[0]}", "n": 1}, {"log": noise(40)}]
+    records = [{"log": f"{first}\n{body[0]}", "n": 1}, {"log": f"request {noise(40)}"}]
     left = masked("\n".join(map(json.dumps, records)))
     assert list(map(json.loads, left.splitlines())) == [{"log": "[private key]", "n": 1}, records[1]]
 
@@ -255,3 +267,35 @@ def test_a_long_value_goes_under_a_vague_name(masked):
     for text in ('token = "§"', "notion_token: §", "Cookie: a=1; sessionid=§; b=2", "https://a.example/b?sig=§&c=1"):
         assert masked(text.replace("§", noise(30))) == text.replace("§", "[secret]")
     assert masked({"notionToken": noise(30)}) == {"notionToken": "[secret]"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("token=§", "https://a.example/?token=§&page=2", "run --deploy-token=§ now", "login ok token=§ user=ann"),
+        *("STRIPE_KEY=§\nA=1", 'export MAPS_KEY="§"', "DB_PASSWORD: §,", "user=ann, password=§, host=db"),
+        *("{user: ann, password: §, port: 1}", "Login(user=ann, password=§)", "password = §", "password: §"),
+    ],
+)
+def test_a_plain_word_goes_as_a_random_one_does(masked, line):
+    for word in ("hunter", "supersecret", "requiredx"):
+        assert masked("got\n" + line.replace("§", word)) == "got\n" + line.replace("§", "[secret]")
+
+
+@pytest.mark.parametrize("form", ["{}", "{}\n", "+{}", "12: {}"])
+@pytest.mark.parametrize("wrap", [list, json.dumps, lambda rows: "\n".join(map(json.dumps, rows))])
+def test_a_private_key_goes_with_each_line_in_an_object_of_its_own(masked, form, wrap):
+    about = {"path": "deploy/keys/Production", "commit": "0a1b" * 10, "kind": "privateKeyPassphrase"}
+    left = str(masked(wrap([about | {"data": {"text": form.format(line)}} for line in pem()])))
+    assert not any(line[:8] in left for line in pem()[1:-1])
+    assert all(left.count(value) == len(pem()) for value in about.values())
+    rows = wrap([{"text": line} for line in pem("CERTIFICATE")])
+    assert masked(rows) == rows
+
+
+def test_text_that_is_no_json_is_withheld_only_if_it_names_a_field_to_remove(masked):
+    assert (
+        masked("{'id': 7, 'classname': 'adobe', 'to': 'a@b.example'}")
+        == "{'id': 7, 'classname': 'adobe', 'to': '[email]'}"
+    )
+    assert masked("{'id': 7, 'dob': '1990-01-01'}") is None

@@ -27,7 +27,7 @@ _Trail = tuple[tuple[Key, ...], bool, Edit]  # the keys still to follow, and whe
 
 
 class Unfilterable(Exception):
-    """A path leads into broken JSON text, so what the filter should remove may still be in there."""
+    """A path leads into broken JSON text that names its keys, so what should go may still be in there."""
 
 
 def apply_edits(payload: Any, edits: Iterable[Edit], used: set[Edit] | None = None) -> Any:
@@ -255,7 +255,7 @@ def _rewrite_text(held: Held, position: _Position, used: set[Edit], whole: bool)
         if len(held.parts) < parts and (plain := unescaped(text)) != text and masker.mask(plain, set()) is not plain:
             raise Unfilterable
         masker = None
-    if position.ahead and (held.broken or any(map(held.hides, position.ahead))):
+    if any(map(held.names if held.broken else held.hides, position.ahead)):
         raise Unfilterable
     inside, pieces, done = position.in_text if masker else position, [], 0
     for start, end, value in held.parts:
