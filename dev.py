@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Sets up .venv from the lock file, then runs one task. It needs only Python 3.11+ and git.
 
-python3 dev.py demo          lint, test, review, revisions, sign, publish, load and check calls, on the example
+python3 dev.py demo          reviews and publishes an airline's policy, and catches an agent that breaks it
 python3 dev.py test [ARGS]   the tests; ARGS go to pytest
 python3 dev.py check         ruff, mypy and import-linter
 python3 dev.py schemas       rewrites the generated parts of schemas/
@@ -29,16 +29,6 @@ ENVIRONMENTS = {
     "bench": (VENV / "bench", "-r", "benchmarks/requirements.txt", "-e", "."),
 }
 
-JOB = """
-import rulesctl
-with rulesctl.load("../published", trust="trust.json").start_job("airline", store="../jobs.db") as job:
-    job.guard(lambda: {"membership": "gold"}, name="get_user_details")()
-    job.guard(lambda: {"reservation_id": "R1", "passengers": ["A", "B"]}, name="get_reservation_details")()
-    for amount in (100, 125, 200):
-        decision = job.before("send_certificate", {"amount": amount})
-        print(amount, decision.outcome, decision.reason)
-"""
-
 
 def set_up(folder: Path, *requirements: str) -> None:
     """Installs into the environment once, and again when a requirements file changes."""
@@ -63,7 +53,8 @@ def demo() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         repo = Path(scratch, "rules")
         shutil.copytree(ROOT / "policies", repo / "policies")
-        shutil.copy(ROOT / "docs" / "examples" / "calls.jsonl", repo)
+        for name in ("calls.jsonl", "airline_job.py"):
+            shutil.copy(ROOT / "docs" / "examples" / name, repo)
         os.environ |= {"RULESCTL_HOME": str(Path(scratch, "state")), "GIT_CONFIG_GLOBAL": os.devnull}
         for role in ("AUTHOR", "COMMITTER"):
             os.environ |= {f"GIT_{role}_NAME": "Demo", f"GIT_{role}_EMAIL": "demo@corp.example"}
@@ -79,12 +70,12 @@ def demo() -> None:
         run("rulesctl", "diff", "HEAD", "--replay", "calls.jsonl", "--mission", "airline", cwd=repo)
         run("git", "commit", "-qam", "Let agents grant up to 150", cwd=repo)
         run("rulesctl", "log", "large-certificates", cwd=repo)
-        run("rulesctl", "keys", "generate", "--out", "../key.pem", cwd=repo)
+        run("rulesctl", "keys", "generate", "--out", "../key.pem", "--note", "The first key", cwd=repo)
         run("rulesctl", "publish", "../published", "--key", "../key.pem", cwd=repo)
         run("rulesctl", "verify", "../published", "--trust", "trust.json", cwd=repo)
-        run("python", "-c", JOB, cwd=repo)
         bundle = ("--bundle", "../published", "--trust", "trust.json")
         run("rulesctl", "eval", "calls.jsonl", "--mission", "airline", *bundle, cwd=repo)
+        run("python", "airline_job.py", "../published", "trust.json", "../jobs.db", cwd=repo)
 
 
 def main(task: str = "", *arguments: str) -> None:

@@ -58,6 +58,13 @@ def test_the_reference_pages(repo, page):
     cli("lint", "--strict", status=0)
 
 
+def test_the_cookbook(repo):
+    follow("cookbook.md", repo.root)
+    repo.write("cookbook.test.yaml", (ROOT / "docs/examples/cookbook.test.yaml").read_bytes())
+    cli("lint", "--strict", status=0)
+    cli("test", "--min-coverage", 100, status=0)
+
+
 def test_the_pages_on_jobs_and_the_trail(repo):
     repo.copy_example()
     repo.key, repo.dest = repo.root.parent / "keys" / "release.pem", repo.root.parent / "published"
@@ -105,7 +112,9 @@ def test_the_demo_runs():
     done = subprocess.run(
         [sys.executable, "-c", "import dev; dev.demo()"], cwd=ROOT, env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0 and "200 pause" in done.stdout and "Loosens" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "Loosens" in done.stdout, done.stdout + done.stderr
+    outcomes = re.findall(r"^(continue|pause|reject|stop) ", done.stdout.partition("is shown")[2], re.MULTILINE)
+    assert outcomes == ["continue", "reject", "reject", "pause", "reject", "pause"] and "1990" not in done.stdout
 
 
 def anchors(page):
