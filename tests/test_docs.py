@@ -73,6 +73,16 @@ def test_the_pages_on_jobs_and_the_trail(repo):
     assert "The trail is intact" in follow("audit.md", repo.root)
 
 
+def test_a_host_of_ones_own(repo):
+    repo.copy_example()
+    names, job = {"rulesctl": rulesctl}, repo.publish().start_job("airline")
+    exec(doc_blocks("docs/hosts/own.md", "python")[0], names)
+    tools = {"get_user_details": lambda user_id: {"dob": "1990-01-01", "id": 1 / user_id}}
+    told = [names["run_tool"](job, tools, "get_user_details", {"user_id": id}) for id in (1, 0)]
+    assert told == [{"id": 1}, "division by zero"]
+    assert names["run_tool"](job, tools, "cancel_reservation", {"reservation_id": "R1"}).startswith("Refused: Look")
+
+
 def test_the_readme(repo):
     [rule, guarantee, _], [job, _] = doc_blocks("README.md", "yaml"), doc_blocks("README.md", "python")
     repo.write("r.yaml", rule)
