@@ -18,8 +18,11 @@ from rulesctl.analysis.short_forms import ORDERS, Entails, ShortForms, subject_o
 from rulesctl.analysis.terms import as_number, as_truth
 from rulesctl.analysis.texts import Text, split_lists
 from rulesctl.language import expressions as tree
+from rulesctl.language.comparisons import OPPOSITE_OF
 from rulesctl.language.expressions import Computed, Condition, Count, Earlier, Leaf, Required, Total
 from rulesctl.language.numbers import SAFE_FLOAT
+
+_KNOWN = {*ORDERS, "equals", "contains", "startsWith", "endsWith", "matchesRegex", "isEmpty"}
 
 
 class Encoding:
@@ -73,6 +76,8 @@ class Encoding:
                 return TRUE if truth else FALSE
             case tree.AllOf() | tree.AnyOf() | tree.Not():
                 return (any_of if demand.is_choice else all_of)(*map(self._meets, demand.parts))
+            case Leaf() | Count() | Total() if OPPOSITE_OF.get(condition.operator, condition.operator) not in _KNOWN:
+                return TRUE  # nothing is claimed of it
             case Leaf() | Count() | Total() if any(
                 not isinstance(each, str) and not abs(each) < SAFE_FLOAT for each in condition.values
             ):

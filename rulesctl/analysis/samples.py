@@ -70,10 +70,10 @@ def _telling(claim: Claim, claims: Sequence[Claim]) -> list[Any]:
 
 
 def _texts(claims: Sequence[Claim]) -> Iterator[str]:
-    order = ("startsWith", "matchesRegex", "contains", "equals", "endsWith")
+    order = {"startsWith": 0, "matchesRegex": 1, "contains": 2, "equals": 3, "endsWith": 4}
     wanted = [(claim.operator, _seeds(claim, claims)) for claim in islice((c for c in claims if c.holds), _MOST_SEEDS)]
     seeds = [seed for _, some in wanted for seed in some]
-    firsts = [some[0] for operator, some in sorted(wanted, key=lambda each: order.index(each[0])) if some]
+    firsts = [some[0] for operator, some in sorted(wanted, key=lambda each: order.get(each[0], 2)) if some]
     seeds = list(dict.fromkeys([*seeds, "".join(firsts) or "x", " ".join(firsts) or "other"]))
     yield from seeds
     for seed in seeds:

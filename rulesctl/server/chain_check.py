@@ -27,6 +27,7 @@ class ChainCheck:
         self._worker: threading.Thread | None = None
         self._last: Checked | None = None
         self._fresh_until = 0.0
+        self.pages_under_way = 0  # the console counts them, on its event loop
 
     def state(self, *, again: bool = False) -> tuple[Checked | None, bool]:
         """The last result, and whether a newer one is on its way."""
@@ -40,10 +41,16 @@ class ChainCheck:
         running = worker.is_alive()
         return self._last, running
 
+    def _give_way(self, done: int) -> None:
+        """A page would wait for Python's lock at every row that it reads, and take several times as long."""
+        until = time.monotonic() + _PATIENCE_SECONDS
+        while self.pages_under_way and time.monotonic() < until:
+            time.sleep(0.01)
+
     def _verify(self) -> None:
         began, moment = time.monotonic(), now()
         try:
-            verified = verify(self._store)
+            verified = verify(self._store, advance=self._give_way)
             with self._store.read() as connection:
                 missions = {run.id: run.mission for run in all_runs(connection)}
         except StoreError as error:

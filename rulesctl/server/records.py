@@ -21,7 +21,7 @@ from rulesctl.runtime.operations.jobs import stop
 from rulesctl.runtime.people import Person
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.halts import Halt
-from rulesctl.runtime.store.inbox import Found, Search, search_waiting, state_of_pauses
+from rulesctl.runtime.store.inbox import Found, Search, count_waiting, search_waiting, state_of_pauses
 from rulesctl.runtime.store.jobs import ListedJob, list_jobs
 from rulesctl.runtime.store.pauses import Waiting, find_pause, pauses_by_id
 from rulesctl.runtime.store.runs import RunRow, find_run
@@ -85,6 +85,10 @@ class Records:
     def search_waiting(self, search: Search) -> list[Found]:
         with self.store.read() as connection:
             return search_waiting(connection, search._replace(missions=self.narrowed(search.missions)))
+
+    def count_waiting(self) -> int:
+        with self.store.read() as connection:
+            return count_waiting(connection, self.narrowed(Filter()))
 
     def pauses(self, ids: Sequence[str]) -> list[Waiting]:
         with self.store.read() as connection:

@@ -37,6 +37,13 @@ def search_waiting(connection: Connection, search: Search) -> list[Found]:
     return list(map(Found._make, connection.execute(query, given).fetchall()))
 
 
+def count_waiting(connection: Connection, missions: Filter) -> int:
+    where, values = missions.columns_as_sql()
+    joined = " JOIN events ON events.id = event" * (missions != Filter())
+    query = f"SELECT count(*) FROM pauses{joined} WHERE {WAITING} AND {where}"
+    return int(connection.execute(query, (now(), *values)).fetchone()[0])
+
+
 def state_of_pauses(connection: Connection) -> tuple[object, ...]:
     """A few numbers that change when any open pause does, if only by timing out."""
     query = """SELECT count(*), sum(event), sum(length(note) + length(state)), max(overtaken_by), count(overtaken_by),

@@ -20,7 +20,7 @@ from rulesctl.runtime.store.transactions import Store
 
 _SELECT = f"SELECT {EVENT_COLUMNS} FROM events"
 _PAGE = 2000
-_LATELY = 200_000  # events, so that looking among them costs the same in a store of any size
+_LATELY = 50_000  # events, so that looking among them costs the same in a store of any size
 _FAR = 2**62
 _UNSETTLED = 20_000  # how far below the newest event's number another may still be on its way
 LATEST_SECONDS = 12 * limits.STORE_SECONDS  # by then it has come, or never will

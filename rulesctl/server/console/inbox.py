@@ -1,6 +1,5 @@
 """The inbox: finding paused steps, and deciding them."""
 
-from collections import Counter
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -50,7 +49,7 @@ def inbox(
         room = min(_PAGE[view] - sum(each.pause.waits for each in steps), _MOST_KEPT - len(steps))
         steps += records.pauses([each.id for each in found if _number(each.id) > last][: max(room, 0)])
     cards = [card_for(records, each, *((100, 400) if view == "cards" else (3, 60))) for each in steps]
-    choices = {"mission": records.missions(), "tool": sorted(Counter(each.tool for each in everything))[:500]}
+    choices = {"mission": records.missions(), "tool": sorted({each.tool for each in everything})[:500]}
     filters = {"search": search, "mission": mission, "tool": tool, "rule": rule}
     values = {"cards": cards, "shown": shown, "waiting": len(everything), "decided": decided, "view": view}
     return page(request, "inbox", 200, choices=choices, filters=filters, version=version, **values)
@@ -63,7 +62,7 @@ def _number(id: str) -> int:
 @routes.get("/pulse")
 def pulse(request: Request, records: Reader) -> Response:
     """Every open page asks for this, and fetches itself again only if the version has changed."""
-    waiting = len(records.search_waiting(Search()))
+    waiting = records.count_waiting()
     halts = " ".join(halt.id for halt in records.halts())
     return Json({"waiting": waiting, "version": records.version(), "halts": halts, "csrf": csrf_of(request)})
 

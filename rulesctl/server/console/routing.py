@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute
 
 from rulesctl import limits
 from rulesctl.server.console.cookies import require_own_form
+from rulesctl.server.site import site_of
 
 Item = TypeVar("Item")
 Plain = Annotated[str, Query(max_length=2 * limits.NAME_CHARACTERS, pattern=r"^[^\x00]*$")]  # fit for a query
@@ -24,7 +25,12 @@ class _Route(APIRoute):
             if request.method == "POST":
                 form = await request.form(max_files=0, max_fields=20, max_part_size=limits.REQUEST_BYTES)
                 require_own_form(request, str(form.get("csrf", "")))
-            return await handle(request)
+            chains = site_of(request).chains
+            chains.pages_under_way += 1
+            try:
+                return await handle(request)
+            finally:
+                chains.pages_under_way -= 1
 
         return checked
 
