@@ -6,17 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.support import BIG, chromium, serving, write_workspace
+from tests.server.support import BIG, serving, write_workspace
 from tests.support import rule
 
 MARKUP = "\"'></textarea></title><img src=x id=planted><script>document.title='ran'</script>{{7*7}}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=20_000)
-    with chromium() as launched:
-        yield launched
 
 
 def sign_in(page, served, name, path):
