@@ -173,3 +173,20 @@ def test_a_line_of_calls(repo):
     endless(repo.root / "calls.jsonl")
     done = capped(*RULESCTL, "eval", "calls.jsonl")
     assert done.returncode == 2 and "longer than" in done.stderr
+
+
+NESTED = ("{} + 1", "1 + ({})", "-({})", "{}[0]", "{}.trim()", "math.abs({})", "input.b ? ({}) : 1")
+
+
+def test_the_deepest_expressions_take_no_longer_than_their_length_needs(repo):
+    """Whatever works on an operand twice would never end."""
+    repo.write("base.yaml", rule("base"))
+    repo.commit()
+    for limit in (1, 2):
+        deepest = [reduce(lambda inner, _: wrap.format(inner), range(55), "input.a") for wrap in NESTED]
+        checks = [{"expr": f"double({text}) > {limit}"} for text in deepest]
+        repo.write("deep.yaml", *(rule(f"r{at}", check=check) for at, check in enumerate(checks)))
+        repo.commit()
+    assert "r0" in capped(*RULESCTL, "diff", "HEAD~").stdout
+    (repo.root / "step.json").write_text('{"tool": "t", "input": {"a": "x", "b": 1}}')
+    assert '"stop"' in capped(*RULESCTL, "eval", "step.json", "--format", "json").stdout

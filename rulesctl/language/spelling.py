@@ -70,13 +70,16 @@ def listed(call: tree.Call, texts: list[str]) -> str:
 
 
 def _spell_call(call: tree.Call) -> str:
-    function, texts = FUNCTIONS[call.function], list(map(spell, call.arguments))
+    """Each argument is spelt once. Twice would double the work at every level, as in a long sum."""
+    function = FUNCTIONS[call.function]
+    if function.gathers and function.form == "brackets":
+        return function.words[function.arities[0]].format(listed(call, list(map(spell, call.arguments))))
+    first, *others = call.arguments
     if function.form == "infix":
-        left, right = call.arguments
-        return f"{spell(left, function.precedence)} {function.name} {spell(right, function.precedence + 1)}"
+        return f"{spell(first, function.precedence)} {function.name} {spell(others[0], function.precedence + 1)}"
+    texts = list(map(spell, others))
     if function.form in ("prefix", "brackets"):
-        first = listed(call, texts) if function.gathers else spell(call.arguments[0], precedence(call))
-        return function.words[function.arities[0]].format(first, *texts[1:])
-    if function.form == "method" or (function.form == "either" and len(texts) > 1):
-        return f"{spell(call.arguments[0], MEMBER)}.{function.name}({', '.join(texts[1:])})"
-    return f"{function.name}({', '.join(texts)})"
+        return function.words[function.arities[0]].format(spell(first, precedence(call)), *texts)
+    if function.form == "method" or (function.form == "either" and others):
+        return f"{spell(first, MEMBER)}.{function.name}({', '.join(texts)})"
+    return f"{function.name}({', '.join([spell(first), *texts])})"
