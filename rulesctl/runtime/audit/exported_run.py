@@ -24,9 +24,11 @@ class ExportedRun:
         self._job, self._rulebook, self._lines, self._counts = job, rulebook, lines, counts
         self.is_whole = is_whole  # no step that bears on later ones has been left out so far
         self._open: dict[str, int] = {}  # by checkpoint, the lines of calls that are paused or running
-        self._running: dict[str, dict[str, None]] = defaultdict(dict)  # the latter's checkpoints, by the call's hash
+        self._running: dict[str, dict[str, None]] = defaultdict(
+            dict
+        )  # the latter's checkpoints, by each hash of the call
         self._suspended: dict[tuple[str, str | None], int] = {}  # lines, by tool and step id
-        self._steps: dict[str, tuple[str, str | None]] = {}  # the hash and step id of each open checkpoint
+        self._steps: dict[str, tuple[tuple[str, ...], str | None]] = {}  # each open checkpoint's hashes and step id
 
     def leave_out(self, event: Event) -> str:
         """For a checkpoint with no payload. Gives the reason."""
@@ -40,8 +42,9 @@ class ExportedRun:
     def add(self, event: Event, checked: Checked, time: str, is_wanted: bool) -> None:
         """For a checkpoint with a payload."""
         payload = checked.payload or {}
-        key = input_key(checked.tool, payload["input"], checked.step_id)
-        asked = checked.call or next(reversed(self._running.get(key, {})), None)
+        # As in a job, an output ends the call of the same step, or else the newest with that input.
+        keys = tuple(input_key(checked.tool, payload["input"], id) for id in (checked.step_id or "", None))
+        asked = checked.call or next((each for key in keys for each in reversed(self._running.get(key, {}))), None)
         if checked.phase == "after" and asked in self._open:
             index = self._close(asked)
             line = self._lines[index]
@@ -54,7 +57,7 @@ class ExportedRun:
         if checked.phase == "after":
             self._add_output(line, checked, payload, time)
         elif event.outcome in ("continue", "pause"):
-            self._open[event.id], self._steps[event.id] = index, (key, checked.step_id)
+            self._open[event.id], self._steps[event.id] = index, (keys, checked.step_id)
             if event.outcome == "continue":
                 self._start(event.id, line, time)
         elif not checked.results:  # no rule refused it
@@ -88,21 +91,22 @@ class ExportedRun:
 
     def _start(self, checkpoint: str, line: Line, time: str) -> None:
         del line["ran"]
-        key, step_id = self._steps[checkpoint]
+        keys, step_id = self._steps[checkpoint]
         if "speaker" in line:
             self._close(checkpoint)
             return
         line["trail"]["unfinished"] = "running"
-        self._running[key][checkpoint] = None
+        for key in keys:
+            self._running[key][checkpoint] = None
         if (index := self._suspended.pop((line["tool"], step_id), None)) is not None:
             suspended = self._lines[index]
             suspended["trail"] |= {"unfinished": "suspended", "ended": time}
             self._lines[index] = suspended
 
     def _abandon(self, checkpoint: str, line: Line, state: str, time: str) -> None:
-        trail, (key, step_id) = line["trail"], self._steps[checkpoint]
+        trail, (keys, step_id) = line["trail"], self._steps[checkpoint]
         if state == "withdrawn":  # its approval may be claimed again
-            self._stop_running(checkpoint, key)
+            self._stop_running(checkpoint, keys)
             trail.setdefault("withdrawn", []).append([trail.pop("started", line["time"]), time])
             line["ran"] = False
             del trail["unfinished"]
@@ -144,10 +148,11 @@ class ExportedRun:
         self._stop_running(checkpoint, self._steps.pop(checkpoint)[0])
         return self._open.pop(checkpoint)
 
-    def _stop_running(self, checkpoint: str, key: str) -> None:
-        self._running[key].pop(checkpoint, None)
-        if not self._running[key]:
-            del self._running[key]
+    def _stop_running(self, checkpoint: str, keys: tuple[str, ...]) -> None:
+        for key in keys:
+            self._running[key].pop(checkpoint, None)
+            if not self._running[key]:
+                del self._running[key]
 
     def _save(self, index: int, line: Line, is_wanted: bool) -> None:
         if not self.is_whole:
