@@ -1,19 +1,27 @@
 """The bundle format: a rulebook as canonical JSON, named by its SHA-256."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from rulesctl.language.expressions import Expression, Leaf, rewrite
+from rulesctl.language.paths import with_rows, without_rows
+from rulesctl.language.reads import conversation_parts
 from rulesctl.language.structs import canonical
 from rulesctl.model.errors import UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
+from rulesctl.model.rules import Rule
 
 FORMAT = 1
 
 
 class _Contents(Rulebook, frozen=True, kw_only=True):
     format: int
+    # A path is only text to the decoder. This key makes a job that has no conversation refuse a rule that reads it.
+    reads_conversation: bool = False
 
 
 class _Header(msgspec.Struct):
@@ -30,7 +38,25 @@ def plain_digest(typed: str) -> str:
 
 def encode_bundle(rulebook: Rulebook) -> bytes:
     fields: dict[str, Any] = {**msgspec.structs.asdict(rulebook), "format": FORMAT}
+    fields["rules"] = tuple(map(as_stored, rulebook.rules))
+    fields["reads_conversation"] = any(conversation_parts(rule.condition) for rule in rulebook.rules)
     return canonical(_Contents(**fields))
+
+
+def as_stored(rule: Rule) -> Rule:
+    """As a bundle holds it: a guardrail's first `[*]` is as its author wrote it, not the model's ROWS."""
+    return _respelt(rule, without_rows)
+
+
+def _respelt(rule: Rule, respell: Callable[[str], str]) -> Rule:
+    if rule.tool is None:
+        return rule
+
+    def in_leaf(node: Expression) -> Expression:
+        return replace(node, field=respell(node.field)) if isinstance(node, Leaf) else node
+
+    edits = tuple(replace(edit, field=respell(edit.field)) for edit in rule.edits)
+    return replace(rule, condition=rewrite(rule.condition, in_leaf), edits=edits)
 
 
 def decode_bundle(data: bytes) -> Rulebook:
@@ -41,7 +67,10 @@ def decode_bundle(data: bytes) -> Rulebook:
             raise UntrustedBundle(
                 f"The bundle has format {found}, and this rulesctl reads {FORMAT}.\nUpgrade rulesctl."
             )
-        return msgspec.json.decode(data, type=_Contents)
+        contents = msgspec.json.decode(data, type=_Contents)
+        if b'"field":"input[*]' not in data and b'"field":"output[*]' not in data:  # the usual case, kept quick
+            return contents
+        return replace(contents, rules=tuple(_respelt(rule, with_rows) for rule in contents.rules))
     except (ValueError, RecursionError) as error:
         raise UntrustedBundle(
             f"The bundle holds what this rulesctl does not know: {error}.\nUpgrade rulesctl."

@@ -113,10 +113,20 @@ def spell(root: str, keys: tuple[Key, ...]) -> str:
     return "".join(parts)
 
 
+def with_rows(text: str) -> str:
+    """A guardrail's path as the model has it: a first `[*]` that keys follow is ROWS."""
+    opens = text.startswith(("input[*]", "output[*]"))
+    return text.replace("[*]", ROWS, 1) if opens and parse_path(text).keys else text
+
+
+def without_rows(text: str) -> str:
+    return re.sub(rf"^(\w+){re.escape(ROWS)}", r"\1[*]", text) if ROWS in text else text
+
+
 def show_path(text: str) -> str:
     """A path as its author would say it."""
     if text.startswith(ITEM):
         return text.removeprefix(ITEM).removeprefix(".") or "the element"
     if text.startswith(RESULT):
         return "output" + text.removeprefix(RESULT)
-    return "the step" if text == KNOWN else re.sub(rf"^(\w+){re.escape(ROWS)}", r"\1[*]", text)
+    return "the step" if text == KNOWN else without_rows(text)

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from rulesctl.language.expressions import AllOf, Always, Condition, Leaf
-from rulesctl.language.paths import KNOWN, RESULT, ROWS, parse_path, spell, under
+from rulesctl.language.paths import KNOWN, RESULT, parse_path, spell, under, with_rows
 from rulesctl.model.rules import PHASES, Edit, Phase, Rule, Severity
 from rulesctl.source.document import Document, whole
 from rulesctl.source.schemas import schema
@@ -61,8 +61,8 @@ def read_guardrail(document: Document) -> Rule:
 
 def _path(field: dict[str, Any]) -> str:
     text = under(field["source"], field["path"])
-    if field["path"].startswith("[*]") and parse_path(text).keys:
-        return text.replace("[*]", ROWS, 1)
+    if (rows := with_rows(text)) != text:
+        return rows
     if field["source"] == "output" and (path := parse_path(text)).keys[:1] == ("output",):
         if text.startswith("output.output"):
             return RESULT + text.removeprefix("output.output")

@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rulesctl.bundle.contents import as_stored
 from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rulebook import Rulebook
@@ -32,7 +33,7 @@ class Explanation(NamedTuple):
 
     def as_record(self) -> dict[str, Any]:
         rules = [
-            {"id": rule.id, "name": rule.name, "summary": describe_rule(rule, self.controls), "rule": rule}
+            {"id": rule.id, "name": rule.name, "summary": describe_rule(rule, self.controls), "rule": as_stored(rule)}
             | (at.as_record() if at else {})
             for rule, at in self.rules
         ]

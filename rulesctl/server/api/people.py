@@ -7,6 +7,7 @@ from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from rulesctl.bundle.contents import as_stored
 from rulesctl.model.definitions import is_visible
 from rulesctl.model.wording import describe_rule
 from rulesctl.runtime.approvals.fate import fate_of
@@ -71,7 +72,7 @@ def list_rules(request: Request, records: Reader, mission: str | None = None, jo
     rules = [
         {"id": rule.id, "name": rule.name, "summary": describe_rule(rule, rulebook.policy.defaults)}
         | {"status": rule.status, "scope": rule.scope}
-        | {"inherited": scope is not None and rule.scope != scope, "rule": rule}
+        | {"inherited": scope is not None and rule.scope != scope, "rule": as_stored(rule)}
         | rulebook.revisions[rule.id].as_record()
         for rule in records.rules()
         if scope is None or rule.applies_in(scope)
