@@ -15,6 +15,8 @@ from rulesctl.model.deadline import Deadline
 from rulesctl.model.rules import Judged, Rating, Rule, YesNo
 from rulesctl.model.settings import Controller
 
+_USUAL_CONTEXT = 4096  # tokens, where `contextTokens` is not given
+_LEAST_CONTEXT = 2048  # the same, for a server that does not say how many it read
 _SPARE_TOKENS = 64  # for the chat template and the answer
 _MOST_LOGPROBS = 20  # that the API gives
 _LEAST_OFFERED = 0.7  # of the model's weight, on the answers that it was offered
@@ -63,7 +65,7 @@ def size_of(state: State) -> int:
 def room_beside(settings: Controller, rule: Rule) -> int:
     assert rule.judged is not None
     longer = prompts_for("", rule.judged, may_decline=settings.probabilities == "none")[-1]
-    return settings.context_tokens - _SPARE_TOKENS - most_tokens(SYSTEM + longer.text)
+    return (settings.context_tokens or _USUAL_CONTEXT) - _SPARE_TOKENS - most_tokens(SYSTEM + longer.text)
 
 
 def ask(settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline) -> dict[str, Pending]:
@@ -108,7 +110,7 @@ def _answer(
     replies = [reply() for reply in pending]
     read = _weighed if settings.probabilities == "logprobs" else _chosen
     weights = [read(_only_choice(reply), prompt) for reply, prompt in zip(replies, prompts, strict=True)]
-    _require_whole(settings, prompts[0], replies)
+    _require_whole(settings, prompts, replies)
     model = replies[0].model
     if min(sum(each.values()) for each in weights) < _LEAST_OFFERED:
         is_forced = settings.probabilities == "logprobs"
@@ -137,11 +139,13 @@ def _only_choice(reply: _Reply) -> _Choice:
     return choice
 
 
-def _require_whole(settings: Controller, shorter: Prompt, replies: list[_Reply]) -> None:
+def _require_whole(settings: Controller, prompts: Sequence[Prompt], replies: list[_Reply]) -> None:
     """Ollama cuts a long prompt and does not say so. Two prompts of different lengths then count the same."""
     first, second = (reply.usage.prompt_tokens if reply.usage else 0 for reply in replies)
-    is_counted = first or second  # the API lets a server leave the count out
-    if is_counted and not fewest_tokens(shorter.text) <= first < second < settings.context_tokens:
+    if not (first or second):  # the API lets a server leave the count out
+        if not settings.context_tokens and most_tokens(SYSTEM + prompts[-1].text) + _SPARE_TOKENS > _LEAST_CONTEXT:
+            raise Unusable("it does not say how much of a long step it read; set `contextTokens` to what it holds")
+    elif not fewest_tokens(prompts[0].text) <= first < second < (settings.context_tokens or _USUAL_CONTEXT):
         raise Unusable("it read only part of the step; check that `contextTokens` is what the server holds")
 
 

@@ -68,7 +68,7 @@ class Controller(Frozen, frozen=True):
     timeout_seconds: float = 10.0
     provider: Literal["typesafe", "openai"] = "typesafe"
     probabilities: Literal["logprobs", "none"] = "logprobs"  # this and the next are for `openai`
-    context_tokens: int = 4096
+    context_tokens: int | None = None
 
     @property
     def key_env(self) -> str | None:

@@ -105,9 +105,10 @@ def test_a_prompt_that_the_server_cut_is_a_failure(chat, mode):
         assert verdicts(chat.url, text="many words " * 250, probabilities=mode) == [verdict]
 
 
-def test_a_server_need_not_count_tokens(chat):
-    chat.spoil = lambda reply: reply.pop("usage")
-    assert verdicts(chat.url) == ["pass"]
+def test_a_server_that_counts_no_tokens_is_trusted_with_a_long_step_only_on_the_authors_word(chat):
+    chat.spoil, long = lambda reply: reply.pop("usage"), "many word " * 1200
+    assert verdicts(chat.url) == verdicts(chat.url, text=long, context_tokens=4096) == ["pass"]
+    assert verdicts(chat.url, text=long) == ["failed"]
 
 
 def test_one_failed_question_leaves_the_others_their_verdicts(chat):
