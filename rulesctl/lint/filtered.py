@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rulesctl import limits
+from rulesctl.analysis.reach import keys_within
 from rulesctl.language import expressions as tree
 from rulesctl.language.expressions import Call, Constant, Expression, FieldValues, Name, Recall, Total, rewrite
 from rulesctl.language.paths import AUTHOR_ROOTS, Key, Wildcard, parse_path, show_path, spell
@@ -38,10 +39,10 @@ def _in_short_forms(document: Document, rule: Rule, filters: list[Rule]) -> Iter
         fields += [(node.of, ("of",))] if isinstance(node, Total) and node.of else []
         for other in _filters_on(node.tools, document.scope, filters):
             for field, keys in fields:
-                if any(edit.pattern is None and _reaches(edit, field) for edit in other.edits):
+                if edit := next((each for each in other.edits if _spoils(each, field, is_whole=True)), None):
                     message = (
-                        f"The filter `{other.id}` removes `{show_path(field)}`, so the job can't remember it,"
-                        " and this condition is unknown from then on."
+                        f"The filter `{other.id}` {'masks' if edit.pattern else 'removes'} `{show_path(field)}`,"
+                        " so the job can't remember it, and this condition is unknown from then on."
                     )
                     place = places.memory_place(document, node, *keys)
                     yield document.problem("filtered-field", message, _FIX, *place, severity="warning")
@@ -127,10 +128,10 @@ def _spoils(edit: Edit, field: str, is_whole: bool) -> bool:
     """A mask on a whole payload seldom matches a given field, so it counts only for an address that it would hide."""
     path, edited = parse_path(field), parse_path(edit.field)
     if edit.pattern is None:
-        is_inside = (
-            _same_side(edit, field) and len(edited.keys) > len(path.keys) and edited.keys[: len(path.keys)] == path.keys
-        )
-        return _reaches(edit, field) or (is_whole and is_inside)
+        # A wildcard above the removed key may stand for any field at all, so only a named one counts.
+        holders = [edited.keys[:at] for at, key in enumerate(edited.keys[:-1], 1) if type(key) is str]
+        is_inside = bool(edited.keys and not path.keys) or any(_may_meet(keys, path.keys) for keys in holders)
+        return _reaches(edit, field) or (is_whole and is_inside and _same_side(edit, field))
     if not is_whole or not path.keys:
         return False
     if edited.keys[-1:] == path.keys[-1:]:
@@ -144,9 +145,15 @@ def _same_side(edit: Edit, field: str) -> bool:
     return edited == side or (edited == "payload" and side != "context")
 
 
+def _may_meet(one: tuple[Key, ...], other: tuple[Key, ...]) -> bool:
+    return keys_within(one, other) or keys_within(other, one)
+
+
 def _reaches(removal: Edit, field: str) -> bool:
     from rulesctl.engine.filters.edits import apply_edits
 
+    if _same_side(removal, field) and keys_within(parse_path(removal.field).keys, parse_path(field).keys):
+        return True
     payload: object = 1
     for key in reversed(parse_path(field).keys):
         payload = {str(key): payload}

@@ -160,6 +160,9 @@ def test_duplicates_are_found_across_spellings_and_down_scopes():
         ({"remove": ["payload.**.a"]}, True),
         ({"remove": ["input.a"], "tools": ["p*"]}, True),
         ({"remove": ["output.a"]}, False),
+        ({"remove": ["input.**.b"]}, False),
+        ({"mask": {"field": "input.**.a", "pattern": "[0-9]"}}, True),
+        ({"mask": {"field": "input", "pattern": "AKIA"}}, False),
         ({"remove": ["input.a"], "exceptTools": ["pay"]}, False),
         ({"remove": ["input.a"], "status": "shadow"}, False),
     ],
@@ -217,3 +220,25 @@ def test_decomposed_accents(repo):
 def test_a_mask_of_a_group_that_the_pattern_lacks(repo):
     repo.write("rules.yaml", rule(mask={"field": "output", "pattern": "(?:pin)=([0-9]+)", "group": 2}))
     assert "The pattern has no group 2: it has 1." in cli("lint", status=1).output
+
+
+@pytest.mark.parametrize(
+    ("across", "folder", "above", "is_reported"),
+    [
+        ("workspace", "missions/m", None, True),
+        ("workspace", "missions/m", "shadow", False),
+        ("workspace", "missions/m", "draft", True),
+        ("mission", "missions/m", None, False),
+        ("mission", "missions/m/jobs/j", None, True),
+    ],
+)
+def test_a_shared_total_that_other_jobs_do_not_add_to(across, folder, above, is_reported):
+    check = {"total": {"tool": "pay", "across": across}, "greaterThan": 5}
+    files = {f"{folder}/a.yaml": [rule(check=check)]}
+    files |= {"b.yaml": [rule("all", check=check | {"greaterThan": 9}, status=above)]} if above else {}
+    assert [each.code for each in findings_in(files)] == ["partial-total"] * is_reported
+
+
+def test_a_filter_on_one_of_the_places_that_a_wildcard_reaches():
+    check = {"total": {"tool": "pay", "of": "input.**.amount"}, "greaterThan": 5}
+    assert verdicts(rule(check=check), rule("f", remove=["input.fees.amount"])) == ["warning filtered-field"]

@@ -308,6 +308,7 @@ def masking(field, pattern=r"\d{4}"):
         ("(memory.trip.items.flatten() + input.a).exists(i, i.sku == 'a')", {"remove": ["output.items.price"]}, False),
         ("(memory.trip.items.flatten() + input.a).exists(i, i.price > 1)", {"remove": ["output.items.price"]}, True),
         ("memory.trip.items == input.items", {"remove": ["output.items.price"]}, True),
+        ("memory.trip.items == input.items", {"remove": ["output.**.items.price"]}, True),
         ("input.id in memory.trips", {"remove": ["output.id"]}, False),
         ("input.id in memory.skus", masking("output.items.sku"), True),
         ("memory.skus[input.id].price > 1", {"remove": ["output.items.price"]}, True),
