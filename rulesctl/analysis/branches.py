@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rulesctl.analysis.demands import Demand
 from rulesctl.language.comparisons import OPPOSITE_OF
 from rulesctl.language.constants import constant_of
-from rulesctl.language.expressions import AllOf, Always, AnyOf, Call, Expression, Leaf, Not
+from rulesctl.language.expressions import AllOf, Always, AnyOf, Call, Expression, Leaf, Not, NotFrom
 from rulesctl.language.numbers import Exact, exact
 
 Way = list[Demand]  # demands on atoms that together are enough
@@ -57,10 +57,17 @@ def as_bound(atom: object) -> tuple[Expression, str, Exact] | None:
     return None
 
 
+def has_more_sources(one: NotFrom, other: NotFrom) -> bool:
+    """Whether it asks the same of at least the other's sources, so that it holds only where the other does."""
+    return replace(one, sources=other.sources) == other and set(one.sources) >= set(other.sources)
+
+
 def _within(narrow: object, wide: object) -> bool:
     """Whether the second is the first, with a list or a bound that takes in at least as much."""
     if (one := as_bound(narrow)) and (other := as_bound(wide)) and one[:2] == other[:2]:
         return one[2] >= other[2] if ">" in one[1] else one[2] <= other[2]
+    if isinstance(narrow, NotFrom) and isinstance(wide, NotFrom):
+        return has_more_sources(narrow, wide)
     if not (isinstance(narrow, Leaf) and isinstance(wide, Leaf) and narrow.values and wide.values):
         return narrow == wide
     if replace(narrow, values=(), title="") != replace(wide, values=(), title=""):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -12,9 +12,10 @@ from rulesctl.analysis.demands import Demand, at_checkpoint
 from rulesctl.analysis.drafts import Draft, spots
 from rulesctl.analysis.reach import tool_names
 from rulesctl.analysis.samples import BROKEN, numbers, values_for
+from rulesctl.analysis.source_moves import source_moves
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.evaluate import compile_condition
-from rulesctl.language.expressions import AllOf, Always, Constant, Count, Earlier, Leaf, Required, Total, find
+from rulesctl.language.expressions import AllOf, Always, Constant, Count, Earlier, Leaf, NotFrom, Required, Total, find
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import ITEM, Path, parse_path
 from rulesctl.language.reads import fields_of
@@ -84,6 +85,7 @@ def _moves(target: Demand, demands: list[Demand], draft: Draft, builder: Builder
     target, demands = _plain(target), list(map(_plain, demands))
     atom = target.condition
     peers = [each for each in demands if type(each.condition) is type(atom) and each != target]
+    moves: Iterator[Draft]
     if isinstance(atom, Leaf):
         moves = _leaf_moves(target, peers, draft, builder.hints.get(parse_path(atom.field), ()))
     elif isinstance(atom, Count):
@@ -92,6 +94,8 @@ def _moves(target: Demand, demands: list[Demand], draft: Draft, builder: Builder
         moves = _earlier_moves(target, peers, draft, builder)
     elif isinstance(atom, Total):
         moves = _total_moves(atom, [each.condition for each in peers], draft)
+    elif isinstance(atom, NotFrom):
+        moves = chain(source_moves(atom, [each.condition for each in peers], draft), _field_moves(atom, draft))
     else:
         moves = _field_moves(atom, draft)
     yield from islice(moves, _MOST_MOVES)

@@ -4,17 +4,19 @@ A condition that is not known here is opaque: it may be true, false or unknown, 
 """
 
 from collections.abc import Sequence
+from itertools import permutations
 from typing import Any
 
 from msgspec.structs import replace
 
+from rulesctl.analysis.branches import has_more_sources
 from rulesctl.analysis.demands import Demand
 from rulesctl.analysis.drafts import Draft
 from rulesctl.analysis.expressions import Expressions, normal
 from rulesctl.analysis.formula import FALSE, ORDINARY, TRUE, Formula, Term, Truth, all_of, any_of, negated
 from rulesctl.analysis.look_backs import LookBacks
 from rulesctl.analysis.quantifiers import Group, bind_members
-from rulesctl.analysis.short_forms import ORDERS, Entails, ShortForms, subject_of
+from rulesctl.analysis.short_forms import MOST_RELATED, ORDERS, Entails, ShortForms, subject_of
 from rulesctl.analysis.terms import as_number, as_truth
 from rulesctl.analysis.texts import Text, split_lists
 from rulesctl.language import expressions as tree
@@ -43,6 +45,7 @@ class Encoding:
             formula.require(self.term_of(demand))
         self._look_backs.relate(entails)
         self._forms.relate()
+        self._relate_searches()
         bind_members(formula, self.groups)
         self._forms.finish(entails)
         split_lists(formula, self.texts)
@@ -50,6 +53,15 @@ class Encoding:
     def term_of(self, demand: Demand) -> Term:
         """It holds in a solution that relies on the demand."""
         return self._meets(demand._replace(condition=self._normalised(demand.condition)))
+
+    def _relate_searches(self) -> None:
+        """A value that is in one of some sources is in one of more."""
+        searches = [each for each in self._truths if isinstance(each, tree.NotFrom)][: 4 * MOST_RELATED]
+        for more, fewer in permutations(searches, 2):
+            if has_more_sources(more, fewer):
+                narrow, wide = (as_truth(self.expressions.value(each)) for each in (more, fewer))
+                self.formula.require(wide.true, narrow.true)
+                self.formula.require(narrow.false, wide.false)
 
     def _normalised(self, condition: Condition) -> Condition:
         if condition not in self._normal:

@@ -12,6 +12,13 @@ from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import covers, is_glob, matches_any, mcp_form, model_form
 
+# Patterns that plainly match only ASCII letters and digits.
+_ONE_WORD = re.compile(
+    r"(?:\\[db]|\[(?:\d-\d|[A-Z]-[A-Z]|[a-z]-[a-z]|[^\W_])++\]"
+    r"|\(\?:|\((?!\?)|\{\d+,?\d*\}|[^\W_]|[|)?*+^$])*+",
+    re.ASCII,
+).fullmatch
+
 
 def globs_within(narrow: tuple[str, ...], wide: tuple[str, ...]) -> bool:
     same = set(wide)
@@ -119,6 +126,16 @@ def edits_beyond(edits: Sequence[Edit], others: Sequence[Edit]) -> list[Edit]:
     ]
 
 
+def _replaces_no_more(narrow: Edit, wide: Edit) -> bool:
+    """A group is part of its match, and a check digit picks some matches.
+
+    In a match of several words, a check digit also finds numbers that the pattern alone passes over.
+    """
+    if not wide.checksum and (not narrow.checksum or _ONE_WORD(str(narrow.pattern))):
+        narrow = replace(narrow, checksum=wide.checksum, group=narrow.group if wide.group else 0)
+    return replace(narrow, field=wide.field) == wide
+
+
 def edit_within(narrow: Edit, wide: Edit) -> bool:
     """Whether `wide` hides all that `narrow` does."""
     path, other = parse_path(narrow.field), parse_path(wide.field)
@@ -127,8 +144,7 @@ def edit_within(narrow: Edit, wide: Edit) -> bool:
     if path.root != other.root or path.rows > other.rows or (path.root == RESULT and not other.keys and path != other):
         return False
     if wide.pattern is not None:
-        alike = replace(narrow, field=wide.field) == wide and path.deep >= other.deep
-        return alike and keys_within(path.keys, other.keys)
+        return _replaces_no_more(narrow, wide) and path.deep >= other.deep and keys_within(path.keys, other.keys)
     # A path that ends in `**` empties its field, and so keeps the key that a plain path would remove.
     longest = len(path.keys) - (other.deep and not path.deep and narrow.pattern is None)
     return any(keys_within(path.keys[:length], other.keys) for length in range(longest + 1))

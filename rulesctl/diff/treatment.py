@@ -48,7 +48,15 @@ class Treatment(NamedTuple):
         if self.withheld:
             # Withholding is what a filter falls back on. Removing the unreadable text whole gives no more away.
             return any(isinstance(value, str) and _may_be_broken(value) for value in other.kept.values())
-        return self.level > other.level or any(self._exposure(place) < other._exposure(place) for place in self.given)
+        return self.level > other.level or any(self._shows_less(place, other) for place in self.given)
+
+    def _shows_less(self, place: Any, other: "Treatment") -> bool:
+        if not self._exposure(place) == other._exposure(place) == 1:
+            return self._exposure(place) < other._exposure(place)
+        # Both mask it. It shows less if the other leaves the same, and more of the text's start or end around that.
+        given, ours, theirs = (str(each[place]) for each in (self.given, self.kept, other.kept))
+        before, found, after = theirs.partition(ours) if ours else ("", "", "")
+        return bool(found and before + after) and given.startswith(before) and given.endswith(after)
 
     def words(self, controls: Controls) -> str:
         if self.result is None:

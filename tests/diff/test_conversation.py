@@ -9,6 +9,11 @@ def known(*sources, **keys):
     return rule("r", "approvalRequired", {"field": "input.to", "notFrom": list(sources), **keys}, tools=["pay"])
 
 
+def mailed(*sources):
+    fields = [{"field": f"input.{key}", "as": "email", "notFrom": list(sources)} for key in ("to", "cc", *"abcde")]
+    return rule("r", "approvalRequired", {"any": fields}, tools=["pay"])
+
+
 def said(id="r", **keys):
     return rule(id, check={"field": "input.text", "contains": "secret"}, onViolation="reject", **keys)
 
@@ -20,6 +25,7 @@ def asked(part):
 USER, MASK = known("conversation.user"), rule("m", speaker="user", mask={"field": "input.text", "pattern": "x+"})
 ALARM = rule("alarm", check={"field": "conversation.user", "contains": "xx"}, tools=["pay"])
 REQUEST = {"kind": "Memory", "id": "request", "speaker": "user"}
+PAYEES = {"kind": "Memory", "id": "payees", "tools": ["list"], "each": {"field": "output.**.email", "as": "email"}}
 MAY_LOOSEN = {"loosens", "both", "unknown"}
 
 
@@ -34,7 +40,12 @@ MAY_LOOSEN = {"loosens", "both", "unknown"}
         ([USER], [USER | {"severity": "mustPass"}], {"tightens"}),
         ([USER], [], {"loosens"}),
         ([USER], [USER | {"name": "Renamed"}], {"equivalent"}),
-        ([USER], [known("conversation.user", "context.more")], MAY_LOOSEN),
+        ([USER], [known("conversation.user", "context.more")], {"loosens"}),
+        ([USER], [known("context.more")], {"both"}),
+        ([USER], [known("conversation.user", "['a', 'b']")], {"loosens"}),
+        ([known("context.more", "conversation.user")], [known("context.more")], {"tightens"}),
+        ([PAYEES, mailed("conversation.user")], [PAYEES, mailed("memory.payees", "conversation.user")], {"loosens"}),
+        ([PAYEES, mailed("conversation.user", "memory.payees")], [PAYEES, mailed("conversation.user")], {"tightens"}),
         ([USER], [known("conversation.user", quantifier="every")], MAY_LOOSEN),
         ([USER], [known("conversation.user", **{"as": "link"})], MAY_LOOSEN),
         ([asked("lastUser")], [asked("user")], MAY_LOOSEN),
