@@ -39,7 +39,7 @@ def _serve(pipe, name, repo, groups, calls):
     with ExitStack() as stack:
         process = "self"
         if name.startswith("rulesctl"):
-            check = _rulesctl(repo, with_job=name != "rulesctl")
+            check = _rulesctl(f"{repo}-expr" if name == "rulesctl expr" else repo, with_job=name == "rulesctl job")
         elif name == "OPA":
             server, check_for = stack.enter_context(opa.server(f"{repo}-rego"))
             check, process = _both_checkpoints({key: check_for(*key) for key in groups}), server.pid

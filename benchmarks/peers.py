@@ -8,10 +8,11 @@ import json
 import operator
 import re
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 SIGNS = {"equals": "==", "doesNotEqual": "!=", "greaterThan": ">", "greaterThanOrEqual": ">="}
-CASE_SENSITIVE = ("Cedar", "Edictum")  # they have no `contains` that ignores letter case
+CASE_SENSITIVE = ("CEL", "Cedar", "Edictum")  # their `contains` heeds letter case
 
 
 class Test(NamedTuple):
@@ -66,6 +67,61 @@ def case_sensitive(rules, phase):
         return node is not None and check(node)
 
     return lambda step: [name for name, tests in prepared.items() if all(holds(step, *test) for test in tests)]
+
+
+def in_cel(test, subject):
+    value = json.dumps(test.value)
+    if test.operator in SIGNS:
+        return f"{subject} {SIGNS[test.operator]} {value}"
+    method = {"matchesRegex": "matches", "doesNotStartWith": "startsWith"}.get(test.operator, test.operator)
+    return f"{'!' * (test.operator == 'doesNotStartWith')}{subject}.{method}({value})"
+
+
+def google_cel(rules, phase):
+    """Compiled lists of 200 rules, on one activation. A typed variable for each field is a tenth quicker than maps."""
+    from cel_expr_python import cel
+
+    kinds = {test.keys: type(test.value) for tests in rules.values() for test in tests}
+    names = {keys: f"field{number}" for number, keys in enumerate(kinds)}
+    env = cel.NewEnv(variables={names[keys]: cel.Type.STRING if kinds[keys] is str else cel.Type.INT for keys in kinds})
+    conditions = [" && ".join(in_cel(test, names[test.keys]) for test in tests) for tests in rules.values()]
+    lists = [env.compile(f"[{', '.join(conditions[at : at + 200])}]").eval for at in range(0, len(conditions), 200)]
+    activate, fields, ids = env.Activation, list(names.items()), list(rules)
+
+    def check(step):
+        if phase == "after" and type(step["output"]) is not dict:
+            return []
+        data, truths = {}, []
+        for keys, name in fields:
+            value = step
+            for key in keys:
+                value = value[key]
+            data[name] = value
+        activation = activate(data)
+        for evaluate in lists:
+            truths += evaluate(activation).plain_value()
+        return list(compress(ids, truths))
+
+    return check
+
+
+def as_expr_rules(groups):
+    """The same guardrails as rulesctl's own Rules with `expr`. An output may be an error's text, so it is asked first."""
+
+    def condition(test):
+        guards = [f"has({'.'.join(test.keys[:end])})" for end in range(2, len(test.keys) + 1)]
+        if test.operator == "contains":
+            compared = in_cel(test._replace(value=test.value.lower()), f"{test.path}.lowerAscii()")
+        else:
+            compared = in_cel(test, test.path)
+        return " && ".join([*guards * (test.keys[0] == "output"), compared])
+
+    return [
+        {"kind": "Rule", "id": name, "name": name, "tools": [tool], "severity": "warning"}
+        | {"check": {"type": "match", "expr": " && ".join(map(condition, tests))}}
+        for (tool, _), rules in groups.items()
+        for name, tests in rules.items()
+    ]
 
 
 def cedar(rules, phase):
@@ -179,4 +235,4 @@ def uipath(rules, phase):
     return check
 
 
-IN_PROCESS = {"Cedar": cedar, "Edictum": edictum, "ZEN": zen, "UiPath": uipath}
+IN_PROCESS = {"CEL": google_cel, "Cedar": cedar, "Edictum": edictum, "ZEN": zen, "UiPath": uipath}

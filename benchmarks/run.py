@@ -1,6 +1,8 @@
 """rulesctl beside its peers, on the same rules and calls, in one run. It needs Linux and `opa`.
 
 python3 dev.py bench [--calls CALLS.jsonl] [--generator SCRIPT] [--seed N] [--only PART ...]
+
+`--only cel` runs just the rows against Google's CEL, needs no other peer, and prints them as a Markdown table.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import airline
 import checks
 import opa
 import peers
@@ -17,7 +20,7 @@ import workloads
 from measure import BIN, RULESCTL, add_history, commit_and_publish, isolate, side_by_side
 
 ROOT = Path(__file__).resolve().parent.parent
-PARTS = ("100", "1000", "10000", "scan", "start", "lint", "publish", "startup")
+PARTS = ("cel", "100", "1000", "10000", "scan", "start", "lint", "publish", "startup")
 
 
 def show(title, costs, ours="rulesctl"):
@@ -28,6 +31,31 @@ def show(title, costs, ours="rulesctl"):
         print(
             f"  {name:<22}{time:>12}{cost.seconds / costs[ours].seconds:>10.2f}x{cost.megabytes:>8,.0f} MB", flush=True
         )
+
+
+def against_cel(workload, calls):
+    def row(work, ours, other, theirs, ratio):
+        memory = f"{ours.megabytes:,.0f} MB, {theirs.megabytes:,.0f} MB" if ours.megabytes else ""
+        print(f"| {work} | {micros(ours)} | {other}, {micros(theirs)} | {ratio} | {memory} |", flush=True)
+
+    def micros(cost):
+        return f"{cost.seconds * 1e6:,.{int(cost.seconds < 1e-4)}f} µs"
+
+    print("| Work | rulesctl | Compared with | Ratio | Peak memory, ours and theirs |\n|---|---|---|---|---|")
+    for size in (100, 1000, 10_000):
+        repo, groups = workload(str(size))
+        Path(f"{repo}-expr", "policies").mkdir(parents=True)
+        Path(f"{repo}-expr", "policies", "rules.json").write_text(json.dumps(peers.as_expr_rules(groups)))
+        commit_and_publish(f"{repo}-expr")
+        ours, expr, cel = checks.compare(repo, groups, calls, ["rulesctl", "rulesctl expr", "CEL"]).values()
+        work = f"`bundle.evaluate`, before and after, {size} rules" if size == 100 else f"The same, {size:,} rules"
+        row(work, ours, "CEL", cel, f"{cel.seconds / ours.seconds:.1f}x")
+        longer = f"{expr.seconds / ours.seconds:.2f} times as long"
+        row(f"Those {size:,} written as `expr`", expr, "The short form", ours, longer)
+    if costs := airline.compare(calls):
+        ours, cel = costs
+        work = "The airline policy's expressions, with loops and memories"
+        row(work, ours, "CEL", cel, f"{cel.seconds / ours.seconds:.1f}x")
 
 
 def main(scratch, options):
@@ -51,6 +79,8 @@ def main(scratch, options):
         opa.write_rego(groups, f"{repo}-rego")
         return repo, groups
 
+    if "cel" in options.only:
+        against_cel(workload, calls)
     for size in [part for part in options.only if part.isdigit()]:
         names = ["rulesctl", *peers.IN_PROCESS, "OPA", *["rulesctl job"] * (size == "1000")]
         costs = checks.compare(*workload(size), calls, names)
