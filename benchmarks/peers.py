@@ -106,7 +106,7 @@ def google_cel(rules, phase):
 
 
 def as_expr_rules(groups):
-    """The same guardrails as rulesctl's own Rules with `expr`. An output may be an error's text, so it is asked first."""
+    """The same guardrails as Rules with `expr`. An output may be an error's text, so `has` guards its fields."""
 
     def condition(test):
         guards = [f"has({'.'.join(test.keys[:end])})" for end in range(2, len(test.keys) + 1)]

@@ -78,15 +78,21 @@ class Checker:
         input with the tool's defaults filled in, or else with the filtered input.
         """
         before, after, input_filters = self._plans.get(tool) or self._plan(tool)
-        is_before = output is ABSENT
-        output = None if is_before else output
+        if is_before := output is ABSENT:
+            plan, output = before, None
+        else:
+            plan = after
         step = Step(tool, "before" if is_before else "after", input, output, context, facts, input, output, context)
         step.pending, step.now = pending, now
         if not as_plain_json((input, output, context)):
             step.input, step.output, step.context = admit(input), admit(output), admit(context)
         try:
-            plan = before if is_before else after
-            filters = plan.run(step, positions) if (positions := plan.candidates(step)) else ()
+            if positions := plan.rules and plan.candidates(step):
+                filters = plan.run(step, positions)
+            elif input_filters is None and runs_as is ABSENT:
+                return step  # as most steps do
+            else:
+                filters = ()
             if input_filters and not is_before:
                 filter_input_again(step, input_filters)
             if filters:

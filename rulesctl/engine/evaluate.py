@@ -15,6 +15,7 @@ from rulesctl.engine.access import Evaluate
 from rulesctl.engine.memory.earlier import earlier_test
 from rulesctl.engine.memory.totals import total_test
 from rulesctl.engine.not_from import Search
+from rulesctl.engine.plain_fields import plain_test
 from rulesctl.engine.readers import reader
 from rulesctl.engine.short_forms import count_test, leaf_test, require_fields, require_values, with_held_texts
 from rulesctl.engine.step import Step, Test, Truth
@@ -35,6 +36,11 @@ _STEPS = limits.EXPRESSION_STEPS
 @lru_cache(maxsize=_CACHED)
 def compile_condition(condition: Condition) -> Test:
     """Each part that `all`, `any` and `not` combine has the whole budget of steps."""
+    return plain_test(condition, _general_test) or _general_test(condition)
+
+
+@lru_cache(maxsize=_CACHED)
+def _general_test(condition: Condition) -> Test:
     if isinstance(condition, AllOf | AnyOf | Not):
         return _logic(condition, compile_condition)
     test = _test(condition)

@@ -14,7 +14,8 @@ from rulesctl.language.reads import fields_of, sides_of
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.rules import Rule
 
-_Compiled = tuple[Rule, Test, RuleResult, bool]  # with whether the result still has to say which part decided
+# With whether the result still has to say which part decided, and whether it is all that follows if the test holds.
+_Compiled = tuple[Rule, Test, RuleResult, bool, bool]
 
 
 class Plan:
@@ -40,9 +41,12 @@ class Plan:
         """Evaluates the step's `candidates`. Sets its `results` and `due`, and returns the filters that fired."""
         results, due, filters = [], [], []
         for position in positions:
-            rule, test, result, explains = self._compiled.get(position) or self._compile(position)
+            rule, test, result, explains, is_settled = self._compiled.get(position) or self._compile(position)
             truth = test(step, None)
             if truth is False:
+                continue
+            if truth and is_settled:
+                results.append(result)
                 continue
             if rule.judged:
                 due.append(rule)
@@ -54,7 +58,7 @@ class Plan:
             elif explains:
                 result = result_of(rule, result.verdict, why_true(rule.condition, step))
                 if _holds_in_one_way(rule):
-                    self._compiled[position] = rule, test, result, False
+                    self._compiled[position] = rule, test, result, False, True
             results.append(result)
             if rule.edits:
                 filters.append(rule)
@@ -65,7 +69,8 @@ class Plan:
         rule = self.rules[position]
         result = result_of(rule, "filtered" if rule.edits else "violation")
         explains = not rule.edits and any(map(is_cel, atoms(rule.condition)))
-        compiled = self._compiled[position] = rule, compile_condition(rule.condition), result, explains
+        is_settled = not (explains or rule.judged or rule.edits)
+        compiled = self._compiled[position] = rule, compile_condition(rule.condition), result, explains, is_settled
         return compiled
 
 

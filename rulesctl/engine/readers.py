@@ -133,6 +133,8 @@ def _gather(nodes: Any, types: tuple[type, ...], step: Step, values: list[Any]) 
         if kind is str:
             if ("{" in node or "[" in node) and (held := step.json_in(node)):
                 _gather([part.value for part in held.parts], types, step, values)
+        elif kind is int:
+            continue
         elif kind is dict or kind is Record:
             _gather(node.values(), types, step, values)
         elif kind is list:

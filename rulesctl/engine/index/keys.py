@@ -8,7 +8,8 @@ from rulesctl import limits
 from rulesctl.engine.evaluate import compile_value
 from rulesctl.engine.index.lookups import can_look_up
 from rulesctl.engine.json_text import json_in
-from rulesctl.engine.readers import AS_IS, Reader, is_plain, reader_for
+from rulesctl.engine.plain_fields import SHORT_FORMS, Place, compares_alike, place_of, unnamed
+from rulesctl.engine.readers import AS_IS, Reader, reader_for
 from rulesctl.engine.step import Step
 from rulesctl.language import expressions as tree
 from rulesctl.language.comparisons import Kind, Operator
@@ -17,14 +18,10 @@ from rulesctl.language.expressions import Expression, Leaf
 from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.numbers import SAFE_FLOAT
 from rulesctl.language.paths import AUTHOR_ROOTS, parse_path
-from rulesctl.language.patterns import check_pattern
 from rulesctl.language.values import Unknown
 
-_OPERATORS: dict[str, Operator] = {
-    "==": "equals", "in": "equals", ">": "greaterThan", ">=": "greaterThanOrEqual", "<": "lessThan",
-    "<=": "lessThanOrEqual", "startsWith": "startsWith", "endsWith": "endsWith", "matches": "matchesRegex",
-    "contains": "contains",  # the short form finds more than CEL's, and never less
-}  # fmt: skip
+# The short form `contains` finds more than CEL's, and never less.
+_OPERATORS: dict[str, Operator] = {**SHORT_FORMS, "in": "equals", "contains": "contains"}
 _MIRRORED = {"==": "==", "in": "in", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _KINDS: dict[type, Kind] = {str: "word", int: "number", float: "number", bool: "boolean"}
 _CANNOT_TELL = (UNREADABLE,)
@@ -35,9 +32,8 @@ _STEPS, _MOST_IN_A_LOOP = limits.EXPRESSION_STEPS // 100, 50
 class Field(NamedTuple):
     read: Reader  # gives UNREADABLE among the values where no comparison can be ruled out
     deep: bool
-    in_input: bool
-    key: Any  # if it is one key at the top of the input or output, and otherwise None
-    as_is: type  # a value of this type under that key is the field's only value
+    place: Place | None  # if it is a named field of the input or output
+    as_is: type  # a value of this type in that place is the field's only value
 
 
 class Key(NamedTuple):
@@ -58,11 +54,8 @@ class _Compared(NamedTuple):
 def key_of(node: Expression, guards: Collection[tree.Has]) -> Key | None:
     """`guards` stand beside this comparison, so where one of them is false its result does not matter."""
     if isinstance(node, Leaf):
-        return (
-            Key(_leaf_field(reader_for(node), node.field, node.kind, node.read_as), node.operator, node.values)
-            if can_look_up(node)
-            else None
-        )
+        field = _field(reader_for(node), parse_path(node.field).deep, place_of(node), AS_IS[node.kind])
+        return Key(field, node.operator, node.values) if can_look_up(node) else None
     if (compared := _compared(node)) is None:
         return None
     subject, operator, values, in_list = compared
@@ -81,17 +74,9 @@ def _can_compare(operator: Operator, value: Any) -> bool:
     if type(value) is not str:
         is_exact = type(value) is not float or abs(value) < SAFE_FLOAT
         return is_exact and (operator == "equals" or ("Than" in operator and type(value) is not bool))
-    if operator == "matchesRegex":
-        try:
-            check_pattern(value)
-        except ValueError:
-            return False
-    # A JSON list is not plainly unequal to the texts that it holds.
-    return (
-        not ("[" in value and (held := json_in(value)) and held.parts)
-        if operator == "equals"
-        else "Than" not in operator
-    )
+    if operator == "equals" and "[" in value:  # a JSON list is not plainly unequal to the texts that it holds
+        return not ((held := json_in(value)) and held.parts)
+    return compares_alike(operator, value)
 
 
 def _compared(node: Expression, variable: str | None = None) -> _Compared | None:
@@ -122,12 +107,6 @@ def _compared_with_constant(name: str, one: Expression, other: Expression, varia
     return None
 
 
-def unnamed(node: Expression) -> Expression:
-    while isinstance(node, tree.Named):
-        node = node.body
-    return node
-
-
 def _subject(node: Expression, variable: str | None = None) -> Expression | None:
     """A field of the step or of a loop's variable, or a function of that alone, with no `let` left in it."""
     match node := unnamed(node):
@@ -144,11 +123,8 @@ def _subject(node: Expression, variable: str | None = None) -> Expression | None
     return None
 
 
-@lru_cache(maxsize=65536)
-def _leaf_field(read: Reader, field: str, kind: Kind, read_as: str | None) -> Field:
-    path = parse_path(field)
-    is_top_level = len(path.keys) == 1 and is_plain(path, read_as)
-    return Field(read, path.deep, path.root == "input", path.keys[0] if is_top_level else None, AS_IS[kind])
+def _field(read: Reader, deep: bool, place: Place | None, as_is: type) -> Field:
+    return Field(read, deep, place if place and place.keys else None, as_is)
 
 
 @lru_cache(maxsize=65536)
@@ -178,7 +154,4 @@ def _subject_field(subject: Expression, kind: Kind, in_list: bool, guarded: tupl
             return _CANNOT_TELL
         return value
 
-    match subject:
-        case tree.Select(tree.Name("input" | "output" as side), key) if not in_list:
-            return Field(read, False, side == "input", key, as_is)
-    return Field(read, False, True, None, as_is)
+    return _field(read, False, None if in_list else place_of(subject), as_is)
