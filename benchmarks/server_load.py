@@ -1,15 +1,18 @@
 """Many jobs at once through two servers on one PostgreSQL, with one server killed part-way.
 
-python benchmarks/server_load.py [--store postgresql://…] [--jobs 200] [--steps 25] [--format json]
+python benchmarks/server_load.py [--against CHECKOUT] [--client] [--store postgresql://…] [--format json]
 
 Each job checks its steps back to back, under the example workspace's rules, and moves to the other server when its own
 dies. Without --store, a throwaway PostgreSQL is started. Exits 1 if an acknowledged event is missing from the trail.
+With --against, another version takes turns with this one, and both serve that version's example rules.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -20,15 +23,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import quantiles
+from statistics import median_low, quantiles
+from types import SimpleNamespace
 from typing import Any
+from urllib.parse import urlsplit
 
 from rulesctl import StoreError
-from rulesctl.client import Client, RemoteJob
-from rulesctl.runtime.audit.chains import verify
-from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.tokens import create_token
-from rulesctl.runtime.store.trail import Filter, read_events
+from rulesctl.client import Client
 
 ROOT = Path(__file__).resolve().parent.parent
 RULESCTL = [sys.executable, "-m", "rulesctl"]
@@ -41,8 +42,55 @@ CALLS = [
 ]
 
 
-def publish(repo: Path) -> None:
-    shutil.copytree(ROOT / "policies", repo / "policies")
+class BareClient:
+    """Stands in for `Client`. It costs the same for any version, and leaves the processors to the servers."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url, self.token = urlsplit(url), token
+
+    def start_job(self, mission: str) -> "BareJob":
+        return BareJob(self, "", {"mission": mission})
+
+    def resume_job(self, run_id: str) -> "BareJob":
+        return BareJob(self, f"/{run_id}/resume", {})
+
+
+class BareJob:
+    def __init__(self, client: BareClient, path: str, body: dict[str, Any]) -> None:
+        self._headers = f"Host: {client.url.netloc}\r\nAuthorization: Bearer {client.token}\r\n"
+        self._line = socket.create_connection((client.url.hostname, client.url.port))
+        self.run_id = self._post(path, body)["run"]
+
+    def before(self, tool: str, input: Any) -> SimpleNamespace:
+        return self._check("before", {"tool": tool, "input": input})
+
+    def after(self, tool: str, input: Any, output: Any) -> SimpleNamespace:
+        return self._check("after", {"tool": tool, "input": input, "output": output})
+
+    def finish(self) -> None:
+        self.state = self._post(f"/{self.run_id}/finish", {})["state"]
+
+    def _check(self, phase: str, body: dict[str, Any]) -> SimpleNamespace:
+        answer = self._post(f"/{self.run_id}/{phase}", body)
+        return SimpleNamespace(checkpoint_id=answer["checkpoint"], **answer)
+
+    def _post(self, path: str, body: dict[str, Any]) -> Any:
+        text, answer = json.dumps(body), b""
+        request = f"POST /v1/jobs{path} HTTP/1.1\r\n{self._headers}Content-Length: {len(text)}\r\n\r\n{text}"
+        try:
+            self._line.sendall(request.encode())
+            while more := self._line.recv(65536):
+                head, _, data = (answer := answer + more).partition(b"\r\n\r\n")
+                if data and len(data) == int(re.search(rb"content-length: (\d+)", head)[1]):
+                    assert head.startswith(b"HTTP/1.1 200"), data
+                    return json.loads(data)
+        except ConnectionError:
+            pass
+        raise StoreError("The server has gone.")
+
+
+def publish(repo: Path, policies: Path) -> None:
+    shutil.copytree(policies, repo / "policies")
     run = partial(subprocess.run, cwd=repo, check=True, capture_output=True)
     run([*GIT, "init"])
     run([*RULESCTL, "keys", "generate", "--out", "../key.pem"])
@@ -52,10 +100,9 @@ def publish(repo: Path) -> None:
 
 
 @contextmanager
-def server(repo: Path, store: str) -> Iterator[subprocess.Popen[str]]:
+def server(repo: Path) -> Iterator[subprocess.Popen[str]]:
     command = [*RULESCTL, "serve", "--bundle", "../published", "--trust", "trust.json", "--port", "0"]
-    environment = os.environ | {"RULESCTL_STORE": store}
-    with subprocess.Popen(command, cwd=repo, env=environment, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, cwd=repo, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process
         finally:
@@ -63,7 +110,7 @@ def server(repo: Path, store: str) -> Iterator[subprocess.Popen[str]]:
 
 
 class Load:
-    def __init__(self, clients: list[Client], victim: subprocess.Popen[str], jobs: int, steps: int) -> None:
+    def __init__(self, clients: list[Any], victim: subprocess.Popen[str], jobs: int, steps: int) -> None:
         self.clients, self.victim, self.steps, self.halfway = clients, victim, steps, jobs * steps
         self.together = threading.Barrier(jobs)
         self.answers: list[tuple[float, float, str | None]] = []  # when it came, how long it took, and its checkpoint
@@ -80,7 +127,7 @@ class Load:
         job.finish()
         return job.state
 
-    def _check(self, job: RemoteJob, phase: str, *call: Any) -> RemoteJob:
+    def _check(self, job: Any, phase: str, *call: Any) -> Any:
         began = time.perf_counter()
         try:
             decision = getattr(job, phase)(*call)
@@ -95,49 +142,79 @@ class Load:
         return job
 
 
-def measure(store: str, folder: Path, jobs: int, steps: int) -> dict[str, Any]:
-    publish(folder / "repo")
-    _, token = create_token(open_store(store), "support-agent@corp.example", 3600)
-    with server(folder / "repo", store) as first, server(folder / "repo", store) as second:
-        clients = [Client(each.stdout.readline().split()[-1], token) for each in (first, second) if each.stdout]
-        load = Load(clients, first, jobs, steps)
-        with ThreadPoolExecutor(jobs) as pool:
-            states = list(pool.map(load.run_job, range(jobs)))
-    recorded = {event.id for event in read_events(open_store(store), Filter(kind="checkpoint"))}
+def measure(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
+    """On the version that this process imports, and the store that RULESCTL_STORE names."""
+    publish(repo := folder / "repo", options.policies)
+
+    def command(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([*RULESCTL, *arguments], cwd=repo, stdout=subprocess.PIPE, text=True)
+
+    token = command("tokens", "create", "support-agent@corp.example", "--for", "jobs").stdout.strip()
+    with server(repo) as first, server(repo) as second:
+        kind = Client if options.client else BareClient
+        clients = [kind(each.stdout.readline().split()[-1], token) for each in (first, second) if each.stdout]
+        load = Load(clients, first, options.jobs, options.steps)
+        with ThreadPoolExecutor(options.jobs) as pool:
+            states = list(pool.map(load.run_job, range(options.jobs)))
+    listed = command("audit", "list", "--kind", "checkpoint", "--format", "json").stdout
+    recorded = {json.loads(line)["id"] for line in listed.splitlines()}
     seconds = max(at for at, _, _ in load.answers) - min(at - took for at, took, _ in load.answers)
     cuts = quantiles([took * 1000 for _, took, _ in load.answers], n=100, method="inclusive")
     return {
-        "jobs": jobs,
+        "jobs": options.jobs,
         "completed": states.count("completed"),
         "moved": len(set(load.moved)),
         "acknowledged": len(load.answers),
         "lost": sum(checkpoint not in recorded for _, _, checkpoint in load.answers),
-        "chainsIntact": not verify(open_store(store)).damage,
+        "chainsIntact": command("audit", "verify").returncode == 0,
         "checkpointsPerSecond": round(len(load.answers) / seconds),
         "p50Milliseconds": round(cuts[49], 1),
         "p99Milliseconds": round(cuts[98], 1),
     }
 
 
+def compare(options: argparse.Namespace) -> list[dict[str, Any]]:
+    """The reports of this version and the other, each from the turn with its median speed."""
+    command = [sys.executable, __file__, "--format", "json", "--policies", options.against / "policies"]
+    command += ["--jobs", str(options.jobs), "--steps", str(options.steps), *["--client"] * options.client]
+    turns: dict[Path, list[dict[str, Any]]] = {ROOT: [], options.against.resolve(): []}
+    for _ in range(options.turns):
+        for code, reports in turns.items():
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(code), os.environ.get("PYTHONPATH", "")])}
+            reports.append(json.loads(subprocess.check_output(command, env=environment)))
+    speeds = ({each["checkpointsPerSecond"]: each for each in reports} for reports in turns.values())
+    return [by_speed[median_low(by_speed)] for by_speed in speeds]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--store", help="an empty PostgreSQL database")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--store", help="an empty PostgreSQL database")
+    where.add_argument("--against", type=Path, metavar="CHECKOUT", help="another version's folder")
+    parser.add_argument("--turns", type=int, default=1, help="for each version")
+    parser.add_argument("--client", action="store_true", help="use each version's own client, not bare HTTP")
+    parser.add_argument("--policies", type=Path, default=ROOT / "policies", help=argparse.SUPPRESS)
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--steps", type=int, default=25, help="for each job; a step has two checkpoints")
     parser.add_argument("--format", choices=["text", "json"], default="text")
-    arguments = parser.parse_args()
+    options = parser.parse_args()
     with ExitStack() as stack:
-        folder, store = Path(stack.enter_context(tempfile.TemporaryDirectory())), arguments.store
-        os.environ["RULESCTL_HOME"] = str(folder / "state")
-        if store is None:
+        folder, store = Path(stack.enter_context(tempfile.TemporaryDirectory())), options.store
+        if not (store or options.against):
             sys.path.insert(0, str(ROOT))
             from tests.postgres import Postgres
 
             store = stack.enter_context(Postgres()).new_store()
-        report = measure(store, folder, arguments.jobs, arguments.steps)
-    lines = (f"{name:<22}{value}" for name, value in report.items())
-    print(json.dumps(report) if arguments.format == "json" else "\n".join(lines))
-    sys.exit(1 if report["lost"] or not report["chainsIntact"] else 0)
+        os.environ |= {"RULESCTL_HOME": str(folder / "state"), "RULESCTL_STORE": store or ""}
+        reports = compare(options) if options.against else [measure(folder, options)]
+    if options.format == "json":
+        print(*map(json.dumps, reports), sep="\n")
+    else:
+        for name in reports[0]:
+            values = [report[name] for report in reports]
+            ratio = f"{values[0] / values[1]:>10.2f}x" if options.against and "econd" in name else ""
+            print(f"{name:<22}{''.join(f'{value!s:>10}' for value in values)}{ratio}")
+    sys.exit(any(report["lost"] or not report["chainsIntact"] for report in reports))
 
 
 if __name__ == "__main__":
