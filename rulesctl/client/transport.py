@@ -5,14 +5,13 @@ import json
 import os
 import re
 import selectors
-import socket
 import time
 import weakref
-from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
 from rulesctl import limits
+from rulesctl.client.line import Line
 from rulesctl.model import errors
 from rulesctl.model.deadline import Deadline
 from rulesctl.model.errors import Error, PayloadError, StoreError
@@ -59,27 +58,18 @@ class Transport:
         """Nothing is sent twice: a checkpoint whose answer was lost may have been recorded."""
         data = None if body is None else _encoded(body)
         connection, deadline = self._connection(), Deadline(self._timeout)
-
-        lines: list[socket.socket] = []
-
-        def exchange() -> tuple[http.client.HTTPResponse, bytes]:
-            try:
-                if connection.sock is None:
-                    connection.connect()
-                lines.append(connection.sock)
-                connection.sock.settimeout(deadline.left())  # which also keeps a late connection from sending
-                connection.request(method, f"{self._prefix}/v1{path}", data, self._headers)
-                response = connection.getresponse()
-                return response, response.read()
-            except BaseException:
-                connection.close()
-                raise
-
         try:
-            response, text = deadline.run(exchange)
-        except (OSError, UnicodeError, http.client.HTTPException) as error:
-            for line in lines:
-                _cut(line)
+            if connection.sock is None:
+                deadline.run(connection.connect)  # on a thread, since no time-out covers the look-up of a name
+                connection.sock = cast(Any, Line(cast(Any, connection.sock), deadline))
+            cast(Line, connection.sock).deadline = deadline
+            connection.request(method, f"{self._prefix}/v1{path}", data, self._headers)
+            with connection.getresponse() as response:
+                text = response.read()
+        except BaseException as error:
+            connection.close()
+            if not isinstance(error, OSError | UnicodeError | http.client.HTTPException):
+                raise
             cause = getattr(error, "strerror", None) or ("it timed out" if isinstance(error, TimeoutError) else None)
             raise StoreError(
                 f"The server {self.name} can't be reached: {cause or 'the connection broke'}.\n"
@@ -112,12 +102,6 @@ class Transport:
             connection.close()
 
 
-def _cut(line: socket.socket) -> None:
-    """Ends the read of a thread that was left behind, which then closes the connection."""
-    with suppress(OSError):
-        socket.socket.shutdown(line, socket.SHUT_RDWR)  # beneath TLS, whose state is the reading thread's
-
-
 def _encoded(body: dict[str, Any]) -> bytes:
     # A lone surrogate has no UTF-8 form, and its backslash escape is JSON's own.
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=_not_a_name)
@@ -137,7 +121,7 @@ def _is_open(connection: http.client.HTTPConnection) -> bool:
     """An idle connection has something to read only once the server has closed it."""
     if connection.sock is None:
         return False
-    with selectors.DefaultSelector() as selector:
+    with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:  # Windows has no poll
         selector.register(connection.sock, selectors.EVENT_READ)
         return not selector.select(0)
 
