@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypeVar
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from rulesctl.runtime.jobs.following import Channel
@@ -24,13 +24,14 @@ class Site:
         self.jobs, self.chains = Jobs(store, channel), ChainCheck(store)
         self.provider: Provider | None = None  # for single sign-on
         self.closing = False
-        self._readers = CapacityLimiter(6)
-        self._turns = asyncio.Semaphore(2)
+        self._readers = ThreadPoolExecutor(6, "rulesctl-read")
+        # By secret, and whether it is a session's: the look-up that is under way, and the one that waits for it.
+        self._begun: dict[tuple[str, bool], asyncio.Task[Caller | None]] = {}
         self._queued: dict[tuple[str, bool], asyncio.Task[Caller | None]] = {}
 
     async def briefly(self, work: Callable[[], R]) -> R:
         """For short reads. They have threads of their own, which a slow controller can't use up."""
-        return await to_thread.run_sync(work, limiter=self._readers)
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
 
     async def identify(self, secret: str, *, session: bool = False) -> Caller | None:
         """Requests with one token share a look-up, but only one that begins after all of them have arrived."""
@@ -39,9 +40,13 @@ class Site:
         return await asyncio.shield(self._queued[secret, session])
 
     async def _look_up(self, secret: str, session: bool) -> Caller | None:
-        async with self._turns:
-            del self._queued[secret, session]
+        if earlier := self._begun.get((secret, session)):
+            await asyncio.wait([earlier])
+        self._begun[secret, session] = self._queued.pop((secret, session))
+        try:
             return await self.briefly(lambda: identify(self.store, self.channel.about, secret, session=session))
+        finally:
+            del self._begun[secret, session]
 
 
 def site_of(request: Request) -> Site:
