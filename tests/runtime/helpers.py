@@ -22,8 +22,7 @@ def events(**wanted):
 
 def sql(query, *values):
     with open_store().write() as connection:
-        cursor = connection.execute(query, values)
-        return cursor.fetchall() if cursor.description else None
+        return connection.execute(query, values).fetchall()
 
 
 def everything_stored():

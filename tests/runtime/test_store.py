@@ -30,14 +30,19 @@ bundle = rulesctl.load(sys.argv[1], trust="trust.json")
 bundle.start_job(run_id="shared")
 rng = random.Random(1)
 for round in range(int(sys.argv[2])):
+    started, starting = os.pipe()
     if (child := os.fork()) == 0:
         job = bundle.start_job(run_id=rng.choice(["shared", f"run-{round}"]))
         for step in itertools.count():
             decision = job.before("pay", {"amount": 200 if step % 5 == 0 else 1}, step_id=f"{round}.{step}")
             os.write(1, f"{decision.checkpoint_id} {decision.outcome}\\n".encode())
+            os.write(starting, b".")
+    if round % 5 == 0:  # so that some decisions are returned on a slow machine too
+        os.read(started, 1)
     time.sleep(rng.uniform(0.005, 0.09))
     os.kill(child, signal.SIGKILL)
     assert os.WIFSIGNALED(os.waitpid(child, 0)[1])
+    os.close(started), os.close(starting)
 """
 
 WRITER = """

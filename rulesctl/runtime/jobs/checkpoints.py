@@ -126,7 +126,7 @@ class Decider:
         """The open checkpoint of this very step, if it shows every rule that could hold the step up now."""
         at_stake = self._at_stake(step)
         # A step that passes, and whose result no earlier step can have changed, has never paused.
-        if (is_settled and not at_stake) or not pauses.has_open_pause(run.connection, run.id):
+        if (is_settled and not at_stake) or not run.had_open_pauses:
             return None
         found = pauses.open_pauses_of_step(run.connection, run.id, identity.fingerprint(self._checker, request, step))
         covering = (pause for pause in found if at_stake <= {result.rule for result in pause.results})
@@ -146,7 +146,7 @@ class Decider:
             entry.finish(step)
         elif decision.outcome == "continue" and (permit := entry.let_through(step, event)):
             return replace(decision, permit=permit)
-        if decision.outcome != "continue" and pauses.has_open_pause(run.connection, run.id):
+        if decision.outcome != "continue" and run.had_open_pauses:
             pauses.note_overtaken(run.connection, event, identity.fingerprint(self._checker, request, step))
         if decision.outcome == "pause":
             causes = [self._checker.rules[result.rule] for result in decision.results if result.holds_up]
@@ -228,7 +228,9 @@ class Decider:
 
 
 def _halted(run: Run, step: Step) -> Decision | None:
-    return refusal_by(halts_in_force(run.connection), step, run.mission) if step.phase == "before" else None
+    if step.phase != "before" or not run.had_halts:
+        return None
+    return refusal_by(halts_in_force(run.connection), step, run.mission)
 
 
 def _decision_on(pause: Pause, step: Step) -> Decision:

@@ -49,7 +49,7 @@ class Entry:
             and row.tool == request.tool
         ):
             return row
-        if (request.phase == "before" and request.step_id is None) or not calls.has_calls(connection, run):
+        if (request.phase == "before" and request.step_id is None) or not self._run.had_calls:
             return None
         if request.phase == "after":
             return calls.call_with_input(connection, run, self._key(), request.step_id, CallState.LET_THROUGH)
@@ -57,7 +57,8 @@ class Entry:
 
     def check(self) -> Step:
         """The step against the job's past, in which the call itself has no part."""
-        request, pending = self._request, calls.PendingFacts(self._run.connection, self._run.id, self.row)
+        request = self._request
+        pending = calls.PendingFacts(self._run.connection, self._run.id, self.row) if self._run.had_calls else None
         self._run.time = datetime.now(UTC)
         with leaving_out(self._shares if request.phase == "before" else (), self.facts):
             return self._checker.check(

@@ -11,6 +11,7 @@ class Connection(Protocol):
 
     def begin(self, write: bool) -> None: ...
     def execute(self, query: str, values: Sequence[Any] = ()) -> Any: ...
+    def defer(self, query: str, values: Sequence[Any]) -> None: ...  # may go with the next. No text of a step
     def insert(self, query: str, values: Sequence[Any]) -> int: ...  # gives the new row's `id`
     def end(self, commit: bool) -> None: ...  # a commit is on disk when this returns
     def has_table(self, name: str) -> bool: ...
@@ -28,4 +29,5 @@ class Backend(Protocol):
 
     def connect(self, create: bool) -> Connection: ...
     def damage(self) -> str | None: ...  # what the database's own check finds wrong with its files
+    def is_being_rewritten(self) -> bool: ...  # by `scrub`, which writers wait out
     def scrub(self, whatever_it_takes: bool) -> None: ...  # leaves nothing of deleted rows in its files

@@ -10,6 +10,8 @@ from rulesctl.engine.memory.totals import Share
 from rulesctl.runtime.events import to_json
 from rulesctl.runtime.store.backend import Connection
 
+_ROWS_AT_ONCE = 50
+
 
 class OpenCall(NamedTuple):
     permit: str  # known only to the caller that was let through
@@ -29,10 +31,6 @@ def _first(connection: Connection, clauses: str, *values: Any) -> OpenCall | Non
     return row and OpenCall._make((*row[:8], bool(row[8]), msgspec.json.decode(row[9], type=tuple[Share, ...])))
 
 
-def has_calls(connection: Connection, run: str) -> bool:
-    return connection.execute("SELECT 1 FROM calls WHERE run = ? LIMIT 1", (run,)).fetchone() is not None
-
-
 def call_with_permit(connection: Connection, run: str, permit: str) -> OpenCall | None:
     return _first(connection, "permit = ? AND run = ?", permit, run)
 
@@ -49,19 +47,20 @@ def call_of_step(connection: Connection, run: str, tool: str, step_id: str | Non
 
 def add_call(connection: Connection, call: OpenCall, pending: Sequence[Pending]) -> None:
     row = (*call[:8], int(call.claimed), to_json(call.shares))
-    connection.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-    for key, keep in pending:
-        query = "INSERT INTO pending_facts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        connection.execute(query, (call.run, key, call.number, keep))
+    connection.defer("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    for start in range(0, len(pending), _ROWS_AT_ONCE):
+        some = pending[start : start + _ROWS_AT_ONCE]
+        query = f"INSERT INTO pending_facts VALUES {', '.join(['(?, ?, ?, ?)'] * len(some))} ON CONFLICT DO NOTHING"
+        connection.defer(query, [value for key, keep in some for value in (call.run, key, call.number, keep)])
 
 
 def set_call_state(connection: Connection, call: OpenCall, state: str) -> None:
-    connection.execute("UPDATE calls SET state = ? WHERE permit = ?", (state, call.permit))
+    connection.defer("UPDATE calls SET state = ? WHERE permit = ?", (state, call.permit))
 
 
 def remove_call(connection: Connection, call: OpenCall) -> list[Pending]:
     """Gives the facts that it was still to write."""
-    connection.execute("DELETE FROM calls WHERE permit = ?", (call.permit,))
+    connection.defer("DELETE FROM calls WHERE permit = ?", (call.permit,))
     query = "DELETE FROM pending_facts WHERE run = ? AND number = ? RETURNING key, keep"
     return list(map(Pending._make, connection.execute(query, (call.run, call.number)).fetchall()))
 
@@ -69,7 +68,7 @@ def remove_call(connection: Connection, call: OpenCall) -> list[Pending]:
 def overtake(connection: Connection, call: OpenCall, key: str) -> None:
     """Calls that were let through before this one no longer leave the fact unknown."""
     query = "UPDATE pending_facts SET keep = 'overtaken' WHERE run = ? AND key = ? AND number < ?"
-    connection.execute(query, (call.run, key, call.number))
+    connection.defer(query, (call.run, key, call.number))
 
 
 class PendingFacts:

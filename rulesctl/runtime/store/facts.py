@@ -1,5 +1,6 @@
 """A job's facts for `earlier`, `total` and Memories, read and written under its run's lock."""
 
+from rulesctl.engine.memory.facts import TRUTHS, UNKNOWN
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.tallies import StoredTallies
 
@@ -19,7 +20,8 @@ class StoredFacts:
         return list(self._connection.execute(query, (self._run, f"{prefix}%")).fetchall())
 
     def __setitem__(self, key: str, value: str, /) -> None:
-        self._connection.execute(
+        is_truth = value in TRUTHS or value == UNKNOWN  # anything else may hold a part of a step
+        (self._connection.defer if is_truth else self._connection.execute)(
             "INSERT INTO facts VALUES (?, ?, ?) ON CONFLICT (run, key) DO UPDATE SET value = excluded.value",
             (self._run, key, value),
         )

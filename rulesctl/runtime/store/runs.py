@@ -14,6 +14,9 @@ from rulesctl.runtime.store.backend import Connection
 
 EVENT_COLUMNS = "id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash"
 _ERASED = "Its records have been erased."
+_AT_LOCK = """SELECT state, mission, reason, length, head, EXISTS (SELECT 1 FROM calls WHERE run = runs.id),
+    EXISTS (SELECT 1 FROM pauses WHERE run = runs.id AND open = 1), EXISTS (SELECT 1 FROM halts)
+    FROM runs WHERE id = ?"""
 
 
 class RunRow(NamedTuple):
@@ -51,15 +54,18 @@ class Run:
             connection.execute(
                 "INSERT INTO runs VALUES (?, 'unstarted', '', NULL, 0, '') ON CONFLICT DO NOTHING", (id,)
             )
-        query = "SELECT state, mission, reason, length, head FROM runs WHERE id = ?" + connection.for_update
-        row = connection.execute(query, (id,)).fetchone()
+        if connection.for_update:  # on its own, since a statement sees other tables as they were before it waited
+            connection.defer(f"SELECT 1 FROM runs WHERE id = ?{connection.for_update}", (id,))
+        row = connection.execute(_AT_LOCK, (id,)).fetchone()
         if row is None:
             raise StoreError(f"The store no longer holds the run `{id}`, so nothing can be recorded for it.")
         self.connection, self.id = connection, id
         self.time: datetime | None = None  # what the rules were told, which its events then bear, for a replay
         self.state: JobState = row[0]
         self.mission: str | None = row[1]
-        self.reason, self._length, self._head = row[2:]  # the reason is why it ended
+        self.reason, self._length, self._head = row[2:5]  # the reason is why it ended
+        # Whether there were any when the run was locked. Mostly there are none, which saves looking for them.
+        self.had_calls, self.had_open_pauses, self.had_halts = row[5:]
 
     def record(
         self, body: Body, *, outcome: Outcome | None = None, fired: Sequence[str] = (), checkpoint: str | None = None
@@ -78,7 +84,7 @@ class Run:
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*columns, self._head),
         )
-        self.connection.execute(
+        self.connection.defer(
             "UPDATE runs SET state = ?, mission = ?, length = ?, head = ? WHERE id = ?",
             (self.state, self.mission, self._length, self._head, self.id),
         )

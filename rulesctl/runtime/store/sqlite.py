@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+import threading
 import time
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ class SqliteFile:
 
     def __init__(self, path: Path, is_default: bool) -> None:
         self._path, self._is_default, self.name = path, is_default, str(path)
+        self._notice = Path(f"{path}-rewrite")  # an empty file, touched again and again during a rewrite
 
     def connect(self, create: bool) -> "_Connection":
         if create or self._is_default:
@@ -30,7 +32,7 @@ class SqliteFile:
                 os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
         elif not self._path.exists():
             raise StoreError(f"There is no store at {self.name}.\nCheck the path; a job's start makes a new one.")
-        connection = _Connection(self._path)
+        connection = _Connection(self._path, self.is_being_rewritten)
         if self._is_default:
             migrate(connection, self.name, create=True)  # so that it needs no set-up, even to be read
         return connection
@@ -46,12 +48,36 @@ class SqliteFile:
             found = str(error)
         return None if found == "ok" else " ".join(found.replace("*** in database main ***", "").split())
 
+    def is_being_rewritten(self) -> bool:
+        """Or was, during the last wait. The notice of a process that has died or frozen soon grows old."""
+        try:
+            return abs(time.time() - self._notice.stat().st_mtime) < limits.STORE_SECONDS
+        except OSError:
+            return False
+
+    @contextmanager
+    def _announcing_rewrite(self) -> Iterator[None]:
+        def keep_fresh() -> None:
+            while not done.wait(limits.STORE_SECONDS / 10):
+                with suppress(OSError):
+                    self._notice.touch(0o600)
+
+        self._notice.unlink(missing_ok=True)  # it may be another user's
+        self._notice.touch(0o600)
+        done = threading.Event()
+        threading.Thread(target=keep_fresh, name="rulesctl-rewrite", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
     def scrub(self, whatever_it_takes: bool) -> None:
         """Deleting overwrites a row, but not a copy that was left when its page was split. Only a rewrite does that.
 
-        A rewrite holds checkpoints up, so unless it is `whatever_it_takes`, only a small store gets one.
+        A rewrite holds checkpoints up, so unless it is `whatever_it_takes`, only a small store gets one. Writers
+        wait it out, however long it takes, instead of failing at their usual limit.
         """
-        with closing(self.connect(create=False)) as connection:
+        with closing(self.connect(create=False)) as connection, self._announcing_rewrite():
             pages, free, size = (
                 connection.execute(f"PRAGMA {name}").fetchone()[0]
                 for name in ("page_count", "freelist_count", "page_size")
@@ -74,8 +100,8 @@ class _Connection:
     unless_locked = ""
     types = {"bytes": "BLOB", "serial": "INTEGER PRIMARY KEY"}  # noqa: RUF012
 
-    def __init__(self, path: Path) -> None:
-        self._path = str(path)
+    def __init__(self, path: Path, keep_waiting: Callable[[], bool]) -> None:
+        self._path, self._keep_waiting = str(path), keep_waiting
         self._inode = path.stat().st_ino
         self._database = sqlite3.connect(
             f"{path.as_uri()}?mode=rw",
@@ -85,6 +111,7 @@ class _Connection:
             check_same_thread=False,
         )
         self.execute: Any = self._database.execute
+        self.defer: Any = self.execute
         self.execute("PRAGMA page_size = 1024")  # for a new file: each commit writes whole pages, and events are short
         self._use_write_ahead_log()
         self.execute("PRAGMA wal_autocheckpoint = 8000")
@@ -105,7 +132,13 @@ class _Connection:
                 time.sleep(0.01)
 
     def begin(self, write: bool) -> None:
-        self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        while True:
+            try:
+                self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not self._keep_waiting():
+                    raise
 
     def insert(self, query: str, values: Sequence[Any]) -> int:
         return int(self.execute(query, values).lastrowid)

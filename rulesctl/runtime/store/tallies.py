@@ -68,7 +68,7 @@ class StoredTallies:
             self._read.pop(slot, None)
         old = self.pages(slot).get(page)
         if text := changed(old):
-            self._connection.execute(
+            self._connection.defer(
                 "INSERT INTO tallies VALUES (?, ?, ?, ?, ?)"
                 " ON CONFLICT (key, page) DO UPDATE SET value = excluded.value",
                 (self._key(slot), page, text, self._run if slot.across == "job" else None, expiry(slot, page)),
