@@ -23,6 +23,9 @@ from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.paths import parse_path
 from rulesctl.language.structs import canonical
 
+_SIDES = ("input", "output", "context")
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+
 
 class Key(NamedTuple):
     spelt: str  # of the values as the call wrote them
@@ -46,27 +49,41 @@ def keys_of(node: Earlier | Total, step: Step) -> list[Key] | None:
     choices = []
     # Jobs share a total in whatever order their rules list the fields.
     for field in sorted(set(node.same)) if isinstance(node, Total) and node.is_tallied else node.same:
-        nodes = select(parse_path(field), step)
-        if any(each is UNREADABLE for each in nodes):
+        if (_spellings, field) not in step.memo:  # many rules ask about the same field
+            step.memo[_spellings, field] = _spellings(field, step)
+        if (pairs := step.memo[_spellings, field]) is None:
             return None
-        pairs = set()
-        for value in _comparable(convert([each for each in nodes if each is not ABSENT])):
-            plain = _comparable([_plain(value, step)]) or [value]
-            pairs |= {(json.dumps(value, sort_keys=True), json.dumps(each, sort_keys=True)) for each in plain}
-        choices.append(sorted(pairs) or ([("", "")] if isinstance(node, Total) else []))
+        choices.append(pairs or ([("", "")] if isinstance(node, Total) else []))
     if math.prod(map(len, choices)) > limits.SAME_VALUES:
         return None
     name = subject(node)
-    return [
-        Key(_key(name, [pair[0] for pair in same]), _key(name, [pair[1] for pair in same]))
-        for same in product(*choices)
-    ]
+    keys = []
+    for same in product(*choices):
+        spelt, plain = [pair[0] for pair in same], [pair[1] for pair in same]
+        keys.append(Key(key := _key(name, spelt), key if plain == spelt else _key(name, plain)))
+    return keys
+
+
+def _spellings(field: str, step: Step) -> list[tuple[str, str]] | None:
+    """Each of the field's values as it was written and in its plain form, both as JSON. None if one can't be read."""
+    nodes = select(parse_path(field), step)
+    if any(each is UNREADABLE for each in nodes):
+        return None
+    pairs = set()
+    for value in _comparable(convert([each for each in nodes if each is not ABSENT])):
+        plain = _comparable([_plain(value, step)]) or [value]
+        pairs |= {(_sorted_json(value), _sorted_json(each)) for each in plain}
+    return sorted(pairs)
 
 
 def storable_keys(node: Earlier | Total, step: Step) -> list[Key]:
     """What a filter removed is never hashed into the store: such a call counts as unreadable."""
-    keys, name = keys_of(node, step), subject(node)
-    return [Key(name, name)] if keys is None or keys != keys_of(node, as_filtered(step)) else keys
+    keys, filtered = keys_of(node, step), as_filtered(step)
+    roots = {parse_path(field).root for field in node.same}
+    is_untouched = all(root in _SIDES and getattr(filtered, root) is getattr(step, root) for root in roots)
+    if keys is not None and (is_untouched or keys == keys_of(node, filtered)):
+        return keys
+    return [Key(name := subject(node), name)]
 
 
 def as_filtered(step: Step) -> Step:
