@@ -13,6 +13,7 @@ from starlette.staticfiles import StaticFiles
 from rulesctl.model.errors import Error
 from rulesctl.server import metrics
 from rulesctl.server.api import jobs, operations, people
+from rulesctl.server.api.shortcut import Shortcut
 from rulesctl.server.authentication import Authentication
 from rulesctl.server.console import activity, audit, controller, exports, halts, inbox, rules, sign_in
 from rulesctl.server.console import jobs as job_pages
@@ -26,6 +27,7 @@ def create_app(site: Site) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(title="rulesctl", version=version("rulesctl"), openapi_url=None, redirect_slashes=False)
     app.state.site = site
+    app.add_middleware(Shortcut, routes=jobs.routes)
     app.add_middleware(Authentication, site=site)
     for kind in (Error, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_failure)

@@ -1,14 +1,11 @@
 """What the API's routes have in common."""
 
-import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any
 from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import ValidationError
 from starlette.convertors import Convertor, register_url_convertor
 
 from rulesctl import limits
@@ -17,7 +14,6 @@ from rulesctl.server import wire
 from rulesctl.server.api.shapes import Failure
 from rulesctl.server.site import caller_of
 
-_Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 _FAILURES = {
     400: "It can't be done as asked",
     401: "The token is missing, unknown, expired or revoked",
@@ -61,42 +57,16 @@ class _Decoded(Request):
         return self._value
 
 
-def _through_fastapi(handle: _Handler) -> _Handler:
-    async def decoded(request: Request) -> Response:
-        return await handle(_Decoded(request, await request.body()) if request.method == "POST" else request)
-
-    return decoded
-
-
-def _directly(endpoint: Callable[..., Any]) -> _Handler | None:
-    """For a job's route, `(request, run, asked)`. FastAPI's way to fill those in takes a tenth of a checkpoint."""
-    parameters = inspect.signature(endpoint).parameters
-    if list(parameters) != ["request", "run", "asked"] or not inspect.iscoroutinefunction(endpoint):
-        return None
-    validate = parameters["asked"].annotation.model_validate
-
-    async def handle(request: Request) -> Response:
-        try:
-            asked = validate(wire.decode(await request.body() or b"{}"))
-        except ValidationError as error:
-            problems = error.errors(include_input=False)
-            raise RequestValidationError([each | {"loc": ("body", *each["loc"])} for each in problems]) from None
-        response: Response = await endpoint(request, request.path_params["run"], asked)
-        return response
-
-    return handle
-
-
 def router(tag: str, task: Task) -> APIRouter:
     """Routes for those who may do the task somewhere. Nobody else's body is even read."""
 
     class Route(APIRoute):
-        def get_route_handler(self) -> _Handler:
-            handle = _directly(self.endpoint) or _through_fastapi(super().get_route_handler())
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
 
             async def checked(request: Request) -> Response:
                 caller_of(request).require(task)
-                return await handle(request)
+                return await handle(_Decoded(request, await request.body()) if request.method == "POST" else request)
 
             return checked
 
