@@ -5,28 +5,26 @@ import socket
 import threading
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, cast
+from functools import cache
+from typing import Any
 
 from rulesctl import limits
 from rulesctl.model.errors import StoreError, missing_extra
 
 try:
     import psycopg
-    from psycopg.adapt import PyFormat, Transformer
     from psycopg.conninfo import conninfo_to_dict
-    from psycopg.pq import ExecStatus
 except ImportError:
     raise missing_extra("postgres", "A PostgreSQL store") from None
 
-if TYPE_CHECKING:
-    from psycopg import abc
-    from psycopg.pq.abc import PGresult
+from rulesctl.runtime.store.postgres_session import Rows, Session, Statement
 
 _SCHEMA_LOCK = 0x72756C6573  # "rules"
-_SYNC = " SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+_SYNC = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = ?", ["off"]
+# A plan that was made while a table was small must not go on scanning it. The cost that this sets would start the JIT.
+_BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off", ()
 
 
 class PostgresServer:
@@ -58,21 +56,6 @@ class PostgresServer:
         """The server's files and backups are its administrator's to clear."""
 
 
-class _Rows:
-    """What a statement gave, as a cursor would have it."""
-
-    def __init__(self, result: "PGresult", values: "abc.Transformer") -> None:
-        values.set_pgresult(result)
-        self._rows: list[tuple[Any, ...]] = values.load_rows(0, result.ntuples, tuple) if result.ntuples else []
-        self.rowcount = result.command_tuples
-
-    def fetchall(self) -> list[tuple[Any, ...]]:
-        return self._rows
-
-    def fetchone(self) -> tuple[Any, ...] | None:
-        return self._rows[0] if self._rows else None
-
-
 class _Connection:
     """Round trips are most of a checkpoint's cost, so statements that give nothing go along with the next one.
 
@@ -86,80 +69,65 @@ class _Connection:
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
-        self._deferred: list[bytes] = []
+        self._deferred: list[Statement] = []
         self._was_idle = False  # nothing has been sent since the last transaction ended
+        self._writes = False  # reads are not prepared, since the best plan for a search depends on its values
         self.waiting_since: float | None = None
         self._connect()
         _watched(os.getpid()).add(self)
 
     def _connect(self) -> None:
-        # A prepared statement belongs to one server connection, and a pooler changes that at each transaction.
         self._database = psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
-        self._cursor, self._values = psycopg.RawCursor(self._database), Transformer(self._database)
+        self._session = Session(self._database)
 
-    def execute(self, query: str, values: Sequence[Any] = ()) -> _Rows:
+    def execute(self, query: str, values: Sequence[Any] = ()) -> Rows:
         if not values or query.startswith(("SELECT", "DELETE")):
-            self.defer(query, values)
-            return _Rows(self._send_deferred(), self._values)
+            self._deferred.append((query, values))
+            return self._send_deferred()
         if self._deferred:
             self._send_deferred()
-        return _Rows(self._send(_numbered(query), values), self._values)
+        return self._waiting_for(self._session.send_apart, query, values)
 
-    def defer(self, query: str, values: Sequence[Any] = ()) -> None:
-        quote = self._values.as_literal
-        self._deferred.append(_template(query) % tuple(b"NULL" if each is None else quote(each) for each in values))
+    def defer(self, query: str, values: Sequence[Any]) -> None:
+        self._deferred.append((query, values))
 
-    def _send_deferred(self) -> "PGresult":
-        text, may_be_stale = b";".join(self._deferred), self._was_idle
+    def _send_deferred(self) -> Rows:
+        statements, may_be_stale = self._deferred, self._was_idle
         self._deferred, self._was_idle = [], False
         try:
-            return self._send(text)
+            return self._waiting_for(self._session.send_together, statements)
         except psycopg.Error:
             if not (may_be_stale and self._database.closed):
                 raise
         self._database.close()  # the server has restarted. The transaction had not begun, so it can begin again
         self._connect()
-        return self._send(text)
+        return self._waiting_for(self._session.send_together, statements)
 
-    def _send(self, text: bytes, values: Sequence[Any] = ()) -> "PGresult":
-        """Gives the result of the last statement."""
+    def _waiting_for(self, send: Callable[..., Rows], *what: Any) -> Rows:
         self.waiting_since = time.monotonic()
         try:
-            if threading.current_thread() is threading.main_thread():  # only psycopg's own wait lets Ctrl-C in
-                return cast("PGresult", self._cursor.execute(text, values or None).set_result(-1).pgresult)
-            # libpq's wait lets go of Python's lock once, and psycopg's several times, each a switch of threads.
-            line, dumper = self._database.pgconn, self._values
-            if values:
-                dumped = dumper.dump_sequence(values, [PyFormat.AUTO] * len(values))
-                result = line.exec_params(text, dumped, dumper.types, dumper.formats)
-            else:
-                result = line.exec_(text)
+            return send(*what, prepare=self._writes)
         finally:
             self.waiting_since = None
-        if result.status not in (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK):
-            raise psycopg.errors.error_from_result(result)
-        return result
 
     def begin(self, write: bool) -> None:
         """Every setting is local to the transaction, because a pooler lends the connection to others after it."""
-        limit = round(limits.STORE_SECONDS * 1000)
-        self.defer(
+        limit, self._writes = round(limits.STORE_SECONDS * 1000), write
+        begin = (
             f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ READ ONLY'};"
             f" SET LOCAL statement_timeout = {limit};"
             # This frees a run's lock if the process that holds it hangs.
-            f" SET LOCAL idle_in_transaction_session_timeout = {4 * limit};" + (_SYNC if write else "")
+            f" SET LOCAL idle_in_transaction_session_timeout = {4 * limit}"
         )
+        self._deferred += [(begin, ()), _BY_INDEX, _SYNC] if write else [(begin, ())]
 
     def insert(self, query: str, values: Sequence[Any]) -> int:
         return int(self.execute(f"{query} RETURNING id", values).fetchall()[0][0])
 
     def end(self, commit: bool) -> None:
-        if not commit:
-            self._deferred.clear()
-        self._deferred.append(b"COMMIT" if commit else b"ROLLBACK")
         self._was_idle = False  # a commit is never sent twice
-        self._send_deferred()
-        self._was_idle = True
+        self.execute("COMMIT" if commit else "ROLLBACK")
+        self._was_idle, self._writes = True, False
 
     def has_table(self, name: str) -> bool:
         query = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY (current_schemas(false))"
@@ -182,16 +150,6 @@ class _Connection:
 
     def close(self) -> None:
         self._database.close()
-
-
-@lru_cache(maxsize=256)
-def _template(query: str) -> bytes:
-    return query.replace("%", "%%").replace("?", "%b").encode()
-
-
-@lru_cache(maxsize=256)
-def _numbered(query: str) -> bytes:
-    return _template(query) % tuple(b"$%d" % (index + 1) for index in range(query.count("?")))
 
 
 @cache
