@@ -56,7 +56,7 @@ class Session:
         if _in_main_thread() or not (prepare and (name := self._prepared(query, self._send))):
             return self._rows(self._through_psycopg(_numbered(query), values))
         dumped = self._values.dump_sequence(values, [PyFormat.TEXT] * len(values))
-        return self._rows(self._line.exec_prepared(name, dumped))
+        return self._rows(self._line.exec_prepared(name, cast(Any, dumped)))
 
     def _prepared(self, query: str, send: Callable[[bytes], object]) -> bytes | None:
         if self._is_direct is None:
