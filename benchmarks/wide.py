@@ -132,8 +132,48 @@ def audit(scratch, options):
             )
 
 
+def totals(scratch, options):
+    total = {"tool": "pay", "of": "input.amount", "same": ["user"], "across": "workspace", "within": "24h"}
+    bundle = bundle_of(scratch / "totals", {"rules.json": [match("cap", total=total, greaterThan=10**9)]})
+    for name, store in (("SQLite", scratch / "totals.db"), ("PostgreSQL", options.postgres)):
+        done = 0
+        for count in (100, 1000) if store else ():
+            for number in range(done, done := count):
+                job = bundle.start_job(store=store)
+                job.before("pay", {"user": [0, *range(10 * number, 10 * number + 10)], "amount": 5})
+            seconds = each(lambda: job.before("pay", {"user": 0, "amount": 5}), 50)
+            row(f"a checkpoint with a shared total, {name}", f"{count:,} jobs", seconds)
+
+
+def logs(scratch, options):
+    calls, store, runs = workloads.made_up_calls(options.seed), scratch / "logs.db", 0
+    (scratch / "logs").mkdir()
+    (scratch / "logs" / "policy.yaml").write_text(json.dumps({"kind": "Policy", "recordPayloads": True}))
+    bundle = bundle_of(scratch / "logs", {"rules.json": [match("r", field="input.never", greaterThan=1)]})
+
+    def messages(number):
+        call = calls[number % len(calls)]
+        function = {"name": call["tool"], "arguments": json.dumps(call["input"])}
+        yield {"role": "assistant", "tool_calls": [{"id": f"c{number}", "type": "function", "function": function}]}
+        yield {"role": "tool", "tool_call_id": f"c{number}", "content": json.dumps(call["output"])}
+
+    for count in (2000, 20_000):
+        for shape, length in (("short runs", 10), ("one run", count)):
+            starts = range(0, count, length)
+            chats = ([each for number in range(start, start + length) for each in messages(number)] for start in starts)
+            (file := scratch / "chats.jsonl").write_text("\n".join(map(json.dumps, chats)))
+            cost = cost_of(RULESCTL, "import", "calls", file, "--from", "openai")
+            row(f"import calls, {shape}", f"{count:,} calls", *cost)
+        for number in range(runs, runs := count // 100):
+            job = bundle.start_job(store=store)
+            for call in islice(cycle(calls), number, number + 100):
+                job.before(call["tool"], call["input"])
+                job.after(call["tool"], call["input"], call["output"])
+        row("audit export", f"{count:,} calls", *cost_of(RULESCTL, "audit", "export", "--store", store))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, payloads, scopes, jobs, audit)}
+    parts = {part.__name__: part for part in (commands, payloads, scopes, jobs, audit, totals, logs)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--postgres", metavar="URL", help="an empty database")
     parser.add_argument("--seed", type=int, default=7)
