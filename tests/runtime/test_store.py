@@ -233,3 +233,15 @@ def test_behind_a_pooler_in_transaction_mode(repo, postgres):
         for _ in range(4):
             with psycopg.connect(url) as other:
                 assert other.execute("SHOW statement_timeout").fetchone() == ("0",)
+
+
+@pytest.mark.parametrize("on_a_thread", [False, True])
+def test_text_stays_text_in_statements_that_travel_together(start, on_a_thread):
+    job = start(rule(check={"earlier": {"tool": "pay"}}, tools=["other"]))
+    texts = ["it's", "a\\'b", "100% ?", "$1; --", "naïve 日本語"]
+
+    def call(_):
+        return [job.before("pay", {}, step_id=text).outcome for text in texts]
+
+    assert (at_once(1, call)[0] if on_a_thread else call(0)) == ["continue"] * len(texts)
+    assert sorted(sql("SELECT step_id FROM calls")) == [(text,) for text in sorted(texts)]

@@ -71,6 +71,7 @@ class _Connection:
         self._settings = settings
         self._deferred: list[Statement] = []
         self._was_idle = False  # nothing has been sent since the last transaction ended
+        self._was_cut = False  # the last failure was the line's, and not a statement's
         self._writes = False  # reads are not prepared, since the best plan for a search depends on its values
         self.waiting_since: float | None = None
         self._connect()
@@ -97,16 +98,19 @@ class _Connection:
         try:
             return self._waiting_for(self._session.send_together, statements)
         except psycopg.Error:
-            if not (may_be_stale and self._database.closed):
+            if not (may_be_stale and self._was_cut):
                 raise
-        self._database.close()  # the server has restarted. The transaction had not begun, so it can begin again
-        self._connect()
+        self._connect()  # the server has restarted. The transaction had not begun, so it can begin again
         return self._waiting_for(self._session.send_together, statements)
 
     def _waiting_for(self, send: Callable[..., Rows], *what: Any) -> Rows:
         self.waiting_since = time.monotonic()
         try:
             return send(*what, prepare=self._writes)
+        except BaseException:
+            self._was_cut = self._database.closed
+            self._database.close()  # deferred statements are lost with this one, so nothing may be committed
+            raise
         finally:
             self.waiting_since = None
 
@@ -125,6 +129,9 @@ class _Connection:
         return int(self.execute(f"{query} RETURNING id", values).fetchall()[0][0])
 
     def end(self, commit: bool) -> None:
+        if self._was_idle and not self._writes:  # it read nothing
+            self._deferred = []
+            return
         self._was_idle = False  # a commit is never sent twice
         self.execute("COMMIT" if commit else "ROLLBACK")
         self._was_idle, self._writes = True, False
