@@ -1,5 +1,6 @@
 """Building a call that meets demands: take one that is unmet, and make the move that leaves the fewest unmet."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice, product
@@ -142,6 +143,8 @@ def _field_moves(atom: Any, draft: Draft) -> Iterator[Draft]:
             for at in (len(spot), len(spot) - 1)
             if (held := draft.at(spot[:at])) is not ABSENT
         )
+        if type(text := draft.at(spot)) is str:  # and it looks into the JSON that a text quotes
+            yield draft.put(spot, f"see {json.dumps({'key': text})}")
 
 
 def _leaf_moves(target: Demand, peers: list[Demand], draft: Draft, hints: Sequence[str]) -> Iterator[Draft]:

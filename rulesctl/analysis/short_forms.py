@@ -179,7 +179,8 @@ class ShortForms:
         elif not subject.read_as:
             formula.require(content.has("has", "[{"), all_of(exists, readable, is_json))
         held = self._item(subject, None, all_of(exists, is_json), is_held=True)
-        return Item(readable, content, is_json, TRUE if reading == "empty" else formula.variable(), held)
+        is_whole = TRUE if reading == "empty" or subject.read_as else formula.variable()  # `as` enters no quoted JSON
+        return Item(readable, content, is_json, is_whole, held)
 
     def _content(self, symbol: Symbol, reading: str) -> Any:
         if reading == "number":

@@ -6,6 +6,7 @@ from tests.support import guardrail, judged, rule
 SUM = {"total": {"tool": "refund", "of": "input.amount"}}
 LOOKED_UP = {"earlier": {"tool": "look", "same": ["order"]}}
 EURO = {"field": "input.currency", "equals": "EUR"}
+TO = {"field": "input.to", "as": "email"}
 SSN = {"field": "input.ssn", "isNotEmpty": True}
 
 
@@ -35,6 +36,9 @@ def said(proof):
          {"kind": "Value", "id": "cap", "value": 200}],
         [guarantee(), approval(), rule("mask", mask={"field": "input", "pattern": "[.]", "with": ""})],
         [guarantee(SSN, "reject"), rule("filter", remove=["input.ssn"])],
+        [guarantee(), approval({"expr": "input.amount > 500"})],
+        [guarantee(TO | {"endsWith": "@other.test"}), approval(TO | {"doesNotEndWith": "@corp.example"})],
+        [guarantee(TO | {"notFrom": ["context.a", "context.b"]}), approval(TO | {"notFrom": ["context.a"]})],
         [guarantee(), rule("filter", check=above(500), remove=["input.amount"])],
     ],
 )  # fmt: skip
@@ -133,7 +137,7 @@ UNASKED = {"field": "input.to", "as": "email", "notFrom": ["conversation.user"]}
 @pytest.mark.parametrize(
     ("claim", "check"),
     [
-        (UNASKED, above(100)),
+        ({"all": [UNASKED, {"field": "conversation.lastUser", "contains": "pay"}]}, above(100)),
         ({"field": "conversation.lastUser", "contains": "stop"}, above(100)),
         (above(1000), {"expr": '!conversation.lastUser.contains("yes")'}),
         (above(1000), {"all": [above(100), {"not": {"field": "conversation.agent", "contains": "sure?"}}]}),
@@ -169,3 +173,14 @@ def test_what_can_be_neither_proved_nor_broken_says_why():
     proof = prove(guarantee(LOOKED_UP), block({"always": True}, tools=["look"]))
     assert proof.status == "undecided"
     assert "neither proved nor broken" in said(proof) and "held up by `block`" in said(proof)
+
+
+def test_an_expression_leaves_json_text_that_a_short_form_looks_into():
+    proof = prove(guarantee(EURO), approval({"expr": "input.currency == 'EUR'"}))
+    assert proof.breach.call.input == {"currency": 'see {"key": "EUR"}'}
+
+
+def test_a_gap_that_takes_a_remembered_value_is_shown():
+    payees = {"kind": "Memory", "id": "payees", "tools": ["list_payees"], "each": {"field": "output.iban"}}
+    known = {"field": "input.to", "notFrom": ["memory.payees"], "ifAbsent": "fire"}
+    assert "after `list_payees" in said(prove(payees, guarantee(), approval(known)))
