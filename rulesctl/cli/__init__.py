@@ -46,6 +46,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "approvals": ("approvals:approvals", "List and decide paused steps"),
         "jobs": ("operations:jobs", "List and stop jobs"),
         "halts": ("operations:halts", "Reject some calls at once, in every job"),
+        "totals": ("totals:totals", "Settle a shared total that has become unknown"),
         "audit": ("audit:audit", "Read, verify, seal, export and prune the audit trail"),
         "explain": ("audit:explain", "Trace a decision to its rules and their commits"),
         "controller": ("controller:controller", "Test the model that judges rules"),

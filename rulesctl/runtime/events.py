@@ -14,7 +14,7 @@ from rulesctl.model.settings import Controls
 
 Kind = Literal[
     "start", "resume", "waiting", "refusal", "end", "checkpoint", "call", "action", "controller-test", "release",
-    "halt", "lift", "erasure", "tool",
+    "halt", "lift", "erasure", "tool", "settlement",
 ]  # fmt: skip
 JobState = Literal["unstarted", "waiting", "running", "stopped", "completed", "failed"]
 Action = Literal["approve", "deny", "reevaluate"]
@@ -183,6 +183,20 @@ class HaltLifted(Body, frozen=True):
         return f"the halt {self.halt}, by {self.by}: {self.reason}"
 
 
+class TotalSettled(Body, frozen=True):
+    """Calls whose amounts were not known no longer make a rule's shared total unknown."""
+
+    kind: ClassVar[Kind] = "settlement"
+    rule: str
+    calls: int
+    by: str
+    reason: str
+
+    @property
+    def summary(self) -> str:
+        return f"the total of {self.rule}, by {self.by}: {self.reason}"
+
+
 class Erased(Body, frozen=True):
     """It stands for all the events before it, of which it has the number and the last one's hash."""
 
@@ -254,7 +268,7 @@ _BODIES: dict[str, type[Body]] = {
     for body in (
         *(JobStarted, JobWaiting, JobResumed, StartRefused, JobEnded),
         *(Checked, CallAbandoned, ToolChanged, Acted, ControllerTested, ReleaseSeen),
-        *(HaltAdded, HaltLifted, Erased),
+        *(HaltAdded, HaltLifted, TotalSettled, Erased),
     )
 }
 

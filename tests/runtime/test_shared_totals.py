@@ -14,7 +14,7 @@ from rulesctl.runtime.store.facts import StoredFacts
 from rulesctl.testing import load_unsigned
 from tests.runtime.helpers import LARGE, at_once, decide, everything_stored, sql
 from tests.server.support import serving, write_workspace
-from tests.support import cli, rule
+from tests.support import cli, cli_json, rule
 
 DAILY = {"tool": "pay", "of": "input.amount", "same": ["to"], "across": "workspace", "within": "24h"}
 COST = {"of": "output.cost"}
@@ -178,3 +178,49 @@ def test_local_jobs_and_a_servers_share_a_sum(repo, store):
     with serving(repo, store) as server:
         jobs = [bundle.start_job("shop"), *(server.client("any-agent").start_job("shop") for _ in range(2))]
         assert [pay(job, 20).outcome for job in jobs] == ["continue", "continue", "reject"]
+
+
+def standing():
+    [found] = cli_json("totals", "list")["totals"]
+    return found["unknown"], found["running"]
+
+
+def test_a_refused_call_leaves_the_sum_known(start):
+    job = start(cap())
+    assert [pay(job, *each).outcome for each in (("lots",), (1, list(range(2000))), (500,))] == ["reject"] * 2 + [
+        "continue"
+    ]
+    assert standing() == (0, 0)
+
+
+@pytest.mark.parametrize("spec", [{}, {"within": None}, {"across": "mission"}])
+def test_a_person_settles_an_unknown_sum_and_what_is_known_stays(start, spec):
+    job = start(cap(tool=["pay", "wire"], **spec))
+    pay(job, 400)
+    job.before("wire", {"amount": 1, "to": list(range(2000))})
+    open_call = job.before("wire", {"amount": "lots", "to": "ann"})
+    assert (pay(job, 1, "bo").outcome, standing()) == ("reject", (2, 0))
+    assert "`cap`" in cli("totals", "settle", "capp", "--reason", "Checked", status=2).output
+    assert "Settled 2 calls" in cli("totals", "settle", "cap", "--reason", "Checked", status=0).output
+    job.withdraw(open_call)
+    assert [pay(job, amount).outcome for amount in (101, 100)] == ["reject", "continue"]
+    assert "the total of cap, by author@corp.example: Checked" in cli("audit", "list", "--kind", "settlement").output
+    cli("audit", "verify", status=0)
+
+
+def test_a_settled_call_that_was_still_running_adds_its_amount(start):
+    job = start(cap(**COST))
+    pay(job, 1)
+    assert standing() == (0, 1)
+    cli("totals", "settle", "cap", "--reason", "Its process died", status=0)
+    job.after("pay", {"amount": 1, "to": "ann"}, {"cost": 400})
+    assert (standing(), pay(job, 2).outcome) == ((0, 0), "continue")
+    assert job.after("pay", {"amount": 2, "to": "ann"}, {"cost": 101}).outcome == "reject"
+
+
+def test_settling_takes_a_role_for_the_whole_workspace(start, repo):
+    repo.write(
+        "access.yaml", {"kind": "Access", "members": [{"email": "boss@corp.example", "roles": ["workspaceManager"]}]}
+    )
+    start(cap())
+    assert "may not settle" in cli("totals", "settle", "cap", "--reason", "Mine", status=1).output

@@ -97,10 +97,23 @@ def add(slot: Slot, bucket: int, tally: Tally, tallies: Tallies, sign: int = 1) 
         at = bisect_left(entries, mark)
         if at == len(entries) or not entries[at].startswith(mark):
             entries.insert(at, mark + _before(entries, position).as_text())
-        entries[at:] = [each[:3] + read_tally(each[3:]).plus(tally, sign).as_text() for each in entries[at:]]
+        moved = tally
+        if sign < 0:  # a call that a person has settled is no longer here to be taken back
+            own = read_tally(entries[at][3:]).plus(_before(entries, position), -1)
+            moved = tally._replace(unknown=min(tally.unknown, own.unknown), running=min(tally.running, own.running))
+        entries[at:] = [each[:3] + read_tally(each[3:]).plus(moved, sign).as_text() for each in entries[at:]]
         return " ".join(entries)
 
     tallies.change(slot, page, changed)
+
+
+def whole_page(page: str) -> Tally:
+    return _between(page, 0, _BUCKETS)
+
+
+def settled(page: str) -> str:
+    """The page with only its known amounts."""
+    return " ".join(each[:3] + Tally(*read_tally(each[3:])[:2]).as_text() for each in page.split())
 
 
 def _sum(tallies: Iterable[Tally]) -> Tally:

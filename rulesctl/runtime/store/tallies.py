@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 
-from rulesctl.engine.memory.tallies import expiry
+from rulesctl.engine.memory.tallies import expiry, settled
 from rulesctl.engine.step import Slot
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.keys import hash_of
@@ -36,9 +36,9 @@ class StoredTallies:
         return row[0] if row else None
 
     def _key(self, slot: Slot) -> str:
-        if slot.across == "workspace":
-            return slot.key
-        return hash_of([self._run if slot.across == "job" else self._mission, slot.key])
+        if slot.across == "job":
+            return hash_of([self._run, slot.key])
+        return _prefix(slot.total) + (slot.key if slot.across == "workspace" else hash_of([self._mission, slot.key]))
 
     def lock(self, slots: Collection[Slot]) -> None:
         """Makes other jobs wait for these until the transaction ends. Call it once, before any is read.
@@ -75,6 +75,28 @@ class StoredTallies:
             )
             self._read[slot][page] = text
             self.new_pages += old is None
+
+
+def _prefix(total: str) -> str:
+    """What the keys of a shared total start with, so that a person can settle it without knowing its values."""
+    return f"{total[:16]}:"
+
+
+def open_pages(connection: Connection, total: str) -> list[tuple[str, int, str]]:
+    """The key, number and text of each page of a shared total that has a call whose amount is not known."""
+    query = "SELECT key, page, value FROM tallies WHERE key LIKE ? AND value NOT LIKE ?"
+    query += " AND (expires IS NULL OR expires > ?) ORDER BY key, page"
+    return list(connection.execute(query, (f"{_prefix(total)}%", "%,0,0", int(time.time()))).fetchall())
+
+
+def settle_pages(connection: Connection, total: str, most: int) -> list[str]:
+    """Settles some of those pages, and gives them as they were."""
+    keys = {key for key, _, _ in open_pages(connection, total)[:most]}
+    connection.lock([*sorted((_number(key), True) for key in keys), (_number(_UNREADABLE), True)])
+    pages = [each for each in open_pages(connection, total) if each[0] in keys]
+    # A call with many `same` values locks the whole total instead, and what it has written since must stay.
+    query = "UPDATE tallies SET value = ? WHERE key = ? AND page = ? AND value = ?"
+    return [text for key, page, text in pages if connection.execute(query, (settled(text), key, page, text)).rowcount]
 
 
 def _number(key: str) -> int:

@@ -62,6 +62,7 @@ _HEADLINES = {
     "tool": "Tool changed",
     "halt": "Calls halted",
     "lift": "Halt lifted",
+    "settlement": "Total settled",
     "erasure": "Run erased",
 }
 _ONCE = ("done", "keep")  # parameters that a link back to a page leaves out
