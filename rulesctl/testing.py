@@ -5,7 +5,7 @@ import os
 from rulesctl.bundle.contents import digest_of, encode_bundle
 from rulesctl.lint import read_clean
 from rulesctl.runtime.jobs.bundle import Bundle
-from rulesctl.source.finding import find_policies
+from rulesctl.source.locating import find_policies
 
 __all__ = ["load_unsigned"]
 

@@ -85,7 +85,7 @@ OVERSIZED = """
 import collections, dataclasses, enum, functools, resource, sys, time, typing
 import attrs, msgspec, pydantic, rulesctl, rulesctl.testing
 from rulesctl.client import Client
-from rulesctl.hosts.results import Reading, as_data, as_text
+from rulesctl.hosts.tool_output import Reading, as_data, as_text
 
 Data = dataclasses.make_dataclass("Data", ["a", "b"])
 Model = pydantic.create_model("Model", a=(typing.Any, ...), b=(typing.Any, ...))

@@ -11,7 +11,7 @@ import pytest
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, PrivateAttr
 
 import rulesctl
-from rulesctl.hosts.results import Reading, as_checked
+from rulesctl.hosts.tool_output import ToolOutput, as_checked
 from tests.server.support import MEMBERS, serving, write_access
 from tests.support import cli, rule
 
@@ -168,7 +168,7 @@ def test_an_extra_key_cannot_stand_in_for_a_field(start):
 @pytest.mark.parametrize("prose", [[], ["Found these."]])
 def test_a_hosts_result_keeps_the_frameworks_spelling(start, name, prose):
     job, result = start(rule(remove=[f"output.all.{name}"], tools=["t"])), [payments(), *prose]
-    reading = Reading(result, lambda parts, visit: [visit(as_checked(part)) for part in parts])
+    reading = ToolOutput(result, lambda parts, visit: [visit(as_checked(part)) for part in parts])
     left = {"amountCents": 500} | ({"cardOut": "card-4111"} if name == "risk" else {})
     assert reading.filtered(job.after("t", {}, reading.output).output) == [{"all": [left, left]}, *prose]
     assert reading.filtered(job.after("other", {}, reading.output).output) is result

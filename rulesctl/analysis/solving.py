@@ -17,7 +17,7 @@ from rulesctl.analysis.drafts import Draft
 from rulesctl.analysis.encoding import Encoding
 from rulesctl.analysis.formula import FALSE, TRUE, Term, all_of, negated
 from rulesctl.analysis.short_forms import Entails
-from rulesctl.analysis.text_facts import Conflict, Fact, text_with
+from rulesctl.analysis.text_facts import Fact, TextConflict, text_with
 from rulesctl.analysis.texts import Text
 from rulesctl.language.expressions import AllOf, AnyOf, Not
 
@@ -29,7 +29,7 @@ _ALL_TEXT_MOVES = 600_000
 
 
 @lru_cache(maxsize=4096)
-def _searched(held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> tuple[str | Conflict | None, int]:
+def _searched(held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> tuple[str | TextConflict | None, int]:
     """With the moves that it took, which every question pays again."""
     effort = Effort(_TEXT_MOVES)
     return text_with(held, denied, effort), _TEXT_MOVES - effort.left
@@ -107,7 +107,7 @@ class Solver:
         for text in (each for each in texts if each.facts and self.holds(each.exists)):
             held = tuple(fact for fact, term in text.facts.items() if self.holds(term))
             found = self._text_with(held, tuple(fact for fact in text.facts if fact not in held))
-            if not isinstance(found, Conflict):
+            if not isinstance(found, TextConflict):
                 self.found[text] = found
             elif found not in conflicts:
                 conflicts.append(found)
@@ -118,7 +118,7 @@ class Solver:
                     self.encoding.formula.require(negated(all_of(*terms)), text.exists)
         return not conflicts
 
-    def _search(self, held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> str | Conflict | None:
+    def _search(self, held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> str | TextConflict | None:
         found, moves = _searched(held, denied) if self._moves_left > 0 else (None, 0)
         self._moves_left -= moves
         return found

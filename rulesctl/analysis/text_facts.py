@@ -30,7 +30,7 @@ class Fact(NamedTuple):
 DISGUISED = Fact("disguised", ("",))
 
 
-class Conflict(NamedTuple):
+class TextConflict(NamedTuple):
     """No text has all of `held` and none of `denied`."""
 
     held: Sequence[Fact]
@@ -53,20 +53,20 @@ def passes(fact: Fact) -> Callable[[str], object]:
     return OPERATORS[fact.test].meaning(fact.values)  # type: ignore[index]
 
 
-def text_with(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str | Conflict | None:
+def text_with(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str | TextConflict | None:
     """None if neither a text nor a conflict was found."""
     try:
         found = _search(held, denied, effort)
-        for fact in held if isinstance(found, Conflict) and len(held) > 1 else ():
-            assert isinstance(found, Conflict)
+        for fact in held if isinstance(found, TextConflict) and len(held) > 1 else ():
+            assert isinstance(found, TextConflict)
             fewer = _search([each for each in found.held if each != fact], found.denied, effort)
-            found = fewer if isinstance(fewer, Conflict) else found
+            found = fewer if isinstance(fewer, TextConflict) else found
     except TooHard:
         return None
     return found
 
 
-def _search(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str | Conflict | None:
+def _search(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str | TextConflict | None:
     blamed: dict[Fact, None] = {}
     if listed := next((fact for fact in held if fact.test == "equals"), None):
         for text in listed.values:
@@ -74,19 +74,19 @@ def _search(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str
                 if not (culprit := next((fact for fact in denied if passes(fact)(text)), None)):
                     return text
                 blamed[culprit] = None
-        return Conflict(held, list(blamed))
+        return TextConflict(held, list(blamed))
     needles = [fact for fact in denied if fact.test == "contains"]
     for fact in held:
         if fact.test == "contains" and (within := _needles_within(fact, needles, effort)):
-            return Conflict([fact], within)
+            return TextConflict([fact], within)
     longest = max(held, key=lambda fact: len(fact.values), default=None)
     if longest and len(longest.values) > _MOST_TOGETHER:
         for value in longest.values:
             found = _search([Fact(each.test, (value,)) if each is longest else each for each in held], denied, effort)
-            if not isinstance(found, Conflict):
+            if not isinstance(found, TextConflict):
                 return found
             blamed |= dict.fromkeys(found.denied)
-        return Conflict(held, list(blamed))
+        return TextConflict(held, list(blamed))
     patterns: list[str] = []
     surely, possibly = ([_joined(fact, spell) for fact in held] for spell in (_surely, _possibly))
     # Most of what is denied never comes up, so a value joins the search only once a text has run into it.
@@ -100,7 +100,7 @@ def _search(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str
                 return None
             patterns.append(pattern)
             blamed[culprit] = None
-    return Conflict(held, list(blamed))
+    return TextConflict(held, list(blamed))
 
 
 def _needles_within(fact: Fact, needles: Sequence[Fact], effort: Effort) -> list[Fact]:

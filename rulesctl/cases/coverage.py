@@ -6,7 +6,7 @@ A case counts for a rule only if it would fail were that rule to do the opposite
 from collections.abc import Iterable
 from typing import Any
 
-from rulesctl.cases.results import Result, Run
+from rulesctl.cases.results import CaseRun, Result
 from rulesctl.engine.checker import Checker
 from rulesctl.language.expressions import Always
 from rulesctl.model.decisions import OUTCOMES, RuleResult, result_of
@@ -35,7 +35,7 @@ class Coverage:
         """Rounded down, so that 100 means all."""
         return 1000 * self.covered // self.rules / 10 if self.rules else 100.0
 
-    def _add_fired(self, expect: dict[str, Any], run: Run) -> None:
+    def _add_fired(self, expect: dict[str, Any], run: CaseRun) -> None:
         for result in run.decision.results:
             # A filter fires whether or not its path finds anything, so a misspelt one would look covered.
             if result.fired and result.verdict != "pass" and result.rule in self.never_fired:
@@ -44,7 +44,7 @@ class Coverage:
                 if _is_watched(rule, result, others, expect, run):
                     self.never_fired.remove(rule.id)
 
-    def _add_passed(self, expect: dict[str, Any], run: Run) -> None:
+    def _add_passed(self, expect: dict[str, Any], run: CaseRun) -> None:
         checkpoint = (run.checker, run.step.tool, run.step.phase)
         waiting = [rule for rule in self._waiting.get(checkpoint, run.rules) if rule.id in self.never_passed]
         self._waiting[checkpoint] = waiting
@@ -56,7 +56,9 @@ class Coverage:
                     self.never_passed.remove(rule.id)
 
 
-def _is_watched(rule: Rule, firing: RuleResult, others: Iterable[RuleResult], expect: dict[str, Any], run: Run) -> bool:
+def _is_watched(
+    rule: Rule, firing: RuleResult, others: Iterable[RuleResult], expect: dict[str, Any], run: CaseRun
+) -> bool:
     """Whether what the case expects depends on this rule's firing."""
     if "fired" in expect:
         return True

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rulesctl.cases.results import Case, Run
+from rulesctl.cases.results import Case, CaseRun
 from rulesctl.engine.json_text import json_in
 from rulesctl.engine.trace import deciding_parts, name_of, why_true
 from rulesctl.language.markers import ABSENT
@@ -18,7 +18,7 @@ _MOST_EXPLAINED = 10
 _LONGEST_VALUE = 200
 
 
-def mismatches(case: Case, run: Run, rules: Mapping[str, Rule]) -> Iterator[str]:
+def mismatches(case: Case, run: CaseRun, rules: Mapping[str, Rule]) -> Iterator[str]:
     """With a judged rule unanswered, only what no answer could put right is a mismatch."""
     expect, decision = case.expect, run.decision
     suspects: list[str] = []
@@ -44,7 +44,7 @@ def mismatches(case: Case, run: Run, rules: Mapping[str, Rule]) -> Iterator[str]
         yield from _differences(expect["output"], decision.output, "output", ())
 
 
-def _possible_outcomes(run: Run) -> set[str]:
+def _possible_outcomes(run: CaseRun) -> set[str]:
     results = [result_of(rule, verdict) for rule in run.unanswered for verdict in ("violation", "uncertain")]
     called_for = {result.calls_for(run.controls) for result in results}
     return {run.decision.outcome, *(max(each, run.decision.outcome, key=OUTCOMES.index) for each in called_for)}
@@ -54,7 +54,7 @@ def _listed(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names) or "no rule"
 
 
-def _explain(rule: Rule, run: Run) -> str:
+def _explain(rule: Rule, run: CaseRun) -> str:
     if rule not in run.rules:
         checked = f"`{rule.id}` is checked {' and '.join(rule.phases)} {describe_tools(rule)}"
         side = "With" if run.step.phase == "after" else "Without"

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
-from rulesctl.guarantees.results import Proof
+from rulesctl.guarantees.proofs import Proof
 from rulesctl.lint.findings import shown_path
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rules import Rule, Scope
@@ -53,7 +53,7 @@ class Case(NamedTuple):
         return list(dict.fromkeys([*self.expect.get("fired", ()), *self.answers]))
 
 
-class Run(NamedTuple):
+class CaseRun(NamedTuple):
     checker: Checker
     controls: Controls
     before: Step
@@ -70,7 +70,7 @@ class Result(NamedTuple):
     case: Case
     status: Status
     messages: list[str]  # why it failed or was skipped; for one that passed, why it may show nothing
-    run: Run | None = None
+    run: CaseRun | None = None
     proof: Proof | None = None  # of a guarantee
 
 

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from rulesctl.cases.expectations import mismatches
-from rulesctl.cases.results import Case, Result, Run, places
+from rulesctl.cases.results import Case, CaseRun, Result, places
 from rulesctl.cases.warnings import CaseWarnings
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.step import Step
@@ -47,7 +47,7 @@ def cases_of(workspace: Workspace) -> list[Case]:
 
 def require_passing(workspace: Workspace) -> None:
     """For whatever ships rules. The controller is never asked, so cases that need it are skipped."""
-    failed = [each for each in map(Runner(workspace).run, cases_of(workspace)) if each.status == "failed"]
+    failed = [each for each in map(CaseRunner(workspace).run, cases_of(workspace)) if each.status == "failed"]
     if failed:
         shown = failed[:_MOST_NAMED]
         lines = [
@@ -60,7 +60,7 @@ def require_passing(workspace: Workspace) -> None:
         raise Refused("\n".join([f"{counted} failed:", *lines, fix]))
 
 
-class Runner:
+class CaseRunner:
     def __init__(self, workspace: Workspace, *, drafts: bool = False, live: bool = False) -> None:
         self._rulebook, self._live = workspace.rulebook, live
         self._rules = {rule.id: rule for rule in map(self._rulebook.linker().link, self._rulebook.rules)}
@@ -117,7 +117,7 @@ class Runner:
         if "output" in case.expect and "output" not in case.data:
             yield "`expect.output` needs an `output` in the case, for the rules to filter."
 
-    def _check(self, case: Case) -> Run:
+    def _check(self, case: Case) -> CaseRun:
         checker = self._checker(case.scope)
         before, step = checker.check_after(map(_call, case.data.get("earlier", ())), _call(case.data))
         controls = self._rulebook.policy.defaults
@@ -127,7 +127,7 @@ class Runner:
         verdicts = self._verdicts(case, step) if asked else []
         unanswered = [self._rules[each.rule] for each in verdicts if each.verdict == "skipped"]
         decision = decision_for(step, controls, verdicts) if asked else decision
-        return Run(checker, controls, before, step, decision, unanswered)
+        return CaseRun(checker, controls, before, step, decision, unanswered)
 
     def _verdicts(self, case: Case, step: Step) -> list[RuleResult]:
         given = [_verdict(rule, case.answers[rule.id]) for rule in step.due if rule.id in case.answers]
@@ -136,7 +136,7 @@ class Runner:
             return given + judge(self._rulebook.controller, rest, step.tool, step.shown(), step.conversation)
         return given + [result_of(rule, "skipped") for rule in rest]
 
-    def _unusable_answers(self, case: Case, run: Run) -> Iterator[str]:
+    def _unusable_answers(self, case: Case, run: CaseRun) -> Iterator[str]:
         """A failure pauses a step, so a slip in an answer or a lost connection could pass for a violation."""
         for name, answer in case.answers.items():
             rule = self._rules[name]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
 
-from rulesctl.cases.results import Case, Run
+from rulesctl.cases.results import Case, CaseRun
 from rulesctl.engine.checker import Checker, decision_for
 from rulesctl.engine.trace import lacks_time
 from rulesctl.language.paths import parse_path
@@ -23,7 +23,7 @@ class CaseWarnings:
         self._meant_tool = cache(self._find_meant_tool)
         self._keys_read = cache(_keys_read)
 
-    def about(self, case: Case, run: Run) -> Iterator[str]:
+    def about(self, case: Case, run: CaseRun) -> Iterator[str]:
         tool, phase = run.step.tool, run.step.phase
         if meant := self._meant_tool(tool):
             yield f"No rule names the tool `{tool}`; did you mean `{meant}`?"
@@ -42,7 +42,7 @@ class CaseWarnings:
         if run.decision.outcome == "continue":
             yield from self._slips_in_keys(run)
 
-    def _slips_in_keys(self, run: Run) -> Iterator[str]:
+    def _slips_in_keys(self, run: CaseRun) -> Iterator[str]:
         for side, read in self._keys_read(run.checker, run.step.tool).items():
             given: Any = getattr(run.step, side, None)
             if isinstance(given, dict) and (missing := read - given.keys()):

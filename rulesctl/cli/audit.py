@@ -103,7 +103,7 @@ def verify(seal_file: Path | None, trust: str | None, store: str | None, format_
     if seal_file:
         from rulesctl.bundle.trust import read_trust
         from rulesctl.runtime.audit.seals import open_seal
-        from rulesctl.source.finding import find_trust
+        from rulesctl.source.locating import find_trust
 
         trust_file = Path(trust) if trust else find_trust(Path("policies"))
         keys = read_trust(trust_file) if trust or trust_file.exists() else None

@@ -10,7 +10,7 @@ import click
 from rulesctl.cli import options
 from rulesctl.cli.output import say
 from rulesctl.diff import Review, with_replay
-from rulesctl.forges.checks import Checked, check_change, check_rules
+from rulesctl.forges.checks import CheckResult, check_change, check_rules
 from rulesctl.forges.github import read_event, variable
 from rulesctl.forges.gitlab import GitLab
 from rulesctl.forges.pipeline import Pipeline
@@ -94,7 +94,7 @@ def _run_checks(
     replay: Path | None,
     mission: str | None,
     codeowners: bool,
-) -> list[Checked]:
+) -> list[CheckResult]:
     def replayed(review: Review) -> Review:
         if replay is None or not review.changes:
             return review
@@ -107,11 +107,11 @@ def _run_checks(
     return checks + check_rules(read_folder(folder), repository, min_coverage, pipeline.dialect if codeowners else None)
 
 
-def _summary(checks: list[Checked]) -> str:
+def _summary(checks: list[CheckResult]) -> str:
     return "".join(f"{each.summary}\n\n" for each in checks if each.summary)
 
 
-def _finish(checks: list[Checked]) -> NoReturn:
+def _finish(checks: list[CheckResult]) -> NoReturn:
     say("\n".join(f"{each.name}: {'passed' if each.ok else 'failed'}" for each in checks))
     sys.exit(0 if all(each.ok for each in checks) else 1)
 

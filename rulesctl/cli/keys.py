@@ -18,7 +18,7 @@ from rulesctl.model.errors import Error
 from rulesctl.model.wording import count_of
 from rulesctl.release import trust_file
 from rulesctl.release.keys import KEY_TYPES, key_id, key_type, read_private_key, write_private_key
-from rulesctl.source.finding import find_trust
+from rulesctl.source.locating import find_trust
 
 key_option = click.option(
     "--key",

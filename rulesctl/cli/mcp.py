@@ -47,12 +47,12 @@ def mcp(
     target, sent = target_of(**given), dict(map(_header, headers))
     try:
         from rulesctl.hosts.mcp.serving import serve
-        from rulesctl.hosts.mcp.transports import Program, Website
+        from rulesctl.hosts.mcp.transports import HttpServer, Program
     except ImportError:
         raise missing_extra("mcp", "The MCP proxy") from None
     job = target.open(run_id)
     with job if run_id is None else nullcontext():  # other proxies may share a named job, so it is left running
-        serve(job, Website(url, sent) if url else Program(command), wait)
+        serve(job, HttpServer(url, sent) if url else Program(command), wait)
 
 
 def _header(given: str) -> tuple[str, str]:

@@ -115,7 +115,7 @@ def operator() -> "Person":
 
 
 def policies_folder(given: str | None) -> Path:
-    from rulesctl.source.finding import find_policies
+    from rulesctl.source.locating import find_policies
 
     return find_policies(given)
 

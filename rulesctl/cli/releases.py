@@ -18,7 +18,7 @@ from rulesctl.model.errors import Refused
 from rulesctl.release import cosigning, publishing, renewing, reports
 from rulesctl.release.channels import Channel, Publisher, open_destination
 from rulesctl.release.publishing import Lifetime, Outcome
-from rulesctl.source.finding import find_trust
+from rulesctl.source.locating import find_trust
 from rulesctl.source.repository import Repository
 
 

@@ -107,7 +107,7 @@ def serve(
         raise missing_extra("server", "`rulesctl serve`")
     from rulesctl.server.channel import log, served_channel
     from rulesctl.server.notify import Notifier
-    from rulesctl.server.oidc import Provider
+    from rulesctl.server.oidc import IdentityProvider
     from rulesctl.server.running import Server
     from rulesctl.server.site import Site
 
@@ -118,7 +118,7 @@ def serve(
     server = Server(site, host, port, tls)
     server.every(poll, site.channel.refresh)
     if oidc_issuer and oidc_client_id:
-        site.provider = Provider(oidc_issuer, oidc_client_id, client_secret, public_url or server.url)
+        site.provider = IdentityProvider(oidc_issuer, oidc_client_id, client_secret, public_url or server.url)
         threading.Thread(target=site.provider.check, daemon=True).start()  # jobs don't wait for the provider
     if notify:
         server.every(0.5, Notifier(opened, notify, public_url or server.url).post_due)

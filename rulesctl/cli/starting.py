@@ -10,7 +10,7 @@ from rulesctl.cli import options
 from rulesctl.cli.output import say, say_json
 from rulesctl.model.errors import Error
 from rulesctl.source import schemas
-from rulesctl.source.finding import find_policies
+from rulesctl.source.locating import find_policies
 from rulesctl.source.workspace import read_folder
 from rulesctl.starter import pipelines, repos, scaffolds
 from rulesctl.starter.templates import SCHEMAS, schema_files

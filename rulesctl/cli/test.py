@@ -9,7 +9,7 @@ from rulesctl.cases.coverage import Coverage
 from rulesctl.cases.junit import as_junit
 from rulesctl.cases.report import Report
 from rulesctl.cases.results import places
-from rulesctl.cases.running import Runner, cases_of
+from rulesctl.cases.running import CaseRunner, cases_of
 from rulesctl.cli import options
 from rulesctl.cli.output import progress, say, say_json
 from rulesctl.lint import read_clean
@@ -52,7 +52,7 @@ def test(
         cases = [case for case in cases if only.casefold() in case.labels.casefold()]
         if not cases:
             raise click.UsageError(f"No case has `{only}` in its name or its file's.")
-    runner, results = Runner(workspace, drafts=drafts, live=live), []
+    runner, results = CaseRunner(workspace, drafts=drafts, live=live), []
     with progress("Running cases", len(cases)) as advance:
         for case in cases:
             results.append(runner.run(case))

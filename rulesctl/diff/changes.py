@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from rulesctl.guarantees.results import Proof
+from rulesctl.guarantees.proofs import Proof
 from rulesctl.model.calls import Call
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Phase

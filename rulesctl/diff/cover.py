@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cache
 
-from rulesctl.analysis.questions import Demand, at_checkpoint, is_impossible
+from rulesctl.analysis.queries import Demand, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Witness
-from rulesctl.diff.effects import listed
+from rulesctl.diff.side_effects import listed
 from rulesctl.diff.treatment import harder_to_approve, level_of
 from rulesctl.engine.checker import Checker
 from rulesctl.language.markers import ABSENT

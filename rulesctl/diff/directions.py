@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.analysis.questions import Demand, at_checkpoint, entails, is_impossible
+from rulesctl.analysis.queries import Demand, at_checkpoint, entails, is_impossible
 from rulesctl.analysis.reach import edits_beyond, tools_within
 from rulesctl.diff.changes import Direction, Witness, combined
 from rulesctl.diff.hiding import hidden_from
 from rulesctl.diff.treatment import REFUSES, harder_to_approve, level_of, treatment
-from rulesctl.diff.witnesses import Trial, edits_at, trials
+from rulesctl.diff.witnesses import TriedCall, edits_at, trials
 from rulesctl.engine.keeping.keeper import speakers_read
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of, look_backs
@@ -149,7 +149,7 @@ def _judged_evidence(direction: Direction, strong: Rule, weak: Rule | None, poli
     return None
 
 
-def _calls(trial: Trial) -> str:
+def _calls(trial: TriedCall) -> str:
     if speaker := SPEAKER_OF.get(trial.draft.tool):
         return f"messages of the {speaker}"
     return "steps" if trial.draft.tool == "any_tool" else f"calls of {trial.draft.tool}"

@@ -9,7 +9,7 @@ from itertools import islice, permutations, product
 
 from msgspec.structs import replace
 
-from rulesctl.analysis.questions import Demand, Draft, examples
+from rulesctl.analysis.queries import Demand, Draft, examples
 from rulesctl.analysis.reach import tool_names
 from rulesctl.language.expressions import AllOf, Expression, Not, Recall, rewrite
 from rulesctl.language.markers import ABSENT

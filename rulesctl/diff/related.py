@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from rulesctl.analysis.reach import may_cover
-from rulesctl.diff.effects import filters_input, may_reject, of_input
+from rulesctl.diff.side_effects import filters_input, may_reject, of_input
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of, shared_totals
 from rulesctl.model.definitions import Definition, Memory

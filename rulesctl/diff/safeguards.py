@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from rulesctl.cases.results import Case
-from rulesctl.cases.running import Runner, written_cases
+from rulesctl.cases.running import CaseRunner, written_cases
 from rulesctl.diff.changes import Change, Direction, Subject, combined, new_note
 from rulesctl.diff.describing.words import quoted
 from rulesctl.source.document import Document
@@ -72,7 +72,7 @@ def _test_losses(old: Workspace, new: Workspace) -> Iterator[_Loss]:
     """
     if not (lost := lost_cases(old, new)):
         return
-    before, after = Runner(old, drafts=True), Runner(new, drafts=True)
+    before, after = CaseRunner(old, drafts=True), CaseRunner(new, drafts=True)
     for case, is_tested in lost:
         result = after.run(case)
         is_broken = result.status == "failed" and before.run(case).status != "failed"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rulesctl.diff.changes import Direction
 from rulesctl.diff.describing.words import quoted
-from rulesctl.model.approvals import Approval
+from rulesctl.model.approvals import ApprovalTerms
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.settings import ROLES_FOR, SITUATIONS, Access, Controller, Member
 
@@ -63,7 +63,7 @@ def policy_parts(*books: Rulebook) -> Parts:
     if old.require_mission != new.require_mission:
         yield _mission_part(*books)
     if old.approval_timeout != new.approval_timeout:
-        before, after = (Approval(timeout=policy.approval_timeout) for policy in (old, new))
+        before, after = (ApprovalTerms(timeout=policy.approval_timeout) for policy in (old, new))
         words = f"a pause must now be decided {after.words}" if after.timeout else "a pause may now wait for ever"
         yield _towards(after.asks_more_than(before)), f"{words} (was {before.words or 'for ever'})"
     if old.record_payloads != new.record_payloads:

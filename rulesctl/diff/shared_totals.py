@@ -5,7 +5,7 @@ A job adds to a shared total only if one of its own rules has that total, even a
 
 from collections.abc import Iterator, Sequence
 
-from rulesctl.diff.effects import Effect
+from rulesctl.diff.side_effects import Effect
 from rulesctl.language.expressions import Not, Total, find
 from rulesctl.language.reads import shared_totals
 from rulesctl.model.rules import Rule

@@ -101,7 +101,7 @@ def usable(workspace: Workspace) -> tuple[Workspace, set[str]]:
     """Without the documents that the engine could not evaluate, and the files that had any."""
     faulty = defaultdict(list)
     if any(each.rule and each.rule.judged for each in workspace.documents):
-        from rulesctl.lint.questions import CHECKS
+        from rulesctl.lint.judged import CHECKS
 
         for path, problem in (found for check in CHECKS for found in check(workspace)):
             if problem.severity == "error":

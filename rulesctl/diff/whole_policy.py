@@ -6,8 +6,8 @@ from functools import cached_property
 from rulesctl.diff.controls import classify_under
 from rulesctl.diff.cover import Cover
 from rulesctl.diff.directions import Classified
-from rulesctl.diff.effects import Effects, explained
 from rulesctl.diff.shared_totals import effects_on_sums
+from rulesctl.diff.side_effects import Effects, explained
 from rulesctl.language.reads import shared_totals
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rulesctl.analysis.demands import Demand, at_checkpoint, field_at
 from rulesctl.analysis.drafts import Draft, spots
-from rulesctl.analysis.questions import examples
+from rulesctl.analysis.queries import examples
 from rulesctl.analysis.reach import edits_beyond, tool_names
 from rulesctl.analysis.samples import BROKEN, matching
 from rulesctl.diff.histories import with_histories
@@ -23,7 +23,7 @@ from rulesctl.model.rules import Edit, Phase, Rule, Scope
 from rulesctl.model.tool_names import covers, mcp_form, model_form
 
 
-class Trial(NamedTuple):
+class TriedCall(NamedTuple):
     """A call that the engine has run under both versions."""
 
     draft: Draft
@@ -38,7 +38,7 @@ def edits_at(rule: Rule, phase: Phase) -> list[Edit]:
     return [edit for edit in edits if parse_path(edit.field).side != ("output" if phase == "before" else "input")]
 
 
-def trials(strong: Rule, weak: Rule | None) -> Iterator[Trial]:
+def trials(strong: Rule, weak: Rule | None) -> Iterator[TriedCall]:
     """Calls on which `strong` fires: first those with plain values, and first those that `weak` lets by."""
     checkers = {rule is strong: Checker([rule]) for rule in (strong, weak) if rule}
     nothing = Checker([])
@@ -54,7 +54,7 @@ def trials(strong: Rule, weak: Rule | None) -> Iterator[Trial]:
                 for filled, (scope, evals) in product(_with_targets(draft, strong, weak), _jobs(strong, weak)):
                     other = checkers[False] if weak and weak.is_in_force(scope, evals=evals) else nothing
                     try:
-                        yield Trial(filled, scope, evals, filled.checked(checkers[True]), filled.checked(other))
+                        yield TriedCall(filled, scope, evals, filled.checked(checkers[True]), filled.checked(other))
                     except PayloadError:
                         continue
 

@@ -14,7 +14,7 @@ from rulesctl.engine import access
 from rulesctl.engine.access import Evaluate
 from rulesctl.engine.memory.earlier import earlier_test
 from rulesctl.engine.memory.totals import total_test
-from rulesctl.engine.not_from import Search
+from rulesctl.engine.not_from import CompiledNotFrom
 from rulesctl.engine.plain_fields import plain_test
 from rulesctl.engine.readers import reader
 from rulesctl.engine.short_forms import count_test, leaf_test, require_fields, require_values, with_held_texts
@@ -139,7 +139,7 @@ def compile_value(node: Expression) -> Evaluate:
             read = reader(field, "word", read_as)
             return lambda step, item: each_way(read(step, item))
         case tree.NotFrom():
-            return Search(node, compile_value).holds
+            return CompiledNotFrom(node, compile_value).holds
         case tree.Computed():
             return _computed(node)
         case tree.Required():

@@ -19,7 +19,7 @@ _TALK: dict[Expression, str] = {Select(Name("conversation"), part): part for par
 _SIEVES = 12
 
 
-class Search:
+class CompiledNotFrom:
     """One `notFrom`, compiled."""
 
     def __init__(self, node: NotFrom, compile: Compile) -> None:

@@ -13,7 +13,7 @@ from rulesctl.engine.memory.encoding import as_shown
 from rulesctl.engine.memory.entries import Remembered
 from rulesctl.engine.memory.same import keys_of
 from rulesctl.engine.memory.totals import Bounds, sums_reader
-from rulesctl.engine.not_from import Search
+from rulesctl.engine.not_from import CompiledNotFrom
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import deciding_parts
 from rulesctl.language.expressions import Condition, NotFrom, Required, Total, find
@@ -59,7 +59,7 @@ def _unsourced(condition: Condition, step: Step) -> dict[str, Any]:
     for part in parts:
         if isinstance(part, NotFrom):
             shown.budget = limits.EXPRESSION_STEPS
-            verdicts = Search(part, compile_value).verdicts(shown, None)
+            verdicts = CompiledNotFrom(part, compile_value).verdicts(shown, None)
             new = (value for value, is_new in verdicts if is_new is not False and value is not UNREADABLE)
             if values := list(islice(new, _MOST_VALUES)):
                 field, sources = show_path(part.values.field), " or ".join(map(as_cel, part.sources))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rulesctl.cases.coverage import Coverage
 from rulesctl.cases.report import Report
-from rulesctl.cases.running import Runner, cases_of
+from rulesctl.cases.running import CaseRunner, cases_of
 from rulesctl.diff import Review, compare, render
 from rulesctl.forges import codeowners
 from rulesctl.forges.comments import MARKER
@@ -20,7 +20,7 @@ from rulesctl.source.workspace import Workspace
 _MOST_CHARACTERS = 15_000  # of one block, so that with its fences it fits a comment, and all of them a job summary
 
 
-class Checked(NamedTuple):
+class CheckResult(NamedTuple):
     name: str
     ok: bool
     annotations: list[Annotation]
@@ -29,31 +29,33 @@ class Checked(NamedTuple):
 
 def check_rules(
     workspace: Workspace, repository: Repository, minimum: float, owners: codeowners.Dialect | None
-) -> list[Checked]:
+) -> list[CheckResult]:
     """Lint, the tests and, given its dialect, CODEOWNERS."""
     findings = lint(workspace)
     clean = all(finding.severity != "error" for finding in findings)
-    checks = [Checked("Lint", clean, annotations_of(findings), _section("Lint", as_text(findings) or "No problems."))]
+    checks = [
+        CheckResult("Lint", clean, annotations_of(findings), _section("Lint", as_text(findings) or "No problems."))
+    ]
     if clean:
-        results = list(map(Runner(workspace).run, cases_of(workspace)))
+        results = list(map(CaseRunner(workspace).run, cases_of(workspace)))
         report = Report(workspace, results, Coverage(workspace.rulebook.rules, results), minimum)
-        checks.append(Checked("Tests", report.ok, report.annotations(), _section("Tests", report.as_text())))
+        checks.append(CheckResult("Tests", report.ok, report.annotations(), _section("Tests", report.as_text())))
         if owners and workspace.rulebook.access:
             checks.append(_check_owners(workspace, repository, owners))
     return checks
 
 
-def _check_owners(workspace: Workspace, repository: Repository, dialect: codeowners.Dialect) -> Checked:
+def _check_owners(workspace: Workspace, repository: Repository, dialect: codeowners.Dialect) -> CheckResult:
     try:
         if codeowners.plan(repository, workspace.rulebook.access, dialect).up_to_date:
-            return Checked("CODEOWNERS", True, [], "")
+            return CheckResult("CODEOWNERS", True, [], "")
     except Error as error:
         return _failed("CODEOWNERS", str(error))
     fix = f"Run `rulesctl codeowners --ci {dialect.name}`, and commit it."
     return _failed("CODEOWNERS", f"CODEOWNERS does not match access.yaml.\n{fix}")
 
 
-def check_change(pipeline: Pipeline, repository: Repository, replay: Callable[[Review], Review]) -> list[Checked]:
+def check_change(pipeline: Pipeline, repository: Repository, replay: Callable[[Review], Review]) -> list[CheckResult]:
     """The gate and the comment, for a run that proposes a change."""
     try:
         base = pipeline.base(repository)
@@ -69,12 +71,12 @@ def check_change(pipeline: Pipeline, repository: Repository, replay: Callable[[R
             Annotation("error", each.id, f"{each.name} may loosen the rules.\n{each.advice}", each.file or ".")
             for each in review.unexplained
         ]
-        gate = Checked("Review", not (unexplained or review.broken), unexplained, render(review, "markdown"))
+        gate = CheckResult("Review", not (unexplained or review.broken), unexplained, render(review, "markdown"))
         noteworthy = bool(review.changes)
     return [gate, *_comment(pipeline, gate.summary, repository.prefix, create=noteworthy)]
 
 
-def _comment(pipeline: Pipeline, review: str, folder: str, *, create: bool) -> list[Checked]:
+def _comment(pipeline: Pipeline, review: str, folder: str, *, create: bool) -> list[CheckResult]:
     try:
         comments = pipeline.comments()
         if comments is None:
@@ -82,14 +84,14 @@ def _comment(pipeline: Pipeline, review: str, folder: str, *, create: bool) -> l
         comments.keep(review, folder, create=create)
     except NotPermitted as error:  # a read-only token, as some bots' pull requests get
         message = f"The review is in the job's summary alone, and an earlier comment may be out of date. {error}"
-        return [Checked("Comment", True, [Annotation("warning", "Comment", message)], _section("Comment", message))]
+        return [CheckResult("Comment", True, [Annotation("warning", "Comment", message)], _section("Comment", message))]
     except Error as error:
         return [_failed("Comment", str(error))]
-    return [Checked("Comment", True, [], "")]
+    return [CheckResult("Comment", True, [], "")]
 
 
-def _failed(name: str, message: str) -> Checked:
-    return Checked(name, False, [Annotation("error", name, message)], _section(name, message))
+def _failed(name: str, message: str) -> CheckResult:
+    return CheckResult(name, False, [Annotation("error", name, message)], _section(name, message))
 
 
 def _section(title: str, text: str) -> str:

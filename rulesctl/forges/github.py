@@ -72,7 +72,7 @@ class _MergeGroup(msgspec.Struct):
     base_sha: str
 
 
-class Event(msgspec.Struct):
+class GitHub(msgspec.Struct):
     dialect: ClassVar[codeowners.Dialect] = codeowners.GITHUB
 
     pull_request: _PullRequest | None = None
@@ -107,8 +107,8 @@ class Event(msgspec.Struct):
             raise Refused(f"The checkout is not the commit that started this run.\n{fix}")
 
 
-def read_event() -> Event:
+def read_event() -> GitHub:
     try:
-        return msgspec.json.decode(Path(variable("GITHUB_EVENT_PATH")).read_bytes(), type=Event)
+        return msgspec.json.decode(Path(variable("GITHUB_EVENT_PATH")).read_bytes(), type=GitHub)
     except msgspec.DecodeError as error:
         raise Error(f"GITHUB_EVENT_PATH does not hold a GitHub event: {error}.") from None

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from rulesctl.analysis.questions import Demand, Draft, examples
+from rulesctl.analysis.queries import Demand, Draft, examples
 from rulesctl.guarantees.circumstances import circumstances
-from rulesctl.guarantees.results import Breach
-from rulesctl.guarantees.trials import Trial
+from rulesctl.guarantees.proofs import Breach
+from rulesctl.guarantees.trials import BreachSearch
 from rulesctl.language.expressions import Always, Condition, Leaf, Total, find
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import fields_of
@@ -18,7 +18,7 @@ _MANY_RULES = 64  # beyond which the engine tries their bounds sooner than the a
 _MOST_CALLS = 1_000  # that are made to pass a count
 
 
-def attempts(trial: Trial, condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Breach | None]:
+def attempts(trial: BreachSearch, condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Breach | None]:
     """Calls for which `if` is true: alone, in a total, or with messages and a time. Last, where it is unknown."""
 
     def each_example(wanted: Demand, times: int = 1, varied: Sequence[str] = ()) -> Iterator[Breach | None]:

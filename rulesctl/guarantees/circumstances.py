@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulesctl.analysis.questions import Demand, Draft, examples
+from rulesctl.analysis.queries import Demand, Draft, examples
 from rulesctl.language.expressions import AllOf, Always, AnyOf, Condition, Constant, Leaf, Name, Not, atoms, find, walk
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import conversation_parts, fields_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from rulesctl.analysis.questions import at_checkpoint
+from rulesctl.analysis.queries import at_checkpoint
 from rulesctl.analysis.reach import edit_within, may_overlap
 from rulesctl.language.expressions import AllOf, Always, Condition, Has, Leaf, Name, Not, atoms
 from rulesctl.language.paths import parse_path, spell

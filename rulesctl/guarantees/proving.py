@@ -9,13 +9,13 @@ from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
-from rulesctl.analysis.questions import Demand, Draft, at_checkpoint, is_impossible
+from rulesctl.analysis.queries import Demand, Draft, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import tool_names
 from rulesctl.guarantees.attempts import attempts
 from rulesctl.guarantees.filtering import input_edits, ruled_out
-from rulesctl.guarantees.results import Breach, Proof
+from rulesctl.guarantees.proofs import Breach, Proof
 from rulesctl.guarantees.tool_classes import TooManyNames, representatives
-from rulesctl.guarantees.trials import Jobs, Trial, holds_up
+from rulesctl.guarantees.trials import BreachSearch, JobClass, holds_up
 from rulesctl.language.constants import constant_of
 from rulesctl.language.expressions import Always, Call, Condition, Name, Total, find, walk
 from rulesctl.language.reads import fields_of
@@ -45,7 +45,7 @@ class Prover:
         self._rulebook, self._linker = rulebook, rulebook.linker()
         rules = list(map(self._linker.link, rulebook.rules))
         controls = rulebook.policy.permitted_controls("mustPassViolation", "approvalRequiredViolation")
-        self._jobs = cache(lambda scope, evals: Jobs(rules, scope, evals, controls))
+        self._jobs = cache(lambda scope, evals: JobClass(rules, scope, evals, controls))
         self._is_impossible = cache(lambda demands, tool: is_impossible(demands, tool and Draft(tool, "before", {})))
 
     def prove(self, guarantee: Guarantee) -> Proof:
@@ -57,7 +57,7 @@ class Prover:
             obstacle = obstacle or found
         return Proof(guarantee, "undecided" if obstacle else "proved", obstacle=obstacle)
 
-    def _jobs_under(self, top: Scope) -> Iterator[Jobs]:
+    def _jobs_under(self, top: Scope) -> Iterator[JobClass]:
         """Those that no other stands for. A scope that adds no input filter only adds ways to hold a call up."""
         rulebook = self._rulebook
         scopes = [*([] if rulebook.needs_mission else [()]), *rulebook.scopes]
@@ -69,7 +69,7 @@ class Prover:
                 if len(scope) == widest or scope in filtering:
                     yield self._jobs(scope, evals)
 
-    def _in_jobs(self, guarantee: Guarantee, claim: Rule, jobs: Jobs) -> Breach | str:
+    def _in_jobs(self, guarantee: Guarantee, claim: Rule, jobs: JobClass) -> Breach | str:
         """A call that gets through, or what stood in the way of a proof, which is empty if there is one."""
         settled: list[_Reach] = []
         obstacle, in_vain = "", set[tuple[str, ...]]()
@@ -93,10 +93,10 @@ class Prover:
         return obstacle or "it was proved for some tools, but what the rules do depends on `tool`, which has no end"
 
     def _for_tool(
-        self, guarantee: Guarantee, claim: Rule, jobs: Jobs, tool: str, covering: list[Rule]
+        self, guarantee: Guarantee, claim: Rule, jobs: JobClass, tool: str, covering: list[Rule]
     ) -> Breach | _Reach | str:
         """Starts from a few rules. Each call that would get past those is tried, and shows which to add."""
-        condition, trial = at_checkpoint(claim.condition, "before"), Trial(claim, guarantee.at_least, jobs)
+        condition, trial = at_checkpoint(claim.condition, "before"), BreachSearch(claim, guarantee.at_least, jobs)
         guards = {rule.id: rule for rule in covering if holds_up(rule, guarantee.at_least, jobs.controls)}
         filters = [rule for rule in covering if input_edits(rule)]
         removed = list(ruled_out(condition, filters))
@@ -159,7 +159,7 @@ def _unsettled_tool(claim: Rule, settled: Sequence[_Reach]) -> str | None:
     return next((name for name in names if covers(claim, name) and not any(s.holds_for(name) for s in settled)), None)
 
 
-def _obstacle(tool: str, jobs: Jobs, guards: list[str], held_by: list[str]) -> str:
+def _obstacle(tool: str, jobs: JobClass, guards: list[str], held_by: list[str]) -> str:
     where = f"`{tool}` in {scope_name(jobs.scope)}"
     if held_by:
         return f"each call of {where} that was tried, or a call before it, was held up by {_listed(held_by)}"

@@ -11,7 +11,7 @@ from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import why_unknown
-from rulesctl.guarantees.results import Breach
+from rulesctl.guarantees.proofs import Breach
 from rulesctl.language.expressions import Name, walk
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import reads_past
@@ -37,7 +37,7 @@ def holds_up(rule: Rule, least: Outcome, controls: Sequence[Controls]) -> bool:
     return all(reaches(result_of(rule, "violation").would_call_for(each), least) for each in controls)
 
 
-class Jobs:
+class JobClass:
     """The jobs of one scope, with or without `evals`."""
 
     def __init__(self, rules: Sequence[Rule], scope: Scope, evals: bool, controls: Sequence[Controls]) -> None:
@@ -70,10 +70,10 @@ class Jobs:
         return "" if rule.edits or not rule.applies_in(self.scope) else next(filter(reasons.get, reasons), "")
 
 
-class Trial:
+class BreachSearch:
     """One guarantee in those jobs. `claim` is the guarantee as a linked rule."""
 
-    def __init__(self, claim: Rule, least: Outcome, jobs: Jobs) -> None:
+    def __init__(self, claim: Rule, least: Outcome, jobs: JobClass) -> None:
         self._claim, self._least, self._jobs = claim, least, jobs
         self._test = compile_condition(claim.condition)
         self.held_by: dict[str, None] = {}  # the rules that have held up a call that was tried, in order

@@ -12,7 +12,7 @@ from rulesctl.hosts.encoded_files import (
     from_base64,
     media_type,
 )
-from rulesctl.hosts.results import Visit
+from rulesctl.hosts.tool_output import Visit
 from rulesctl.model.errors import PayloadError
 
 _ENVELOPE = frozenset({"type", "source_type", *MEDIA_TYPE_KEYS})

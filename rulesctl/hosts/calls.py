@@ -7,7 +7,7 @@ from typing import Any
 from rulesctl.engine.payloads import visible
 from rulesctl.engine.plain_json import as_plain_json
 from rulesctl.hosts.arguments import Arguments, InvalidArguments
-from rulesctl.hosts.results import Reading, Visit, as_checked, as_text
+from rulesctl.hosts.tool_output import ToolOutput, Visit, as_checked, as_text
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import PayloadError
 from rulesctl.runtime.calls.call import Call, Rebuild
@@ -38,7 +38,7 @@ class HostCall(Call):
     def read(self, result: Any) -> tuple[Any, Rebuild]:
         if self._unreadable:
             raise self._unreadable
-        reading = Reading(result, self._walk_models if self._models else self.walk)
+        reading = ToolOutput(result, self._walk_models if self._models else self.walk)
         return reading.output, reading.filtered
 
     def as_data(self, value: Any) -> Any:

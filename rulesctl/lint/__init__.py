@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from rulesctl.lint import definitions, filtered, layout, overlaps, questions, settings, shared_totals, sources
+from rulesctl.lint import definitions, filtered, judged, layout, overlaps, settings, shared_totals, sources
 from rulesctl.lint.allow_lists import check_allow_lists
 from rulesctl.lint.catalogue import Catalogue
 from rulesctl.lint.definitions import Definitions, as_rule
@@ -75,7 +75,7 @@ CHECKS: tuple[Check, ...] = (
     *filtered.CHECKS,
     *layout.CHECKS,
     *overlaps.CHECKS,
-    *questions.CHECKS,
+    *judged.CHECKS,
     *settings.CHECKS,
     *shared_totals.CHECKS,
     *sources.CHECKS,

@@ -137,7 +137,7 @@ def never(wanted: tuple[Wanted, ...], *, one_value: bool = False, present: bool 
 
     `one_value` supposes that no field holds several values, and `present` that none is absent.
     """
-    from rulesctl.analysis.questions import Demand, is_impossible
+    from rulesctl.analysis.queries import Demand, is_impossible
 
     demands = [Demand(part, holds, True) for part, holds in wanted]
     for part, holds in wanted if one_value else ():

@@ -6,11 +6,11 @@ from rulesctl.language.periods import period_words
 from rulesctl.language.structs import Frozen
 
 
-class Approval(Frozen, frozen=True):
+class ApprovalTerms(Frozen, frozen=True):
     people: int = 1
     timeout: int | None = None  # in seconds, from the pause
 
-    def asks_more_than(self, other: "Approval") -> bool:
+    def asks_more_than(self, other: "ApprovalTerms") -> bool:
         """Whether it takes more people, or leaves less time."""
         return strictest([self, other]) != other
 
@@ -22,8 +22,8 @@ class Approval(Frozen, frozen=True):
         return f"{f'by {self.people} people' * (self.people > 1)} {within}".strip()
 
 
-def strictest(approvals: Iterable[Approval]) -> Approval:
+def strictest(approvals: Iterable[ApprovalTerms]) -> ApprovalTerms:
     """The most people and the shortest time-out of any."""
     listed = list(approvals)
     timeouts = [each.timeout for each in listed if each.timeout]
-    return Approval(max((each.people for each in listed), default=1), min(timeouts, default=None))
+    return ApprovalTerms(max((each.people for each in listed), default=1), min(timeouts, default=None))

@@ -14,7 +14,7 @@ from rulesctl.model.messages import SPEAKER_OF, STEP_OF, Speaker, is_message
 from rulesctl.model.names import check_name
 
 
-class Trail(msgspec.Struct, frozen=True, rename="camel"):
+class TrailNotes(msgspec.Struct, frozen=True, rename="camel"):
     """What `audit export` knows of a call that a job checked, beyond what any log would."""
 
     before: Outcome | None = None  # the outcomes that it got
@@ -47,7 +47,7 @@ class Call(msgspec.Struct, frozen=True):
     speaker: Speaker | None = None  # of a message: see `as_message`
     failed: bool = False  # the output is an error
     ran: bool = True  # a call that was refused is no earlier step
-    trail: Trail | None = None
+    trail: TrailNotes | None = None
 
     def check_name(self) -> None:
         """A call that has a message's name is refused, as any unprintable name is."""

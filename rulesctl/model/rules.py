@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from rulesctl.language.expressions import Always, Condition
 from rulesctl.language.structs import Frozen
-from rulesctl.model.approvals import Approval
+from rulesctl.model.approvals import ApprovalTerms
 from rulesctl.model.definitions import Memory
 from rulesctl.model.definitions import Scope as Scope
 from rulesctl.model.messages import Speaker
@@ -89,7 +89,7 @@ class Rule(Frozen, frozen=True):
     memories: tuple[Memory, ...] = ()  # those that it depends on, once it is linked
     speaker: Speaker | None = None  # with one, it applies to those messages and to no tool
     with_conversation: bool = False  # the controller is shown the latest messages too
-    approval: Approval = Approval()  # of a step that it pauses
+    approval: ApprovalTerms = ApprovalTerms()  # of a step that it pauses
 
     def applies_in(self, scope: Scope) -> bool:
         return scope[: len(self.scope)] == self.scope

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rulesctl.language.structs import Frozen
-from rulesctl.model.approvals import Approval, strictest
+from rulesctl.model.approvals import ApprovalTerms, strictest
 from rulesctl.model.rules import Rule, Scope
 
 
@@ -30,10 +30,10 @@ class Policy(Frozen, frozen=True):
     record_payloads: bool | float = False  # a number is a share of jobs, above 0 and below 1
     approval_timeout: int | None = None  # in seconds, for a rule that has none of its own
 
-    def approval_for(self, *rules: Rule) -> Approval:
+    def approval_for(self, *rules: Rule) -> ApprovalTerms:
         """What it takes to approve a step that these rules hold up."""
         own = (rule.approval for rule in rules)
-        return strictest(Approval(each.people, each.timeout or self.approval_timeout) for each in own)
+        return strictest(ApprovalTerms(each.people, each.timeout or self.approval_timeout) for each in own)
 
     def records_payloads_of(self, run: str) -> bool:
         """It goes by the run's id alone, so every host gives one answer, and a larger share holds a smaller one."""

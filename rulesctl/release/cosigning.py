@@ -30,7 +30,7 @@ from rulesctl.source.workspace import read_commit
 _ATTEMPTS = 8
 
 
-class Waiting(NamedTuple):
+class WaitingRelease(NamedTuple):
     channel: Channel
     release: Release  # signed by at least one trusted key
 
@@ -41,13 +41,13 @@ class Waiting(NamedTuple):
 
 
 class Examined(NamedTuple):
-    waiting: Waiting
+    waiting: WaitingRelease
     contents: Contents
     replaces: Rulebook
     rebuilt: bool  # by this machine; otherwise the channel has held the bundle before
 
 
-def find_waiting(publisher: Publisher, name: str | None) -> Waiting:
+def find_waiting(publisher: Publisher, name: str | None) -> WaitingRelease:
     """Without a name, the one release that waits, whatever its channel."""
     files = [] if name else publisher.destination.names(WAITING)
     names = [name] if name else sorted(each[:-5] for each in files if each.endswith(".json"))
@@ -66,7 +66,7 @@ def find_waiting(publisher: Publisher, name: str | None) -> Waiting:
     raise Refused(f"No release waits for a signature in {publisher.destination}" + (f" on `{name}`." if name else "."))
 
 
-def read_waiting(publisher: Publisher, name: str) -> Waiting | None:
+def read_waiting(publisher: Publisher, name: str) -> WaitingRelease | None:
     data = publisher.destination.read(waiting_key(name), limits.RELEASE_BYTES)
     if data is None:
         return None
@@ -78,10 +78,10 @@ def read_waiting(publisher: Publisher, name: str) -> Waiting | None:
             f"{publisher.destination}/{waiting_key(name)} is not a release that a trusted key proposed. {cause}\n"
             "Find out who wrote it, then delete it or propose the release again."
         ) from None
-    return Waiting(Channel(publisher, name), release)
+    return WaitingRelease(Channel(publisher, name), release)
 
 
-def examine(waiting: Waiting, keys: Sequence[PrivateKey], digest: str | None, *, force: bool) -> Examined:
+def examine(waiting: WaitingRelease, keys: Sequence[PrivateKey], digest: str | None, *, force: bool) -> Examined:
     """Refuses whatever this signer could not have proposed from their own clone."""
     channel, statement = waiting.channel, waiting.release.statement
     publisher, predicate, envelope = channel.publisher, statement.predicate, read_envelope(waiting.release.data)
@@ -146,7 +146,7 @@ def _held_rules(channel: Channel) -> Rulebook:
     return Rulebook(())
 
 
-def _require_timely(waiting: Waiting) -> None:
+def _require_timely(waiting: WaitingRelease) -> None:
     predicate, now = waiting.release.statement.predicate, time.time()
     # A job that accepted a far-off sequence would refuse every honest release below it.
     if (

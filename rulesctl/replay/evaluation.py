@@ -14,7 +14,7 @@ from rulesctl.engine.memory.tallies import KeptTallies, Pages
 from rulesctl.engine.step import Step
 from rulesctl.judges import judge
 from rulesctl.language.markers import ABSENT
-from rulesctl.model.calls import Call, Trail
+from rulesctl.model.calls import Call, TrailNotes
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.rulebook import Rulebook
@@ -24,7 +24,7 @@ from rulesctl.replay.gaps import Gaps
 from rulesctl.replay.past import Past, Running
 
 _Life = Iterator[datetime | None]  # a call's steps. It yields the time of each that may have to wait for other calls
-_NO_TRAIL = Trail()
+_NO_TRAIL = TrailNotes()
 
 
 class Evaluated:

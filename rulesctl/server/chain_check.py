@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 0.3
 _REST = 100  # unasked, it takes at most one part in this many of the server's time
 
 
-class Checked(NamedTuple):
+class ChainStatus(NamedTuple):
     time: str
     counts: dict[str | None, tuple[int, int]]  # by mission: events and runs
     damage: list[tuple[str | None, Damage]]  # each with its run's mission
@@ -25,11 +25,11 @@ class ChainCheck:
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
         self._worker: threading.Thread | None = None
-        self._last: Checked | None = None
+        self._last: ChainStatus | None = None
         self._fresh_until = 0.0
         self.pages_under_way = 0  # the console counts them, on its event loop
 
-    def state(self, *, again: bool = False) -> tuple[Checked | None, bool]:
+    def state(self, *, again: bool = False) -> tuple[ChainStatus | None, bool]:
         """The last result, and whether a newer one is on its way."""
         with self._lock:
             worker, started = self._worker, False
@@ -61,5 +61,5 @@ class ChainCheck:
         for run, (length, _) in verified.heads.items():
             events, runs = counts.get(missions.get(run), (0, 0))
             counts[missions.get(run)] = (events + length - verified.erased.get(run, 0), runs + 1)
-        self._last = Checked(moment, counts, [(missions.get(each.run), each) for each in verified.damage])
+        self._last = ChainStatus(moment, counts, [(missions.get(each.run), each) for each in verified.damage])
         self._fresh_until = time.monotonic() + _REST * (time.monotonic() - began)

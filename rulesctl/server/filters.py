@@ -11,7 +11,7 @@ from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.api.shapes import Name
 
 
-class Narrowing(BaseModel):
+class EventQuery(BaseModel):
     kind: Kind | None = None
     outcome: Outcome | None = None
     run: Name | None = None

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, gen
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from rulesctl.runtime.store.inbox import Search, search_waiting
+from rulesctl.runtime.store.inbox import InboxSearch, search_waiting
 from rulesctl.runtime.telemetry import SECONDS, Measurement
 
 routes = APIRouter(include_in_schema=False)
@@ -51,7 +51,7 @@ def scrape(request: Request) -> Response:
     caller.require("read")
     waiting = GaugeMetricFamily("rulesctl_pauses_waiting", "Pauses that wait for a person.", labels=["mission"])
     with site.store.read() as connection:
-        counts = Tally(each.mission or "" for each in search_waiting(connection, Search()))
+        counts = Tally(each.mission or "" for each in search_waiting(connection, InboxSearch()))
     for mission in {"", *site.channel.bundle.rulebook.ruled_missions, *counts}:
         waiting.add_metric([mission], counts[mission])
     families = [*site.jobs.metrics.registry.collect(), waiting]

@@ -15,7 +15,7 @@ from joserfc.errors import JoseError
 
 from rulesctl.model.errors import Error, NotPermitted
 from rulesctl.model.network import is_loopback
-from rulesctl.runtime.store.tokens import hash_of
+from rulesctl.runtime.store.tokens import hash_secret
 from rulesctl.server.channel import log
 
 CALLBACK = "/sign-in/callback"
@@ -42,7 +42,7 @@ def is_private(url: str) -> bool:
 
 def state_for(secret: str) -> str:
     """A flow's state, nonce and PKCE verifier all come from one secret, which its browser keeps."""
-    return hash_of(f"state {secret}")[:32]
+    return hash_secret(f"state {secret}")[:32]
 
 
 def refusal(code: object) -> str:
@@ -51,7 +51,7 @@ def refusal(code: object) -> str:
     return f"The sign-in provider refused (`{named}`).\n{_ADVICE.get(named, _TELL)}"
 
 
-class Provider:
+class IdentityProvider:
     """Keeps nothing between requests: any server can finish a flow, and the provider's new keys count at once."""
 
     def __init__(self, issuer: str, client_id: str, client_secret: str, console_url: str) -> None:
@@ -73,17 +73,17 @@ class Provider:
             made = await client.create_authorization_url(
                 self._redirect_uri,
                 state=state_for(secret),
-                nonce=hash_of(f"nonce {secret}"),
-                code_verifier=hash_of(f"verifier {secret}"),
+                nonce=hash_secret(f"nonce {secret}"),
+                code_verifier=hash_secret(f"verifier {secret}"),
             )
             return str(made["url"])
 
     async def verified_email(self, secret: str, code: str) -> str:
         """The address of the person whom the code was given to, in lower case."""
         async with self._client() as client:
-            verifier = hash_of(f"verifier {secret}")
+            verifier = hash_secret(f"verifier {secret}")
             token = await client.fetch_access_token(self._redirect_uri, code=code, code_verifier=verifier)
-            claims = await client.parse_id_token(token, hash_of(f"nonce {secret}"))
+            claims = await client.parse_id_token(token, hash_secret(f"nonce {secret}"))
             if claims is None:
                 raise ProviderError(f"The sign-in provider sent no ID token.\n{_TELL}")
             # The standard lets a provider keep these out of the ID token. Both must come from one answer.

@@ -21,7 +21,7 @@ from rulesctl.runtime.operations.jobs import stop
 from rulesctl.runtime.people import Person
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.halts import Halt
-from rulesctl.runtime.store.inbox import Found, Search, count_waiting, search_waiting, state_of_pauses
+from rulesctl.runtime.store.inbox import Found, InboxSearch, count_waiting, search_waiting, state_of_pauses
 from rulesctl.runtime.store.jobs import ListedJob, list_jobs
 from rulesctl.runtime.store.pauses import Waiting, find_pause, pauses_by_id
 from rulesctl.runtime.store.runs import RunRow, find_run
@@ -82,7 +82,7 @@ class Records:
     def waiting(self) -> list[Waiting]:
         return [each for each in approvals.waiting(self.store) if self.sees(each.mission)]
 
-    def search_waiting(self, search: Search) -> list[Found]:
+    def search_waiting(self, search: InboxSearch) -> list[Found]:
         with self.store.read() as connection:
             return search_waiting(connection, search._replace(missions=self.narrowed(search.missions)))
 

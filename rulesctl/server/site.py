@@ -12,7 +12,7 @@ from rulesctl.runtime.store import Store
 from rulesctl.server.callers import Caller, identify
 from rulesctl.server.chain_check import ChainCheck
 from rulesctl.server.jobs import Jobs
-from rulesctl.server.oidc import Provider
+from rulesctl.server.oidc import IdentityProvider
 from rulesctl.server.records import Records
 
 R = TypeVar("R")
@@ -22,7 +22,7 @@ class Site:
     def __init__(self, store: Store, channel: Channel, public_url: str | None = None) -> None:
         self.store, self.channel, self.public_url = store, channel, public_url
         self.jobs, self.chains = Jobs(store, channel), ChainCheck(store)
-        self.provider: Provider | None = None  # for single sign-on
+        self.provider: IdentityProvider | None = None  # for single sign-on
         self.closing = False
         self._readers = ThreadPoolExecutor(6, "rulesctl-read")
         # By secret, and whether it is a session's: the look-up that is under way, and the one that waits for it.

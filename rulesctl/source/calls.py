@@ -12,7 +12,7 @@ import msgspec
 from rulesctl import limits
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.call_keys import slip_in
-from rulesctl.model.calls import Call, Trail, as_message, as_time
+from rulesctl.model.calls import Call, TrailNotes, as_message, as_time
 from rulesctl.model.errors import Error
 
 _LONGEST_LINE = 2 * limits.PAYLOAD_BYTES
@@ -77,9 +77,9 @@ def _flag(data: dict[str, Any], key: str, default: bool) -> bool:
     return default if given is None else given
 
 
-def _trail(data: dict[str, Any], time: datetime | None) -> Trail:
+def _trail(data: dict[str, Any], time: datetime | None) -> TrailNotes:
     try:
-        trail = msgspec.convert(data, Trail)
+        trail = msgspec.convert(data, TrailNotes)
     except msgspec.ValidationError as error:
         raise ValueError(f"its `trail` is not as `audit export` writes it ({error})") from None
     moments = [each for each in (trail.started, trail.ended, *chain(*trail.withdrawn)) if each]

@@ -8,7 +8,7 @@ from rulesctl.language.expressions import AllOf, Always, AnyOf, Computed, Condit
 from rulesctl.language.paths import parse_path
 from rulesctl.language.periods import read_period
 from rulesctl.language.reads import sides_of
-from rulesctl.model.approvals import Approval
+from rulesctl.model.approvals import ApprovalTerms
 from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rules import PHASES, Edit, Judged, Phase, Rule
 from rulesctl.model.tool_names import is_glob, matches_any
@@ -53,8 +53,8 @@ def read_rule(document: Document) -> Rule:
     )
 
 
-def _approval(given: dict[str, Any]) -> Approval:
-    return Approval(int(given.get("people", 1)), read_period(given["timeout"]) if "timeout" in given else None)
+def _approval(given: dict[str, Any]) -> ApprovalTerms:
+    return ApprovalTerms(int(given.get("people", 1)), read_period(given["timeout"]) if "timeout" in given else None)
 
 
 def read_guarantee(document: Document) -> Guarantee:

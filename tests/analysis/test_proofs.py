@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.mixed_edits import mixed_edits
-from rulesctl.analysis.questions import Demand, Draft, examples, is_impossible
+from rulesctl.analysis.queries import Demand, Draft, examples, is_impossible
 from rulesctl.diff import compare_rulebooks
 from rulesctl.source.files import read_file
 from rulesctl.source.workspace import Workspace

@@ -10,9 +10,9 @@ import pytest
 from rulesctl.analysis.automata import Effort
 from rulesctl.analysis.branches import open_branches
 from rulesctl.analysis.pattern_syntax import alternatives
-from rulesctl.analysis.questions import Demand, Draft, entails
+from rulesctl.analysis.queries import Demand, Draft, entails
 from rulesctl.analysis.solving import Solver
-from rulesctl.analysis.text_facts import Conflict, Fact, passes, text_with
+from rulesctl.analysis.text_facts import Fact, TextConflict, passes, text_with
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.evaluate import compile_condition
 from rulesctl.language.expressions import AllOf, Not
@@ -117,7 +117,7 @@ def test_the_facts_of_a_text_never_conflict():
         text, facts = rng.choice(TEXTS), [fact(rng) for _ in range(4)]
         held, denied = ([each for each in facts if bool(passes(each)(text)) is truth] for truth in (True, False))
         found = text_with(held, denied, Effort(100_000))
-        assert not isinstance(found, Conflict), (text, found)
+        assert not isinstance(found, TextConflict), (text, found)
         assert found is None or [each for each in facts if passes(each)(found)] == held
 
 
@@ -134,4 +134,4 @@ def test_the_words_of_a_long_choice_match_what_it_does(template):
 )
 def test_classes_are_told_apart_beyond_ascii(narrow, wide, text):
     found = text_with([Fact("pattern", (narrow,))], [Fact("pattern", (wide,))], Effort(1_000_000))
-    assert found == text if text else isinstance(found, Conflict)
+    assert found == text if text else isinstance(found, TextConflict)

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from rulesctl.engine import json_text
-from rulesctl.hosts.results import as_text
+from rulesctl.hosts.tool_output import as_text
 from tests.support import checker, rule
 
 ROWS = [{"id": at, "at": "10:30", "ssn": "078", "dob": "1815"} for at in range(300)]

@@ -12,7 +12,7 @@ from rulesctl.cli.hook import hook as hook_commands
 from rulesctl.hosts.hooks.agents import NAMES
 from rulesctl.hosts.hooks.codex_shell import shell_files
 from rulesctl.hosts.hooks.command import FLAGS
-from rulesctl.hosts.hooks.shapes import CHOICES, emptied
+from rulesctl.hosts.hooks.output_types import CHOICES, emptied
 from tests.hosts.agents.programs import INSTALLED
 from tests.hosts.hook_drivers import HOOKS
 from tests.hosts.world import KEY, SSN, decide, paused

@@ -15,7 +15,7 @@ from mcp.shared.message import SessionMessage
 import rulesctl
 from rulesctl.hosts.mcp.relay import Relay
 from rulesctl.hosts.mcp.serving import pump
-from rulesctl.hosts.mcp.transports import Program, Website
+from rulesctl.hosts.mcp.transports import HttpServer, Program
 from rulesctl.hosts.mcp.upstream import Upstream
 from rulesctl.runtime.calls.runner import Runner
 from tests.hosts.drivers import relayed
@@ -243,7 +243,7 @@ def test_an_expired_http_session_is_renewed(open_job):
     async def run(url, headers):
         import httpx2
 
-        async with connected(open_job(), Website(url, {}).connect) as ask, httpx2.AsyncClient() as http:
+        async with connected(open_job(), HttpServer(url, {}).connect) as ask, httpx2.AsyncClient() as http:
             for amount in (1, 2, 3):
                 assert (await ask("tools/call", name="pay", arguments={"amount": amount}))["content"] == texts(
                     f"paid {amount}"

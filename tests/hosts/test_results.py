@@ -11,10 +11,10 @@ import pytest
 from rulesctl.engine.checker import decision_for
 from rulesctl.hosts.mcp.results import from_output, walk_result
 from rulesctl.hosts.mcp.schemas import loosened
-from rulesctl.hosts.results import Reading, as_text
+from rulesctl.hosts.tool_output import ToolOutput, as_text
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.settings import Controls
-from rulesctl.runtime.jobs.reach import output_paths
+from rulesctl.runtime.jobs.host_needs import output_paths
 from tests.hosts.world import FILTERED, KEY, PERSON, SSN
 from tests.support import checker, field_rule, guardrail, rule
 
@@ -30,7 +30,7 @@ def blob(data, **more):
 
 
 def read(result, *rules):
-    return Reading(result, partial(walk_result, paths=lambda: output_paths(checker(*rules), "pay")))
+    return ToolOutput(result, partial(walk_result, paths=lambda: output_paths(checker(*rules), "pay")))
 
 
 def wrapped(value):
@@ -191,7 +191,7 @@ HOLDERS = {
 
 @pytest.mark.parametrize("data", HOLDERS.values(), ids=HOLDERS)
 def test_an_encoded_file_is_filtered_in_any_host_s_data(data):
-    reading = Reading(data, lambda result, visit: visit(result))
+    reading = ToolOutput(data, lambda result, visit: visit(result))
     assert reading.filtered(reading.output) is data
     rules = checker(mask("output", KEY), rule(remove=["output.ssn", "output.**.dob"]))
     stored = rules.check("pay", {}, reading.output).filtered_output
@@ -207,7 +207,7 @@ def test_data_that_only_looks_encoded_is_left_to_the_rules():
         "data": "SGVsbG8=",
         "file": {"type": "file", "data": "a b!"},
     }
-    assert Reading(data, lambda result, visit: visit(result)).output is data
+    assert ToolOutput(data, lambda result, visit: visit(result)).output is data
 
 
 @pytest.mark.parametrize("fields", [{}, {"path": "ada.json"}], ids=["alone", "among others"])

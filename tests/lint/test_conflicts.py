@@ -24,7 +24,7 @@ def test_ordinary_rules_do_not_load_the_solver(repo):
     repo.write("rules.yaml", *(rule(f"r{at}", check=check) for at, check in enumerate(checks)))
     script = (
         "import sys; from rulesctl.lint import read_clean; read_clean('policies');"
-        "assert not {'z3', 'rulesctl.analysis.questions'} & sys.modules.keys()"
+        "assert not {'z3', 'rulesctl.analysis.queries'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from rulesctl.server.oidc import Provider
+from rulesctl.server.oidc import IdentityProvider
 from tests.server.provider import MockProvider, authorize_in, new_context
 from tests.server.support import words_of
 
@@ -33,7 +33,7 @@ def test_single_sign_on_keeps_the_page_through_every_failure(browser, served):
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         single_sign_on, alert = page.get_by_role("link", name="single sign-on"), page.get_by_role("alert")
         with MockProvider() as provider:
-            served.site.provider = Provider(provider.url, *provider.register(served.url), served.url)
+            served.site.provider = IdentityProvider(provider.url, *provider.register(served.url), served.url)
             page.goto(wanted)
             single_sign_on.click()
             page.get_by_role("button", name="Deny").click()

@@ -10,7 +10,7 @@ from joserfc.jwk import ECKey, KeySet
 
 from rulesctl.runtime.store.tokens import list_tokens, revoke_tokens
 from rulesctl.server.callers import identify
-from rulesctl.server.oidc import Provider
+from rulesctl.server.oidc import IdentityProvider
 from tests.server.provider import MockProvider
 from tests.server.support import serving, words_of
 from tests.support import cli, free_port
@@ -33,7 +33,7 @@ def running(published, tmp_path_factory):
 def provider(running):
     served, provider = running
     provider.changes.clear()
-    served.site.provider = Provider(provider.url, *provider.register(served.url), served.url)
+    served.site.provider = IdentityProvider(provider.url, *provider.register(served.url), served.url)
     return provider
 
 
@@ -150,7 +150,7 @@ def test_a_provider_that_is_down_or_silent(served, provider, monkeypatch, caplog
     monkeypatch.setattr("rulesctl.server.oidc._SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for port in (free_port(), silent.getsockname()[1]):
-            served.site.provider = Provider(f"http://127.0.0.1:{port}", "id", "secret", served.url)
+            served.site.provider = IdentityProvider(f"http://127.0.0.1:{port}", "id", "secret", served.url)
             assert_refused(*sign_on(served, provider), 502, "can't be reached")
     assert served.console("lead").get("/").status_code == 200
     caplog.clear()
@@ -161,9 +161,9 @@ def test_a_provider_that_is_down_or_silent(served, provider, monkeypatch, caplog
 def test_the_client_secret(served, provider, caplog):
     id, secret = provider.register(served.url, "client_secret_post")
     provider.changes[SETTINGS] = lambda given: given | {"token_endpoint_auth_methods_supported": ["client_secret_post"]}
-    served.site.provider = Provider(provider.url + "/", id, secret, served.url + "/")
+    served.site.provider = IdentityProvider(provider.url + "/", id, secret, served.url + "/")
     assert sign_on(served, provider)[1].headers["location"] == NEXT
-    served.site.provider = Provider(provider.url, id, "WRONG", served.url)
+    served.site.provider = IdentityProvider(provider.url, id, "WRONG", served.url)
     console, answer = sign_on(served, provider)
     assert_refused(console, answer, 502, "client id or secret is wrong")
     assert "WRONG" not in answer.text + caplog.text

@@ -23,7 +23,7 @@ from rulesctl.model.rules import Edit
 _write_json_exactly = msgspec.json.Encoder(decimal_format="number").encode
 _LONGEST_CACHED = 64
 _NAMING_KEYS = {"value": ("name", "key"), "Value": ("Name", "Key")}  # as in {"name": "PIN", "value": "1234"}
-_Trail = tuple[tuple[Key, ...], bool, Edit]  # the keys still to follow, and whether the path is deep
+_EditPath = tuple[tuple[Key, ...], bool, Edit]  # the keys still to follow, and whether the path is deep
 
 
 class Unfilterable(Exception):
@@ -38,7 +38,7 @@ def apply_edits(payload: Any, edits: Iterable[Edit], used: set[Edit] | None = No
 
 def edited(payload: Any, edits: Iterable[Edit], used: set[Edit], held: Held | None = None) -> Any:
     """As `apply_edits`, but it shares what did not change. `held` is the JSON in a text, if that has been read."""
-    trails: set[_Trail] = set()
+    trails: set[_EditPath] = set()
     for edit in edits:
         path = parse_path(edit.field)
         if path.rows:
@@ -58,7 +58,7 @@ def edited(payload: Any, edits: Iterable[Edit], used: set[Edit], held: Held | No
 class _Position:
     """Where a set of edits has got to in a payload, and where each key takes it next."""
 
-    def __init__(self, given: frozenset[_Trail], labels: frozenset[str] = frozenset()) -> None:
+    def __init__(self, given: frozenset[_EditPath], labels: frozenset[str] = frozenset()) -> None:
         """`labels` are the masks' `key` patterns that the key of this value matches."""
         trails = given | {(keys[1:], deep, edit) for keys, deep, edit in given if keys[:1] == (Wildcard.DEPTH,)}
         arrived = [(deep, edit) for keys, deep, edit in trails if not keys]
@@ -115,7 +115,7 @@ class _Position:
 
     def after_any(self, names: tuple[Name, ...]) -> "_Position | None":
         """For a field with several names: the edits that follow any of them apply together."""
-        trails: set[_Trail] = set()
+        trails: set[_EditPath] = set()
         for name in names:
             position: _Position | None = self
             for key in name:

@@ -13,7 +13,7 @@ from rulesctl.language.folding import undisguised
 from rulesctl.model.errors import PayloadError
 
 Schema = dict[str, Any]
-Reading = list[Schema]  # one way through a schema's unions: the parts that then all apply
+Alternative = list[Schema]  # one way through a schema's unions: the parts that then all apply
 
 _MOST_READINGS = 1_000
 _MOST_DEFAULTS = 100_000  # defaults within defaults can multiply
@@ -89,7 +89,7 @@ class _Filler:
             ]
         return self._fill_object(value, readings, path)
 
-    def _fill_object(self, given: dict[str, Any], readings: list[Reading], path: Path) -> dict[str, Any]:
+    def _fill_object(self, given: dict[str, Any], readings: list[Alternative], path: Path) -> dict[str, Any]:
         declared = {undisguised(name) for each in readings for name in _names(each)}
         known = [len(given.keys() & _names(each)) for each in readings]
         readings = [each for each, count in zip(readings, known, strict=True) if count == max(known)]
@@ -111,7 +111,7 @@ class _Filler:
             for key, item in whole.items()
         }
 
-    def _defaults(self, reading: Reading, given: dict[str, Any]) -> dict[str, Any]:
+    def _defaults(self, reading: Alternative, given: dict[str, Any]) -> dict[str, Any]:
         defaults = {}
         for part in reversed(reading):
             for name, schema in _table(part).items():
@@ -124,7 +124,7 @@ class _Filler:
         readings = self._readings(schema, None)
         return next((part["default"] for each in readings for part in each if "default" in part), None)
 
-    def _readings(self, schema: Any, value: Any, within: tuple[int, ...] = ()) -> list[Reading]:
+    def _readings(self, schema: Any, value: Any, within: tuple[int, ...] = ()) -> list[Alternative]:
         if not isinstance(schema, dict) or id(schema) in within:
             return [[]]
         within += (id(schema),)
@@ -157,7 +157,7 @@ def _look_alike(key: str) -> PayloadError:
     return PayloadError(f"The argument `{key[:100]}` looks like another: spell it as the tool's schema does.")
 
 
-def _refuse_stand_in(key: str, whole: dict[str, Any], readings: list[Reading]) -> None:
+def _refuse_stand_in(key: str, whole: dict[str, Any], readings: list[Alternative]) -> None:
     """A tool may take a key that its schema lacks as another name for an argument that the call leaves out."""
     for reading in readings:
         is_open = any(part.get("additionalProperties") or part.get("patternProperties") for part in reading)
@@ -169,7 +169,7 @@ def _refuse_stand_in(key: str, whole: dict[str, Any], readings: list[Reading]) -
             )
 
 
-def _fits(value: Any, reading: Reading) -> bool:
+def _fits(value: Any, reading: Alternative) -> bool:
     """Goes by what tells a union's branches apart. A scalar's type does not, for many tools convert it."""
     for part in reading:
         if not _has_type(value, part):
@@ -216,7 +216,7 @@ def _property(part: Schema, key: str) -> Any:
     return part.get("additionalProperties")
 
 
-def _names(reading: Reading) -> set[str]:
+def _names(reading: Alternative) -> set[str]:
     return {name for part in reading for name in _table(part)}
 
 

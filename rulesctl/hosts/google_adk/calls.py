@@ -17,7 +17,7 @@ from rulesctl.hosts.arguments.validated import ValidatedArguments
 from rulesctl.hosts.blocks import walk_bytes
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.mcp.results import RESULT_KEYS, walk_result
-from rulesctl.hosts.results import Visit, as_text, walk_data
+from rulesctl.hosts.tool_output import Visit, as_text, walk_data
 from rulesctl.runtime.calls.checkpoints import Checkpoints
 
 Run = Callable[..., Awaitable[Any]]  # a tool's `run_async`

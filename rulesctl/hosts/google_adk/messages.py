@@ -9,7 +9,7 @@ from google.genai import types
 
 from rulesctl.engine.json_text import parsed
 from rulesctl.hosts.conversation import Conversation, Said
-from rulesctl.hosts.results import as_text
+from rulesctl.hosts.tool_output import as_text
 from rulesctl.model.errors import PayloadError
 
 OUTPUT_TOOL = "set_model_response"  # by which an agent that has tools gives a structured reply

@@ -28,11 +28,11 @@ def answer(agent: Agent, target: Target) -> Reply:
     if kind == "batch":
         return {}
     if kind in ("before", "after"):
-        from rulesctl.hosts.hooks.calls import Call, LocalCall
+        from rulesctl.hosts.hooks.calls import HookedCall, LocalCall
 
         agent.call()  # a malformed event starts no job
         with _job(agent, target, run_id) as job:
-            call = (Call if target.server else LocalCall)(job, agent)
+            call = (HookedCall if target.server else LocalCall)(job, agent)
             return call.before() if kind == "before" else call.after()
     return _on_message(agent, target, run_id)
 

@@ -20,7 +20,7 @@ _APPROVED = "The tool ran earlier, and was not run again. Its output has been ap
 _LABEL = "description"
 
 
-class Call:
+class HookedCall:
     """With a server, whose approvals count. A repeated call has a new id at the agent, so steps go without one."""
 
     step_id: str | None = None
@@ -67,7 +67,7 @@ class Call:
 
     def _instead_of_running(self, decision: Decision) -> Reply:
         """A hook can't give a result in a tool's place, so an approved output goes as the reason not to run again."""
-        from rulesctl.hosts.results import as_text
+        from rulesctl.hosts.tool_output import as_text
 
         approved = decision.outcome == "continue"
         return self._denial(decision, _APPROVED + as_text(decision.output) if approved else refusal(decision, True))
@@ -87,11 +87,11 @@ class Call:
 
     def after(self) -> Reply:
         from rulesctl.hosts.hooks.outputs import walk_output
-        from rulesctl.hosts.results import Reading
+        from rulesctl.hosts.tool_output import ToolOutput
 
         agent, output = self.agent, self.agent.output()
         try:
-            reading = Reading(output, partial(walk_output, self.job, self.tool))
+            reading = ToolOutput(output, partial(walk_output, self.job, self.tool))
         except PayloadError:
             self.job.reject_unreadable(self.tool, "after", step_id=self.step_id)
             raise
@@ -105,7 +105,7 @@ class Call:
         return reply | (agent.halt(reason) if decision.outcome == "stop" else {})
 
 
-class LocalCall(Call):
+class LocalCall(HookedCall):
     """With a store that the agent could write. No step id is used twice, so no approval there is ever claimed."""
 
     job: "Job"

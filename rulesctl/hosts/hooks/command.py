@@ -9,7 +9,7 @@ from typing import Any
 from rulesctl import interrupts
 from rulesctl.hosts.hooks.agents import NAMES, agent_named
 from rulesctl.hosts.hooks.agents.base import HookError, Reply
-from rulesctl.hosts.hooks.failsafe import BLOCK, SECONDS, HookCall
+from rulesctl.hosts.hooks.failsafe import BLOCK, SECONDS, HookRun
 
 MOST_SECONDS = 3600
 FLAGS = {"--bundle": "source", "--control": "controls"} | {
@@ -31,13 +31,13 @@ def _run(name: str, flags: list[str], with_resident: bool) -> int:
     gc.set_threshold(200_000)
     try:
         interrupts.hold_for_hook()
-        call = HookCall(agent_named(name))
+        call = HookRun(agent_named(name))
         return call.answer(lambda: _work(call, name, flags, with_resident))
     except KeyboardInterrupt:
         return BLOCK
 
 
-def _work(call: HookCall, name: str, flags: list[str], with_resident: bool) -> Reply:
+def _work(call: HookRun, name: str, flags: list[str], with_resident: bool) -> Reply:
     given = _read_flags(flags)
     call.limit_to(seconds := _seconds(given.pop("timeout")))
     agent = call.agent

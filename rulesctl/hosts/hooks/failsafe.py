@@ -19,7 +19,7 @@ BLOCK = 2  # the one exit status that blocks
 _MOST_BYTES = 128 * 1024 * 1024  # an input and an output at the payload limit, with room for escapes
 
 
-class HookCall:
+class HookRun:
     """One run of the hook. The work goes on a thread of its own, which can be left behind."""
 
     def __init__(self, host: type[Agent]) -> None:

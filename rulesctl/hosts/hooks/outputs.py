@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rulesctl.hosts.results import Visit, as_text, opened
+from rulesctl.hosts.tool_output import Visit, as_text, opened
 from rulesctl.runtime.jobs.base import BaseJob
 
 _BLOCKS = ("text", "image", "audio", "resource", "resource_link", "document")

@@ -18,7 +18,7 @@ from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.langchain.arguments import with_methods
 from rulesctl.hosts.langchain.messages import FROM_A_TOOL
-from rulesctl.hosts.results import Visit, as_text
+from rulesctl.hosts.tool_output import Visit, as_text
 from rulesctl.model.errors import PayloadError
 
 Handler = Callable[[ToolCallRequest], Any]

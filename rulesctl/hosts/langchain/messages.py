@@ -13,7 +13,7 @@ from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from pydantic import TypeAdapter, ValidationError
 
 from rulesctl.hosts.conversation import Conversation, Said
-from rulesctl.hosts.results import as_data, as_text
+from rulesctl.hosts.tool_output import as_data, as_text
 from rulesctl.model.errors import PayloadError
 
 FROM_A_TOOL = "rulesctl_from_tool"  # in the metadata of a message that a tool wrote in the user's role

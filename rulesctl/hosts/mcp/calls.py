@@ -15,7 +15,7 @@ from rulesctl.hosts.mcp import sampling
 from rulesctl.hosts.mcp.catalog import Catalog
 from rulesctl.hosts.mcp.upstream import Upstream, stated_version
 from rulesctl.hosts.refusals import refusal, unbound, unchecked
-from rulesctl.hosts.results import Visit, as_text, pieces_of
+from rulesctl.hosts.tool_output import Visit, as_text, pieces_of
 from rulesctl.model.errors import PayloadError, StepRefused
 from rulesctl.runtime.calls.runner import Runner
 

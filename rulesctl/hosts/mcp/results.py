@@ -4,7 +4,7 @@ from typing import Any
 
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.mcp.wrappers import Paths, filters_by_name, walk_structured, wrapper_key
-from rulesctl.hosts.results import Visit, as_text, opened, pieces_of
+from rulesctl.hosts.tool_output import Visit, as_text, opened, pieces_of
 
 RESULT_KEYS = frozenset({"content", "structuredContent", "isError", "resultType", "_meta"})
 _PROTOCOL_META = ("io.modelcontextprotocol/", "fastmcp")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.mcp.results import RESULT_KEYS, walk_meta, walk_result
-from rulesctl.hosts.results import Reading, Visit
+from rulesctl.hosts.tool_output import ToolOutput, Visit
 from rulesctl.model.errors import PayloadError
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.calls.runner import Runner
@@ -22,7 +22,7 @@ _SETTINGS = ("maxTokens", "temperature", "modelPreferences", "includeContext", "
 
 async def check_request(runner: Runner, params: Any) -> Any:
     """The request as filtered. Raises StepRefused or PayloadError."""
-    reading = Reading(_valid(types.CreateMessageRequestParams, params), _walk_request)
+    reading = ToolOutput(_valid(types.CreateMessageRequestParams, params), _walk_request)
     await runner.pass_async(Request(REQUEST, {}))
     decision = await runner.pass_async(Request(REQUEST, {}, reading.output))
     return _walk_request(reading.filtered(decision.output), lambda piece: piece)
@@ -30,7 +30,7 @@ async def check_request(runner: Runner, params: Any) -> Any:
 
 async def check_result(runner: Runner, result: Any) -> Any:
     """The model's answer as filtered. Raises StepRefused or PayloadError."""
-    reading = Reading(_valid(types.CreateMessageResultWithTools, result), _walk_message)
+    reading = ToolOutput(_valid(types.CreateMessageResultWithTools, result), _walk_message)
     input = {"content": reading.output}
     decision = await runner.pass_async(Request(RESULT, input))
     await runner.pass_async(Request(RESULT, input, None, permit=decision.permit))

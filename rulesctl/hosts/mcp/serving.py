@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 
 from rulesctl.hosts.mcp.relay import Relay
-from rulesctl.hosts.mcp.transports import Program, Website, client_end
+from rulesctl.hosts.mcp.transports import HttpServer, Program, client_end
 from rulesctl.hosts.mcp.upstream import Upstream
 from rulesctl.model.errors import Error
 from rulesctl.runtime.calls.runner import Runner
@@ -18,13 +18,13 @@ from rulesctl.runtime.jobs.base import BaseJob
 _LAST_SECONDS = 10  # for the replies to a client that has closed its end of standard input
 
 
-def serve(job: BaseJob, server: Program | Website, wait: float) -> None:
+def serve(job: BaseJob, server: Program | HttpServer, wait: float) -> None:
     logging.getLogger("mcp").addHandler(logging.NullHandler())  # the SDK's logs quote messages before any filter
     if failure := anyio.run(_serve, Runner(job, wait), server):
         raise Error(f"The MCP server {server.name} {failure}")
 
 
-async def _serve(runner: Runner, server: Program | Website) -> str | None:
+async def _serve(runner: Runner, server: Program | HttpServer) -> str | None:
     failure = None
     async with AsyncExitStack() as stack:
         try:

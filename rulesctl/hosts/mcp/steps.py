@@ -11,7 +11,7 @@ from rulesctl.hosts.mcp import sampling
 from rulesctl.hosts.mcp.calls import Answer, ServerCall
 from rulesctl.hosts.mcp.results import RESULT_KEYS, from_output, walk_meta, walk_result
 from rulesctl.hosts.mcp.tasks import task_support
-from rulesctl.hosts.results import Visit, as_text, pieces_of
+from rulesctl.hosts.tool_output import Visit, as_text, pieces_of
 from rulesctl.language.folding import undisguised
 from rulesctl.model.errors import PayloadError
 

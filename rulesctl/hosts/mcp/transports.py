@@ -29,7 +29,7 @@ class Program:
         return stdio_client(StdioServerParameters(command=self._command[0], args=list(self._command[1:]), env=env))
 
 
-class Website:
+class HttpServer:
     name = "at --url"
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from rulesctl.engine.filters.edits import Unfilterable, apply_edits
-from rulesctl.hosts.results import Visit, opened
+from rulesctl.hosts.tool_output import Visit, opened
 from rulesctl.language.paths import Wildcard, parse_path
 from rulesctl.model.errors import PayloadError
 from rulesctl.model.rules import Edit

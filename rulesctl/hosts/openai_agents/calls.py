@@ -10,7 +10,7 @@ from rulesctl.hosts.arguments import Arguments, InvalidArguments
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.calls import HostCall
 from rulesctl.hosts.openai_agents.arguments import Binder
-from rulesctl.hosts.results import Visit, as_text, walk_data
+from rulesctl.hosts.tool_output import Visit, as_text, walk_data
 
 
 class ToolCall(HostCall):

@@ -18,7 +18,7 @@ from rulesctl.runtime.events import CallAbandoned, JobState
 from rulesctl.runtime.jobs import identity, ledger, repeats
 from rulesctl.runtime.jobs.base import BaseJob, as_context
 from rulesctl.runtime.jobs.checkpoints import Decider
-from rulesctl.runtime.jobs.reach import always_refused, misled_rule, output_paths, unheard
+from rulesctl.runtime.jobs.host_needs import always_refused, misled_rule, output_paths, unheard
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.store import Store, pauses
 from rulesctl.runtime.store.calls import PendingFacts

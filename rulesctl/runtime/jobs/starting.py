@@ -20,8 +20,8 @@ from rulesctl.runtime.calls.checkpoints import Context
 from rulesctl.runtime.events import WORKSPACE_RUN, JobResumed, JobStarted, JobWaiting, StartRefused
 from rulesctl.runtime.jobs.base import as_context, as_phases, as_speakers
 from rulesctl.runtime.jobs.context import context_to_keep
+from rulesctl.runtime.jobs.host_needs import unheard
 from rulesctl.runtime.jobs.job import Job
-from rulesctl.runtime.jobs.reach import unheard
 from rulesctl.runtime.jobs.releases import note_release, require_unexpired, rules_of
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.store import Location, Store, open_store

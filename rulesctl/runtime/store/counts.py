@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.runtime.effects import Mark, marks_of
 from rulesctl.runtime.events import Event, timestamp
+from rulesctl.runtime.marks import Mark, marks_of
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.trail import BLOCK, LATEST_SECONDS, Filter, events_between, last_number, read_events
 from rulesctl.runtime.store.transactions import Store

@@ -12,7 +12,7 @@ _MOST_WORDS = 8
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
-class Search(NamedTuple):
+class InboxSearch(NamedTuple):
     words: str = ""  # each must be in the step, its run id, its tool or the messages of its rules
     tool: str = ""
     rule: str = ""
@@ -25,7 +25,7 @@ class Found(NamedTuple):
     tool: str
 
 
-def search_waiting(connection: Connection, search: Search) -> list[Found]:
+def search_waiting(connection: Connection, search: InboxSearch) -> list[Found]:
     """Oldest first."""
     where, values = search.missions.columns_as_sql()
     tests = [("tool = ?", [search.tool])] * bool(search.tool)

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from rulesctl.model.approvals import Approval
+from rulesctl.model.approvals import ApprovalTerms
 from rulesctl.model.decisions import Decision, RuleResult
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Phase
@@ -162,12 +162,12 @@ def paused_decision(connection: Connection, pause: Pause) -> Decision:
     return Decision("pause", pause.fired, shown["input"], None, pause.results, pause.id, failed=checked.failed)
 
 
-def deadline_of(paused_at: str, approval: Approval) -> str | None:
+def deadline_of(paused_at: str, approval: ApprovalTerms) -> str | None:
     seconds = min(approval.timeout or 0, _LONGEST_TIMEOUT)
     return timestamp(datetime.fromisoformat(paused_at) + timedelta(seconds=seconds)) if seconds else None
 
 
-def add_pause(connection: Connection, event: Event, keys: PauseKeys, approval: Approval) -> None:
+def add_pause(connection: Connection, event: Event, keys: PauseKeys, approval: ApprovalTerms) -> None:
     checked = event.body_as(Checked)
     row = (event.id, event.number, event.run, keys.fingerprint, checked.tool, checked.phase, to_json(checked.results))
     query = "INSERT INTO pauses VALUES (?, ?, ?, ?, ?, ?, 'paused', 1, ?, '', ?, ?, ?, '[]', ?, NULL)"

@@ -35,7 +35,7 @@ class Token(NamedTuple):
         return {**self._asdict(), "state": self.state}
 
 
-def hash_of(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -51,7 +51,7 @@ def create_token(store: Store, email: str, seconds: float, purpose: Purpose | No
     token = Token(secrets.token_hex(6), email, purpose, now(), from_now(seconds), None)
     secret = f"{_PREFIX}{token.id}_{secrets.token_hex(24)}"
     with store.write(create=True) as connection:
-        connection.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?)", (*token, hash_of(secret)))
+        connection.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?)", (*token, hash_secret(secret)))
     return token, secret
 
 
@@ -60,7 +60,9 @@ def vouch_for(store: Store, email: str) -> Token:
     token = Token(_VOUCHED + secrets.token_hex(6), email, "person", now(), from_now(SESSION_SECONDS), None)
     with store.write() as connection:
         connection.execute("DELETE FROM tokens WHERE id LIKE ? AND expires <= ?", (f"{_VOUCHED}%", now()))
-        connection.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?)", (*token, hash_of(secrets.token_hex(32))))
+        connection.execute(
+            "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?)", (*token, hash_secret(secrets.token_hex(32)))
+        )
     return token
 
 
@@ -75,7 +77,7 @@ def list_tokens(store: Store) -> list[Token]:
 
 def revoke_tokens(store: Store, name: str) -> list[Token]:
     """`name` is a token's id, the token itself, or an email address, for all of that person's."""
-    where, values = "(id = ? OR email = ? OR hash = ?)", (name, name.lower(), hash_of(name))
+    where, values = "(id = ? OR email = ? OR hash = ?)", (name, name.lower(), hash_secret(name))
     with store.write() as connection:
         if not (name.isprintable() and _select(connection, where, *values)):
             raise NotFound("The store holds no such token.\n`rulesctl tokens list` shows the ids.")
@@ -87,10 +89,10 @@ def find_token(connection: Connection, secret: str, *, session: bool = False) ->
     """The active token that has this secret, or that opened this session."""
     if session:
         found = _select(
-            connection, "id = (SELECT token FROM sessions WHERE hash = ? AND expires > ?)", hash_of(secret), now()
+            connection, "id = (SELECT token FROM sessions WHERE hash = ? AND expires > ?)", hash_secret(secret), now()
         )
     else:
-        found = _select(connection, "hash = ?", hash_of(secret))
+        found = _select(connection, "hash = ?", hash_secret(secret))
     return next((token for token in found if token.state == "active"), None)
 
 
@@ -105,7 +107,7 @@ def open_session(store: Store, token: Token) -> str:
     secret = secrets.token_urlsafe(32)
     with store.write() as connection:
         connection.execute("DELETE FROM sessions WHERE expires <= ?", (now(),))
-        row = (hash_of(secret), token.id, from_now(SESSION_SECONDS))
+        row = (hash_secret(secret), token.id, from_now(SESSION_SECONDS))
         connection.execute("INSERT INTO sessions VALUES (?, ?, ?)", row)
     return secret
 
@@ -114,6 +116,6 @@ def close_session(store: Store, secret: str) -> None:
     with store.write() as connection:
         connection.execute(
             "DELETE FROM tokens WHERE id LIKE ? AND id = (SELECT token FROM sessions WHERE hash = ?)",
-            (f"{_VOUCHED}%", hash_of(secret)),
+            (f"{_VOUCHED}%", hash_secret(secret)),
         )
-        connection.execute("DELETE FROM sessions WHERE hash = ?", (hash_of(secret),))
+        connection.execute("DELETE FROM sessions WHERE hash = ?", (hash_secret(secret),))

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from rulesctl import limits
 from rulesctl.model.errors import NotFound
-from rulesctl.runtime.effects import OUTCOMES_OF, Mark, Result, marks_of
 from rulesctl.runtime.events import Event, from_json, timestamp, to_json
+from rulesctl.runtime.marks import OUTCOMES_OF, Mark, StepResult, marks_of
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.runs import EVENT_COLUMNS
 from rulesctl.runtime.store.transactions import Store
@@ -36,7 +36,7 @@ class Filter(msgspec.Struct, frozen=True):
     since: datetime | None = None
     until: datetime | None = None
     visible: frozenset[str] | None = None  # the only missions that the reader may see
-    results: tuple[Result, ...] | None = None
+    results: tuple[StepResult, ...] | None = None
     effects: tuple[str, ...] | None = None  # of the rule
 
     def columns_as_sql(self) -> tuple[str, list[Any]]:

@@ -30,7 +30,7 @@ _HEADLINES = {
 _TRUTHS = {True: "holds", False: "does not hold", None: "is unknown"}
 
 
-class Trial(NamedTuple):
+class RuleTrial(NamedTuple):
     rule: str
     verdict: str
     headline: str
@@ -50,7 +50,7 @@ def find_rule(rulebook: Rulebook, id: str) -> Rule:
 
 def try_rule(
     rulebook: Rulebook, tried: Rule, pasted: Pasted, scope: Scope | None, known: Sequence[RuleResult] = ()
-) -> Trial:
+) -> RuleTrial:
     """Whatever the rule's status. The controller is not asked again for a verdict that is among the `known` ones.
 
     Without a scope, the filters of every job that has the rule apply, so the controller sees no more than from any.
@@ -60,7 +60,7 @@ def try_rule(
     if pasted.phase not in rule.phases or not covers(rule, call.tool) or not (scope is None or rule.applies_in(scope)):
         place = f" in {scope_name(rule.scope)}" if rule.scope else ""
         applies = f"It is checked {' and '.join(rule.phases)} {describe_tools(rule)}{place}."
-        return Trial(rule.id, "notApplicable", "Does not apply", "continue", [applies])
+        return RuleTrial(rule.id, "notApplicable", "Does not apply", "continue", [applies])
     # Filters come along, because the controller is shown only what they leave, and a job keeps no more.
     scopes = [rule.scope, *filter(rule.applies_in, rulebook.scopes)] if scope is None else [scope]
     needs_filters = rule.judged or (reads_past(rule.condition) and not rule.edits)
@@ -75,11 +75,11 @@ def try_rule(
     because = [f"{words}: {_TRUTHS[truth]}" for words, truth in parts if words != "always"]
     remembered = remembered_values(rule.condition, step) or None
     if not results:
-        return Trial(rule.id, "pass", _HEADLINES["pass"], "continue", because, remembered=remembered)
+        return RuleTrial(rule.id, "pass", _HEADLINES["pass"], "continue", because, remembered=remembered)
     [result] = results
     if result.detail not in ("", why_true(rule.condition, step)):
         because.append(result.detail)
-    return Trial(
+    return RuleTrial(
         rule.id,
         result.verdict,
         "Nothing to filter" if result.fired and result.verdict == "pass" else _HEADLINES[result.verdict],

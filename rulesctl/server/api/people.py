@@ -18,14 +18,14 @@ from rulesctl.runtime.jobs.following import release_of
 from rulesctl.runtime.store.pauses import Waiting
 from rulesctl.server.api import shapes
 from rulesctl.server.api.routing import router
-from rulesctl.server.filters import Narrowing
+from rulesctl.server.filters import EventQuery
 from rulesctl.server.site import Reader, site_of
 from rulesctl.server.wire import Json, encode
 
 routes = router("people", "read")
 
 
-class _Page(Narrowing):
+class _Page(EventQuery):
     order: Literal["oldest", "newest"] = Field("oldest", description="Which come first.")
     limit: int = Field(100, ge=1, le=1000)
 
@@ -95,7 +95,7 @@ def list_events(records: Reader, asked: Annotated[_Page, Query()]) -> Json:
 
 
 @routes.get("/calls", response_model=shapes.Calls)
-def export_calls(records: Reader, asked: Annotated[Narrowing, Query()]) -> StreamingResponse:
+def export_calls(records: Reader, asked: Annotated[EventQuery, Query()]) -> StreamingResponse:
     """Export the stored steps as recorded calls, with what they lack and why."""
     export = Export(records.store, records.narrowed(asked.as_filter()))
     calls = (b"," * bool(number) + encode(call) for number, call in enumerate(export.calls()))

@@ -5,9 +5,9 @@ from typing import Literal
 
 from fastapi import Request, Response
 
+from rulesctl.server.console.activity_counts import PERIODS, count_activity
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import paged, router
-from rulesctl.server.console.tallies import PERIODS, tally
 from rulesctl.server.site import Reader
 
 routes = router()
@@ -26,9 +26,9 @@ def activity(
 ) -> Response:
     """The last three are the pages of the three lists."""
     wanted = records.in_mission(mission)
-    tallies = tally(records.store, records.narrowed(wanted), PERIODS[period])
+    counted = count_activity(records.store, records.narrowed(wanted), PERIODS[period])
     rules = [rule for rule in records.rules() if not mission or rule.scope[:1] in ((), (mission,))]
-    shadowed = {rule.id: Counter[str]() for rule in rules if rule.status == "shadow"} | tallies.shadows
+    shadowed = {rule.id: Counter[str]() for rule in rules if rule.status == "shadow"} | counted.shadows
     return page(
         request,
         "activity",
@@ -36,10 +36,10 @@ def activity(
         period=period,
         mission=mission,
         missions=records.missions(),
-        tallies=tallies,
+        counted=counted,
         names={rule.id: rule.name for rule in rules},
-        most=paged(sorted(tallies.fired.items(), key=lambda each: (-each[1], each[0])), most, _PAGE),
-        never=paged([rule for rule in rules if rule.status == "active" and rule.id not in tallies.fired], never, _PAGE),
+        most=paged(sorted(counted.fired.items(), key=lambda each: (-each[1], each[0])), most, _PAGE),
+        never=paged([rule for rule in rules if rule.status == "active" and rule.id not in counted.fired], never, _PAGE),
         shadows=paged(sorted(shadowed.items(), key=lambda each: (-each[1].total(), each[0])), shadows, _PAGE),
         jobs=records.jobs(wanted, 8),
     )

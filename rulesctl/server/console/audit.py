@@ -10,14 +10,14 @@ from starlette.responses import RedirectResponse
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.errors import NotFound
-from rulesctl.runtime.effects import FIRED, RESULTS, SHADOWED, Result
 from rulesctl.runtime.events import Acted, Checked, Kind
+from rulesctl.runtime.marks import FIRED, RESULTS, SHADOWED, StepResult
 from rulesctl.runtime.store.counts import total_of
 from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.console.fields import fields_of, remembered_fields
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
-from rulesctl.server.filters import Narrowing
+from rulesctl.server.filters import EventQuery
 from rulesctl.server.records import Records
 from rulesctl.server.site import Reader, site_of
 
@@ -26,14 +26,14 @@ _PAGE = 50
 _EFFECTS = {"fired": FIRED, "shadow": SHADOWED} | {each: (each,) for each in SHADOWED}
 
 
-class Asked(Narrowing):
-    result: Result | None = None
+class AuditQuery(EventQuery):
+    result: StepResult | None = None
     effect: Literal[
         "fired", "shadow", "shadow-pause", "shadow-reject", "shadow-stop", "shadow-warning", "shadow-filter", None
     ] = None
 
 
-def filter_for(records: Records, asked: Asked) -> Filter:
+def filter_for(records: Records, asked: AuditQuery) -> Filter:
     """Under an outcome, each decision is listed once: not again when its job hears of it."""
     wanted = replace(asked.as_filter(), results=(asked.result,) if asked.result else RESULTS if asked.outcome else None)
     if asked.rule and asked.rule.strip():
@@ -64,7 +64,7 @@ def _why_none(records: Records, wanted: Filter) -> Iterator[str]:
 
 
 @routes.get("/audit")
-def audit(request: Request, records: Reader, asked: Annotated[Asked, Query()]) -> Response:
+def audit(request: Request, records: Reader, asked: Annotated[AuditQuery, Query()]) -> Response:
     wanted = filter_for(records, asked)
     events, following = records.page(wanted, _PAGE, newest_first=True, past=asked.past)
     checked, verifying = site_of(request).chains.state()
@@ -82,7 +82,9 @@ def audit(request: Request, records: Reader, asked: Annotated[Asked, Query()]) -
         choices=choices,
         effects=_EFFECTS,
         filters={
-            name: text for name in Asked.model_fields if name != "past" and (text := request.query_params.get(name))
+            name: text
+            for name in AuditQuery.model_fields
+            if name != "past" and (text := request.query_params.get(name))
         },
         checked=checked,
         recorded_jobs=(policy := records.rulebook.policy).record_payloads is not True and policy.recorded_jobs,

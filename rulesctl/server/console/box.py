@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rulesctl.model.errors import Error, StoreError
 from rulesctl.model.rules import Phase, Rule, Scope
-from rulesctl.runtime.trials.one_rule import Trial, try_rule
+from rulesctl.runtime.trials.one_rule import RuleTrial, try_rule
 from rulesctl.runtime.trials.pasted import read_step
 from rulesctl.runtime.trials.whole_job import JobTrial, try_job
 from rulesctl.server import wire
@@ -17,7 +17,7 @@ class Box(NamedTuple):
     step: str = ""
     phase: Phase = "before"
     job: JobTrial | None = None
-    rule: Trial | None = None  # on a rule's own page, how that rule came to its verdict
+    rule: RuleTrial | None = None  # on a rule's own page, how that rule came to its verdict
     problem: str = ""
 
 

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from rulesctl.model.errors import NotPermitted
-from rulesctl.runtime.store.tokens import SESSION_SECONDS, hash_of
+from rulesctl.runtime.store.tokens import SESSION_SECONDS, hash_secret
 from rulesctl.server.site import site_of
 
 COOKIE = "rulesctl_session"  # before sign-in it holds a random value, which only ties the form to this browser
@@ -32,7 +32,7 @@ def set_cookie(
 
 
 def proof_for(cookie: str) -> str:
-    return hash_of(f"form {cookie}")
+    return hash_secret(f"form {cookie}")
 
 
 def from_own_page(request: Request) -> bool | None:

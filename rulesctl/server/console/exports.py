@@ -18,7 +18,7 @@ from rulesctl.runtime.events import Acted, Checked, Event, ReleaseSeen, to_json
 from rulesctl.runtime.store.releases import stored_rulebook
 from rulesctl.runtime.store.trail import Filter
 from rulesctl.server import wire
-from rulesctl.server.console.audit import Asked, filter_for
+from rulesctl.server.console.audit import AuditQuery, filter_for
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router
 from rulesctl.server.records import Records
@@ -29,7 +29,7 @@ _COLUMNS = "id,time,kind,outcome,mission,run,fired,summary,hash,rules,revision,c
 _NONE = "No step was checked among these events."
 
 
-class _Export(Asked):
+class _Export(AuditQuery):
     format: Literal["jsonl", "csv", "calls"] = "jsonl"
 
 

@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse
 
 from rulesctl.model.errors import Conflict, Error, NotFound, NotPermitted, StoreError
 from rulesctl.runtime.events import Acted, Checked
-from rulesctl.runtime.store.inbox import Search
+from rulesctl.runtime.store.inbox import InboxSearch
 from rulesctl.server.console.cards import Card, card_for
 from rulesctl.server.console.rendering import csrf_of, link, page
 from rulesctl.server.console.routing import Plain, own_page, paged, router
@@ -39,9 +39,9 @@ def inbox(
     records, decided = records_of(request), None
     with suppress(NotFound):
         decided = card_for(records, records.paused(done)[0], 0, 0) if done else None
-    version, everything = records.version(), records.search_waiting(Search())
-    wanted = Search(search, tool, records.rule_typed_as(rule) if rule.strip() else "", records.in_mission(mission))
-    found = everything if wanted == Search() else records.search_waiting(wanted)
+    version, everything = records.version(), records.search_waiting(InboxSearch())
+    wanted = InboxSearch(search, tool, records.rule_typed_as(rule) if rule.strip() else "", records.in_mission(mission))
+    found = everything if wanted == InboxSearch() else records.search_waiting(wanted)
     shown = paged([each.id for each in found], number, _PAGE[view])
     steps = records.pauses(keep or shown.items)
     if keep:

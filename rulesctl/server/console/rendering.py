@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse
 from rulesctl.language.spelling import spell
 from rulesctl.language.wording import cel_texts, lets_in
 from rulesctl.model import wording
-from rulesctl.model.approvals import Approval
+from rulesctl.model.approvals import ApprovalTerms
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rulebook import scope_name
 from rulesctl.runtime.events import Acted, CallAbandoned, Checked, Event, JobEnded, Unreadable
@@ -157,7 +157,7 @@ _templates.filters |= {
     "lets": lambda expressions: {name: body for each in expressions for name, body in lets_in(each).items()},
     "scope_name": scope_name,
     "done": _DONE.__getitem__,
-    "period": lambda seconds: Approval(timeout=seconds).words.replace("within", "After"),
+    "period": lambda seconds: ApprovalTerms(timeout=seconds).words.replace("within", "After"),
     "is_message": SPEAKER_OF.__contains__,
     "short": lambda id: id if len(id) <= 40 else f"{id[:16]}…{id[-20:]}",
     "headline": lambda event: _told(event)[0],

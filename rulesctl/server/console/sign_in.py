@@ -17,7 +17,7 @@ from rulesctl.server.console.cookies import COOKIE, proof_for, refuse_other_site
 from rulesctl.server.console.flows import drop_flow, flows_of, keep_flow, new_flow
 from rulesctl.server.console.rendering import link, page
 from rulesctl.server.console.routing import own_page, router
-from rulesctl.server.oidc import CALLBACK, Provider, ProviderError, refusal
+from rulesctl.server.oidc import CALLBACK, IdentityProvider, ProviderError, refusal
 from rulesctl.server.site import site_of
 
 PUBLIC_PATHS = ("/sign-in", "/sign-in/sso", CALLBACK)
@@ -116,7 +116,7 @@ def sign_out(request: Request) -> Response:
     return _enter(request, secrets.token_urlsafe(32), "/sign-in")
 
 
-def _provider(request: Request) -> Provider:
+def _provider(request: Request) -> IdentityProvider:
     if (provider := site_of(request).provider) is None:
         raise NotFound("This server has no single sign-on.\nSign in with a token.")
     return provider

@@ -109,14 +109,14 @@ class ClaudeCode(Agent):
         return str(self.event.get("tool_name")).startswith("mcp__")
 
     def replace(self, output: Any) -> Reply | None:
-        from rulesctl.hosts.hooks.shapes import in_shape
+        from rulesctl.hosts.hooks.output_types import in_shape
 
         if self.event_name == _FAILURE:
             return None
         return self._specific(updatedToolOutput=output if self._is_mcp() else in_shape(self.output(), output))
 
     def withhold(self, reason: str) -> Reply | None:
-        from rulesctl.hosts.hooks.shapes import emptied
+        from rulesctl.hosts.hooks.output_types import emptied
 
         if self.event_name == _FAILURE:
             return None

@@ -34,7 +34,7 @@ class _PythonValue(NamedTuple):
     value: Any
 
 
-class Reading:
+class ToolOutput:
     """`output` is the one piece of data, or a list of several: a path enters a list, so it reaches each of them.
 
     Prose has no fields, so as an element beside a record it would make `isEmpty` hold for every one of the record's,

@@ -12,8 +12,8 @@ from rulesctl.model.decisions import Outcome, RuleResult
 from rulesctl.model.settings import Controls
 from rulesctl.runtime.events import Event, Kind, to_json
 
-Result = Literal["continued", "paused", "rejected", "stopped", "approved", "denied", "lapsed", "unchecked"]
-RESULTS: tuple[Result, ...] = get_args(Result)
+StepResult = Literal["continued", "paused", "rejected", "stopped", "approved", "denied", "lapsed", "unchecked"]
+RESULTS: tuple[StepResult, ...] = get_args(StepResult)
 OUTCOMES_OF: dict[str, tuple[Outcome, ...]] = {
     "continued": ("continue",),
     "paused": ("pause",),
@@ -37,7 +37,7 @@ class Mark(NamedTuple):
 
     kind: str
     outcome: str | None
-    result: Result | None  # None where no step was decided, such as when a paused one is asked for again
+    result: StepResult | None  # None where no step was decided, such as when a paused one is asked for again
     rule: str = ""
     effect: str = ""
 
@@ -78,8 +78,13 @@ def _marks(kind: Kind, outcome: Any, is_first: bool, action: str, lapsed: bool, 
     except msgspec.DecodeError:
         return (Mark(kind, outcome, None),)
     effects = dict.fromkeys([*(each.rule for each in results), *(each.rule for each in changes)], "named")
-    by_rules: dict[str, Result] = {"continue": "continued", "pause": "paused", "reject": "rejected", "stop": "stopped"}
-    result: Result | None = "lapsed" if lapsed else None
+    by_rules: dict[str, StepResult] = {
+        "continue": "continued",
+        "pause": "paused",
+        "reject": "rejected",
+        "stop": "stopped",
+    }
+    result: StepResult | None = "lapsed" if lapsed else None
     if kind == "checkpoint" and is_first:
         effects = _effects(results, outcome, controls)
         is_by_rules = outcome == "continue" or any(each.holds_up for each in results)

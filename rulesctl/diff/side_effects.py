@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from rulesctl.analysis.questions import Demand, at_checkpoint, is_impossible
+from rulesctl.analysis.queries import Demand, at_checkpoint, is_impossible
 from rulesctl.analysis.reach import may_cover, may_overlap, may_share_a_tool
 from rulesctl.diff.hiding import hidden_from
 from rulesctl.engine.keeping.keeper import speakers_read

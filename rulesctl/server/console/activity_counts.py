@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.runtime.effects import FIRED, RESULTS, SHADOWED, Result
+from rulesctl.runtime.marks import FIRED, RESULTS, SHADOWED, StepResult
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.counts import HOUR, MINUTE, count_events
 from rulesctl.runtime.store.trail import Filter
@@ -29,27 +29,27 @@ PERIODS = {
 }
 
 
-class Tallies(NamedTuple):
+class ActivityCounts(NamedTuple):
     starts: list[datetime]
-    bars: dict[Result, list[int]]
+    bars: dict[StepResult, list[int]]
     fired: Counter[str]  # by rule, while it was active
     shadows: dict[str, Counter[str]]  # by rule: how often it would have done what
 
 
-def tally(store: Store, wanted: Filter, period: Period) -> Tallies:
+def count_activity(store: Store, wanted: Filter, period: Period) -> ActivityCounts:
     epoch = datetime.fromtimestamp(0, UTC)
     first = epoch + ((datetime.now(UTC) - epoch) // period.step - period.bars + 1) * period.step
     starts = [first + number * period.step for number in range(period.bars)]
-    tallies = Tallies(starts, {result: [0] * period.bars for result in RESULTS}, Counter(), defaultdict(Counter))
+    counted = ActivityCounts(starts, {result: [0] * period.bars for result in RESULTS}, Counter(), defaultdict(Counter))
     width = MINUTE if period.step < timedelta(hours=1) else HOUR
     for time, mark, size in count_events(store, replace(wanted, since=first), width):
         if mark.effect in FIRED:
-            tallies.fired[mark.rule] += size
+            counted.fired[mark.rule] += size
         elif mark.effect in SHADOWED:
-            tallies.shadows[mark.rule][mark.effect] += size
+            counted.shadows[mark.rule][mark.effect] += size
         elif mark.result and not mark.rule:
-            tallies.bars[mark.result][_bar(time, first, period)] += size
-    return tallies
+            counted.bars[mark.result][_bar(time, first, period)] += size
+    return counted
 
 
 def _bar(time: str, first: datetime, period: Period) -> int:
