@@ -9,27 +9,42 @@ import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from time import sleep
 
 from measure import RULESCTL, cost_of, isolate, seconds_for
 
-from rulesctl.runtime.events import Checked
+from rulesctl.runtime.events import Checked, now, to_json
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.runs import Run
+from rulesctl.runtime.store.runs import EVENT_COLUMNS, link
 from rulesctl.testing import load_unsigned
 
 RULE = {"kind": "Rule", "id": "r", "name": "r", "remove": ["input.pin"]}
 
 
-def fill(store, events):
-    """Half of the events are in one run, and the rest in runs of twenty."""
+def rows(events):
+    """Each table's rows as jobs would have written them. Half of the events are in one run, the rest in runs of 20."""
+    time = now()
     for number, length in enumerate([events // 2, *[20] * (events // 40)]):
+        run, head = f"run-{number}", ""
+        for position in range(1, length + 1):
+            body = Checked("pay", "before", "0" * 64, payload={"input": {"customer": f"cust_{number}", "n": position}})
+            columns = (run, position, time, body.kind, "continue", None, None, "[]", to_json(body))
+            yield f"events ({EVENT_COLUMNS.removeprefix('id, ')})", (*columns, head := link(head, columns))
+        yield "runs", (run, "completed", "", None, length, head)
+
+
+def fill(store, events):
+    """Many rows to a statement, since one at a time would take longer than all the rest."""
+    left = rows(events)
+    while some := list(islice(left, 1000)):
         with store.write(create=True) as connection:
-            run = Run(connection, f"run-{number}", create=True)
-            for step in range(length):
-                payload = {"input": {"customer": f"cust_{number}", "step": step}}
-                run.record(Checked("pay", "before", "0" * 64, payload=payload), outcome="continue")
+            for table, group in groupby(sorted(some, key=itemgetter(0)), itemgetter(0)):
+                values = [row for _, row in group]
+                marks = ", ".join([f"({', '.join('?' * len(values[0]))})"] * len(values))
+                connection.execute(f"INSERT INTO {table} VALUES {marks}", [each for row in values for each in row])
 
 
 def beside_a_job(job, *command):
@@ -60,7 +75,9 @@ def main():
         Path(folder, "policies").mkdir()
         Path(folder, "policies/rules.json").write_text(json.dumps(RULE))
         job = load_unsigned(f"{folder}/policies").start_job(store=location)
-        beside_a_job(job, "erase", "--containing", "cust_24999", "--reason", "Asked for", "--store", location)
+        beside_a_job(
+            job, "erase", "--containing", f"cust_{options.events // 40}", "--reason", "Asked for", "--store", location
+        )
         beside_a_job(job, "prune", "--before", moment, "--store", location)
 
 
