@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -17,7 +18,6 @@ from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.store.tallies import delete_expired
 
 _TURN_SECONDS = 0.05  # of one transaction. Checkpoints get their turn between two
-_REST_SECONDS = 0.03  # longer than a waiting SQLite writer sleeps between its first tries
 
 
 class Selection(NamedTuple):
@@ -80,7 +80,7 @@ def erase(
     unfinished: tuple[str, int] | None = None
     waiting = _a_few(runs)
     while unfinished or waiting:
-        with store.write() as connection:
+        with _then_resting(store), store.write() as connection:
             deadline = time.monotonic() + _TURN_SECONDS
             while (unfinished or waiting) and time.monotonic() < deadline:
                 if unfinished is None and (begun := _begin(connection, waiting.pop(), person, reason, selection)):
@@ -89,7 +89,6 @@ def erase(
                     unfinished = None
         advance(summary.events)
         waiting = waiting or _a_few(runs)
-        time.sleep(_REST_SECONDS * (store.backend.writers == 1))
     _delete_expired_tallies(store)
     store.scrub(whatever_it_takes=selection.before is None)
     return summary
@@ -97,10 +96,18 @@ def erase(
 
 def _delete_expired_tallies(store: Store) -> None:
     while True:
-        with store.write() as connection:
+        with _then_resting(store), store.write() as connection:
             if delete_expired(connection, 1000):
                 return
-        time.sleep(_REST_SECONDS * (store.backend.writers == 1))
+
+
+@contextmanager
+def _then_resting(store: Store) -> Iterator[None]:
+    """Long enough for a waiting SQLite writer to wake. It tries every 25 ms at first, and later every 100 ms."""
+    began = time.monotonic()
+    yield
+    if store.backend.writers == 1:
+        time.sleep(0.03 if time.monotonic() - began < 0.12 else 0.11)
 
 
 def _a_few(runs: Iterator[Erasable]) -> list[str]:

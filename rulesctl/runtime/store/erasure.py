@@ -1,6 +1,7 @@
 """Finding the runs to erase, and deleting their rows a few at a time."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 from rulesctl.runtime.events import WORKSPACE_RUN, Erased
@@ -18,6 +19,7 @@ RUN_TABLES = {
     "pending_facts": "key",
     "tallies": "key",
 }
+_HAS_ROWS = "SELECT " + ", ".join(f"EXISTS (SELECT 1 FROM {table} WHERE run = ?)" for table in RUN_TABLES)
 # Where a text may be: by table, its key, its run and the columns.
 _TEXTS = {
     "runs": ("id", "id", "id || ' ' || reason"),
@@ -76,8 +78,9 @@ def delete_some(connection: Connection, run: str, below: int) -> bool:
 
     Events go last, and from the newest, so that what is left at any moment is still a chain.
     """
-    connection.execute("DELETE FROM notices WHERE pause IN (SELECT id FROM pauses WHERE run = ?)", (run,))
-    for table, key in RUN_TABLES.items():
+    connection.defer("DELETE FROM notices WHERE pause IN (SELECT id FROM pauses WHERE run = ?)", (run,))
+    has_rows = connection.execute(_HAS_ROWS, [run] * len(RUN_TABLES)).fetchone()
+    for table, key in compress(RUN_TABLES.items(), has_rows):
         query = f"DELETE FROM {table} WHERE run = ? AND {key} IN (SELECT {key} FROM {table} WHERE run = ? LIMIT ?)"
         if connection.execute(query, (run, run, _PAGE)).rowcount >= _PAGE:
             return False

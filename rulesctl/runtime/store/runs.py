@@ -112,6 +112,7 @@ class Run:
     def erase(self, by: str, reason: str) -> Event:
         """Stops the run, and records the event that is to outlast all before it. The caller deletes those."""
         self.state, self.reason, self.mission = "stopped", _ERASED, None
-        self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
-        self.connection.execute("UPDATE pauses SET open = 0 WHERE run = ? AND open = 1", (self.id,))
-        return self.record(Erased(by, reason, self._length, self._head))
+        event = self.record(Erased(by, reason, self._length, self._head))
+        self.connection.defer("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
+        self.connection.defer("UPDATE pauses SET open = 0 WHERE run = ? AND open = 1", (self.id,))
+        return event
