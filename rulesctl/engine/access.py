@@ -1,6 +1,7 @@
 """How an expression gets at a step: its names, its Memories, and the fields of either."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from rulesctl.engine.memory.conversation import Conversation
@@ -51,21 +52,31 @@ def name(node: tree.Name) -> Evaluate:
 def definition(node: tree.ValueOf | tree.Recall) -> Evaluate:
     """A Memory. Linking has replaced every Value that is in scope."""
 
+    def undefined(step: Step, item: Any) -> Any:
+        raise Unknown("it is not defined here", node)
+
+    if not isinstance(node, tree.Recall) or not node.digest:
+        return undefined
+    remembered = _remembered(node)
+
     def read(step: Step, item: Any) -> Any:
-        if not isinstance(node, tree.Recall) or not node.digest:
-            raise Unknown("it is not defined here", node)
-        value = _remembered(node, step) if node.keyed else _lookup(_remembered(node, step), None, node)
-        if type(value) is Marker:
+        if type(value := _lookup(remembered(step, item), None, node)) is Marker:
             raise _no_value(value, node)
         return value
 
-    return read
+    return remembered if node.keyed else read
 
 
-def _remembered(node: tree.Recall, step: Step) -> Remembered:
-    if (found := step.memo.get(node)) is None:
-        found = step.memo[node] = Remembered(Layout(node.id, node.keep), step)
-    return found
+@lru_cache(maxsize=4096)
+def _remembered(node: tree.Recall) -> Callable[[Step, Any], Remembered]:
+    layout = Layout(node.id, node.keep)
+
+    def remembered(step: Step, item: Any) -> Remembered:
+        if (found := step.memo.get(layout)) is None:
+            found = step.memo[layout] = Remembered(layout, step)
+        return found
+
+    return remembered
 
 
 def _lookup(container: Map | Record, key: str | None, where: Expression) -> Any:
@@ -103,7 +114,19 @@ def fields(node: tree.Select, compile: Compile) -> Evaluate:
                 raise _no_value(value, where)
         return value
 
-    return read
+    if len(chain) > 1:
+        return read
+    key, side = node.field, base.name if isinstance(base, tree.Name) else None
+
+    def read_one(step: Step, item: Any) -> Any:
+        """Most chains are of one field, which takes half the time so."""
+        value = step.input if side == "input" else start(step, item)
+        value = value.get(key, ABSENT) if type(value) is dict else _field(step, value, key, node)
+        if type(value) is Marker:
+            raise _no_value(value, node)
+        return value
+
+    return read_one
 
 
 def has(node: tree.Has, compile: Compile) -> Evaluate:
@@ -117,9 +140,9 @@ def has(node: tree.Has, compile: Compile) -> Evaluate:
             raise _no_value(value, node)
         return value is not ABSENT and value is not None
 
-    def is_written(step: Step, item: Any) -> bool:
-        if not isinstance(operand, tree.Recall) or operand.keyed or not operand.digest:
-            return container(step, item) is not None
-        return _lookup(_remembered(operand, step), None, operand) is not ABSENT
-
-    return is_written if key is None else has_field
+    if key is not None:
+        return has_field
+    if not isinstance(operand, tree.Recall) or operand.keyed or not operand.digest:
+        return lambda step, item: container(step, item) is not None
+    remembered = _remembered(operand)
+    return lambda step, item: _lookup(remembered(step, item), None, operand) is not ABSENT

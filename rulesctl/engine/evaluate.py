@@ -3,7 +3,7 @@
 A test gives true, false or None for unknown. Anything else gives a value, or raises Unknown.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any, assert_never
 
@@ -25,7 +25,7 @@ from rulesctl.language.constants import constant_of, with_values
 from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlier, Expression, Leaf, Not, Total
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.macros import MACROS
-from rulesctl.language.markers import ABSENT
+from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.paths import Wildcard
 from rulesctl.language.values import Unknown, known, members, read_constant, type_of
 
@@ -43,19 +43,17 @@ def compile_condition(condition: Condition) -> Test:
 def _general_test(condition: Condition) -> Test:
     if isinstance(condition, AllOf | AnyOf | Not):
         return _logic(condition, compile_condition)
+    if isinstance(condition, tree.Always | Leaf | Earlier | Total):
+        return _test(condition)
+    if not isinstance(condition, Count):
+        return _value_as_test(condition, _STEPS)
     test = _test(condition)
-    if isinstance(condition, tree.Always | Leaf | Earlier | Total) or _spends_nothing(condition):
-        return test
 
     def with_budget(step: Step, item: Any) -> Truth:
         step.budget = _STEPS
         return test(step, item)
 
     return with_budget
-
-
-def _spends_nothing(node: Expression) -> bool:
-    return all(isinstance(each, tree.Name | tree.Select | tree.Has) for each in tree.walk(node))
 
 
 def _logic(node: AllOf | AnyOf | Not, compile: Callable[[Condition], Test]) -> Test:
@@ -87,9 +85,16 @@ def _test(node: Condition) -> Test:
             return _comparison(node)
         case Earlier():
             return earlier_test(node)
+    return _value_as_test(node)
+
+
+def _value_as_test(node: Expression, budget: int = 0) -> Test:
+    """Given a budget, it starts with that."""
     value = compile_value(node)
 
     def test(step: Step, item: Any) -> Truth:
+        if budget:
+            step.budget = budget
         try:
             if type(truth := value(step, item)) is bool:
                 return truth
@@ -119,7 +124,7 @@ def compile_value(node: Expression) -> Evaluate:
             return access.name(node)
         case tree.Local(name):
             slot = _slot(name)
-            return lambda step, item: known(step.memo[slot])
+            return lambda step, item: value if (value := step.memo[slot]) is not UNREADABLE else known(value)
         case tree.Named(_, body):
             return _once(compile_value(body))
         case tree.ValueOf() | tree.Recall():
@@ -151,6 +156,8 @@ def compile_value(node: Expression) -> Evaluate:
 
 
 def _truth(node: Condition) -> Evaluate:
+    if isinstance(node, tree.Call) and {each.result for each in FUNCTIONS[node.function].overloads} == {"bool"}:
+        return compile_value(node)
     test = _test(node)
 
     def truth(step: Step, item: Any) -> bool:
@@ -198,6 +205,16 @@ def _call(node: tree.Call) -> Evaluate:
             unknown.where = unknown.where or node
             raise
 
+    def unary(step: Step, item: Any) -> Any:
+        one = arguments[0](step, item)
+        try:
+            return (overloads.get(classes := (type(one),)) or resolve(classes))(step, one)
+        except Unknown as unknown:
+            unknown.where = unknown.where or node
+            raise
+
+    if not gathers and len(arguments) == 1:
+        return unary
     if gathers or len(arguments) != 2:
         return call
     (first, second), constant = arguments, constant_of(node.arguments[1])
@@ -239,16 +256,20 @@ def _loop(node: tree.Loop) -> Evaluate:
 
         return apply
 
+    def members_of(container: Any, step: Step) -> tuple[Sequence[Any], bool]:
+        container = known(step.open(container, [Wildcard.KEY])) if type(container) is str else container
+        if type_of(type(container)) not in ("list", "map"):
+            raise Unknown("it is no list or map", node.over)
+        elements, complete = members(container)
+        step.spend(0 if elements is container else len(elements) // 10)
+        return elements, complete
+
     def loop(step: Step, item: Any) -> Any:
         container = over(step, item)
         outer = step.memo.get(slot)
         try:
-            container = known(step.open(container, [Wildcard.KEY])) if type(container) is str else container
-            if type_of(type(container)) not in ("list", "map"):
-                raise Unknown("it is no list or map", node.over)
-            elements, complete = members(container)
-            step.spend(0 if elements is container else len(elements) // 10)
-            return macro.meaning(elements, complete, *(of_element(step, item, *body) for body in bodies))
+            elements, complete = (container, True) if type(container) is list else members_of(container, step)
+            return macro.meaning(elements, complete, *[of_element(step, item, *body) for body in bodies])
         except Unknown as unknown:
             unknown.where = unknown.where or node.over
             raise

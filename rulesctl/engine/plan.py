@@ -1,14 +1,14 @@
 """The rules of one tool and phase, compiled."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.index.candidates import index_of
 from rulesctl.engine.memory.conversation import latest_messages
 from rulesctl.engine.step import Step, Test
 from rulesctl.engine.trace import is_cel, why_true, why_unknown
-from rulesctl.language.expressions import AllOf, AnyOf, IfElse, Not, atoms, find
+from rulesctl.language.expressions import AllOf, AnyOf, Condition, IfElse, Not, atoms, find
 from rulesctl.language.paths import Path, parse_path
 from rulesctl.language.reads import fields_of, sides_of
 from rulesctl.model.decisions import RuleResult, result_of
@@ -57,7 +57,7 @@ class Plan:
                 result = result_of(rule, result.verdict, why_unknown(rule.condition, step))
             elif explains:
                 result = result_of(rule, result.verdict, why_true(rule.condition, step))
-                if _holds_in_one_way(rule):
+                if _holds_in_one_way(rule.condition):
                     self._compiled[position] = rule, test, result, False, True
             results.append(result)
             if rule.edits:
@@ -74,6 +74,7 @@ class Plan:
         return compiled
 
 
-def _holds_in_one_way(rule: Rule) -> bool:
+@lru_cache(maxsize=4096)
+def _holds_in_one_way(condition: Condition) -> bool:
     """Then the same parts decide whenever it holds."""
-    return not find(rule.condition, AnyOf, IfElse) and not any(find(each, AllOf) for each in find(rule.condition, Not))
+    return not find(condition, AnyOf, IfElse) and not any(find(each, AllOf) for each in find(condition, Not))

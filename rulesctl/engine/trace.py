@@ -1,6 +1,7 @@
 """Saying which parts of a condition decided it. Asked for only when someone will read it."""
 
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -22,14 +23,17 @@ _MOST_KEYS = 50
 _LONGEST_PART = 300
 
 
-def deciding_parts(condition: Condition, step: Step) -> list[tuple[Condition, Truth]]:
-    """The comparisons that give the condition its result, each with its own."""
-    if isinstance(condition, Not | tree.Named):
-        return deciding_parts(tree.operands(condition)[0], step)
-    truth = compile_condition(condition)(step, None)
+def deciding_parts(condition: Condition, step: Step, result: Truth = None) -> list[tuple[Condition, Truth]]:
+    """The comparisons that give the condition its result, each with its own. A `result` that is given spares work."""
+    if isinstance(condition, Not):
+        return deciding_parts(condition.part, step, None if result is None else not result)
+    if isinstance(condition, tree.Named):
+        return deciding_parts(condition.body, step)
+    truth = compile_condition(condition)(step, None) if result is None else result
     if isinstance(condition, AllOf | AnyOf):
-        agreeing = [part for part in condition.parts if compile_condition(part)(step, None) is truth]
-        return [each for part in agreeing for each in deciding_parts(part, step)]
+        all_agree = truth is isinstance(condition, AllOf)
+        agreeing = [part for part in condition.parts if all_agree or compile_condition(part)(step, None) is truth]
+        return [each for part in agreeing for each in deciding_parts(part, step, truth)]
     if isinstance(condition, tree.IfElse):
         test = compile_condition(condition.test)(step, None)
         branch = [] if test is None else deciding_parts(condition.then if test else condition.otherwise, step)
@@ -53,9 +57,13 @@ def name_of(part: Condition) -> str:
 
 def why_true(condition: Condition, step: Step) -> str:
     """The parts of an `expr` that made it hold. For the short forms, a result's paths say that."""
-    parts = [(part, truth) for part, truth in deciding_parts(condition, step) if is_cel(part)]
-    named = (name_of(part if truth else Not(part)) for part, truth in parts if not isinstance(part, tree.Constant))
-    return ", and ".join(dict.fromkeys(named))
+    return _in_words(tuple(deciding_parts(condition, step, True)))
+
+
+@lru_cache(maxsize=4096)
+def _in_words(parts: tuple[tuple[Condition, Truth], ...]) -> str:
+    told = ((part, truth) for part, truth in parts if is_cel(part) and not isinstance(part, tree.Constant))
+    return ", and ".join(dict.fromkeys(name_of(part if truth else Not(part)) for part, truth in told))
 
 
 def why_unknown(condition: Condition, step: Step) -> str:

@@ -10,12 +10,13 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.language.values import TYPE_WORDS, Map, Meter, Unknown, all_members, known, members, truth_of_any, type_of
 
 _HOLDS_THE_OTHER = "one text is a JSON list that holds the other"
+_SCALARS = frozenset({str, int, bool})
 _Pairs = list[tuple[Any, Any]]
 
 
 def equal(meter: Meter, one: Any, other: Any) -> bool:
-    if type(one) is type(other) and type(one) in (str, int, bool):
-        if type(one) is str and (len(one) + len(other) > 1000 or "[" in one or "[" in other):
+    if (kind := type(one)) is type(other) and kind in _SCALARS:
+        if kind is str and (len(one) + len(other) > 1000 or "[" in one or "[" in other):
             meter.spend((len(one) + len(other)) // 1000)
             if other in _held(meter, one) or one in _held(meter, other):
                 raise Unknown(_HOLDS_THE_OTHER)
@@ -27,10 +28,22 @@ def equal(meter: Meter, one: Any, other: Any) -> bool:
         case ("number" | "text", "number" | "text"):
             one, other = comparable(meter, one, other)
         case ("list", "list") | ("map", "map"):
+            if _are_plain_texts(meter, one, other):
+                return bool(one == other)
             return truth_of_any(_comparisons(meter, [(one, other)]), decisive=False)
         case _ if types[0] != types[1] or types[0] == "any":
             raise Unknown(f"it compares {TYPE_WORDS[types[0]]} with {TYPE_WORDS[types[1]]}")
     return one == other  # type: ignore[no-any-return]
+
+
+def _are_plain_texts(meter: Meter, one: Any, other: Any) -> bool:
+    """Whether both are short lists of texts that hold no JSON list, which Python compares as `_comparisons` would."""
+    if type(one) is not list or type(other) is not list or len(one) + len(other) > 100:
+        return False
+    if {*map(type, both := one + other)} != {str} or len(text := "".join(both)) > 1000 or "[" in text:
+        return False
+    meter.spend(1 + len(both))
+    return True
 
 
 def comparable(meter: Meter, one: Any, other: Any) -> tuple[Any, Any]:
@@ -95,6 +108,11 @@ def is_key(meter: Meter, key: Any, container: Any) -> bool:
 
 def lookup(meter: Meter, container: Any, key: Any) -> Any:
     """The value under a key, or ABSENT. JSON's keys are text, so a number finds the key that spells it."""
+    if type(key) is str and len(key) <= 1000:  # the commonest, in a third of the time
+        if isinstance(container, Map):
+            return container.lookup(key)
+        if key in container:
+            return container[key]
     kind = type_of(type(known(key)))
     if kind not in ("text", "number") and (kind != "bool" or type(container) is not dict):
         raise Unknown(f"a key is text or a number, not {TYPE_WORDS[kind]}")

@@ -1,7 +1,6 @@
 """The macros that loop over a list's elements or a map's keys, each declared once."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from rulesctl.language.values import Type, Unknown, truth_of_any
@@ -23,7 +22,7 @@ def _require(complete: bool) -> None:
 
 def _quantifier(decisive: bool) -> Callable[..., bool]:
     def meaning(elements: Sequence[Any], complete: bool, holds: Body) -> bool:
-        truth = truth_of_any((partial(holds, each) for each in elements), decisive)
+        truth = truth_of_any(elements, decisive, holds)
         _require(complete or truth is decisive)
         return truth
 
@@ -37,7 +36,7 @@ def _filter(elements: Sequence[Any], complete: bool, holds: Body) -> list[Any]:
 
 def _map(elements: Sequence[Any], complete: bool, *bodies: Body) -> list[Any]:
     _require(complete)
-    return [bodies[-1](each) for each in elements if len(bodies) == 1 or bodies[0](each)]
+    return list(map(bodies[-1], elements if len(bodies) == 1 else filter(bodies[0], elements)))
 
 
 # In the words, {0} is what is looped over, {1} the variable, and the bodies follow.

@@ -1,5 +1,6 @@
-"""Remembered values as JSON. A key's first character says what it is, so no payload can pass for a marker."""
+"""Remembered values as JSON. An object with the key `#` stands for what JSON lacks, or for a map that has that key."""
 
+import json
 from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import Any
@@ -15,7 +16,10 @@ def encode(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(encode, value))
     if isinstance(value, dict):
-        return {(f".{key}" if type(key) is str else f"n{key}"): encode(item) for key, item in value.items()}
+        if "#" not in value and {*map(type, value)} <= {str}:
+            return {key: encode(item) for key, item in value.items()}
+        pairs = [[f".{key}" if type(key) is str else f"n{key}", encode(item)] for key, item in value.items()]
+        return {"#": "map", "of": pairs}
     if isinstance(value, Partial):
         return {"#": "partial", "of": encode(value.known)}
     if isinstance(value, Fraction):
@@ -27,16 +31,22 @@ def encode(value: Any) -> Any:
     return next(({"#": name} for name, marker in _MARKERS.items() if value is marker), value)
 
 
-def decode(data: Any) -> Any:
-    if type(data) is list:
-        return list(map(decode, data))
-    if type(data) is not dict:
+def decode(text: str) -> Any:
+    """From the JSON text of encoded values. Native code does all of it unless there is a `#`."""
+    value, end = (_WITH_MARKERS if '"#"' in text else _PLAINLY)(text)
+    if end < len(text):
+        raise ValueError("more follows the value")
+    return value
+
+
+def _decoded(data: dict[str, Any]) -> Any:
+    if "#" not in data:
         return data
-    match data.get("#"):
-        case None:
-            return {key[1:] if key[0] == "." else Fraction(key[1:]): decode(item) for key, item in data.items()}
+    match data["#"]:
+        case "map":
+            return {key[1:] if key[0] == "." else Fraction(key[1:]): item for key, item in data["of"]}
         case "partial":
-            return Partial(decode(data["of"]))
+            return Partial(data["of"])
         case "number":
             return Fraction(data["of"])
         case "time":
@@ -45,6 +55,9 @@ def decode(data: Any) -> Any:
             return data["of"] * times.MICROSECOND
         case name:
             return _MARKERS[name]
+
+
+_PLAINLY, _WITH_MARKERS = json.JSONDecoder().raw_decode, json.JSONDecoder(object_hook=_decoded).raw_decode
 
 
 def as_shown(value: Any) -> Any:

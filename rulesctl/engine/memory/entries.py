@@ -32,8 +32,7 @@ class _Entry(NamedTuple):
 def _entry(fact: str) -> _Entry | None:
     """None if it is unknown."""
     try:
-        era, order, key, value = json.loads(fact)
-        return _Entry(era, order, decode(key), decode(value))
+        return _Entry._make(decode(fact))
     except (ValueError, TypeError, LookupError, Unknown):
         return None
 
@@ -57,7 +56,7 @@ class Layout:
         """Spellings of one number share a fact, and the entry of one is unknown to the others."""
         if key is None:
             return self.prefix
-        number = numbers.loosely_spelt(spelt := _spelling(key))
+        number = numbers.loosely_spelt(spelt := key if type(key) is str else _spelling(key))
         plain = spelt if number is None else numbers.as_text(number)
         return self.prefix + hashlib.sha256(plain.encode(errors="surrogatepass")).hexdigest()[:40]
 
@@ -69,11 +68,12 @@ class Layout:
 class Remembered(Map):
     """A Memory as one step finds it."""
 
-    __slots__ = ("_era", "_facts", "_found", "_is_whole", "_layout", "_members", "_pending")
+    __slots__ = ("_era", "_facts", "_found", "_is_whole", "_layout", "_members", "_pending", "_values")
 
     def __init__(self, layout: Layout, step: Step) -> None:
         self._layout, self._facts = layout, NO_FACTS if step.facts is None else step.facts
         self._pending = step.pending
+        self._values: dict[str | None, Any] = {}  # by key. Several rules mostly ask for the same entry
         self._era = UNKNOWN if step.awaits(layout.era) else self._facts.get(layout.era)
         self._is_whole = self._era is None and self._facts.get(layout.lacking) is None
         self._found: dict[str, _Entry | Literal[False] | None] = {}  # False where there is no entry
@@ -85,6 +85,13 @@ class Remembered(Map):
         return entry.era == self._era and not (self._pending and name in self._pending)
 
     def lookup(self, key: Any) -> Any:
+        if key is not None and type(key) is not str:
+            return self._read(key)
+        if key not in self._values:
+            self._values[key] = self._read(key)
+        return self._values[key]
+
+    def _read(self, key: Any) -> Any:
         name = self._layout.fact(key)
         if name not in self._found:
             if (fact := self._facts.get(name)) is None:
@@ -96,7 +103,7 @@ class Remembered(Map):
             return ABSENT
         if found is None:
             raise Unknown(_NOT_KNOWN if self._era or self._is_whole else "the Memory could not keep all of its entries")
-        if key is not None and _spelling(key) != _spelling(found.key):
+        if key is not None and not (type(key) is str and key == found.key) and _spelling(key) != _spelling(found.key):
             raise Unknown("it is remembered under another spelling of its key")
         return found.value
 
@@ -107,7 +114,7 @@ class Remembered(Map):
     def unnoted(self) -> "Remembered":
         """A copy whose reads do not count as `used`."""
         other = copy(self)
-        other._found = {}
+        other._found, other._values = {}, {}
         return other
 
     def _read_all(self) -> tuple[Sequence[Any], bool]:
@@ -115,6 +122,7 @@ class Remembered(Map):
         entries = {name: _entry(fact) for name, fact in self._facts.under(prefix)}
         known = {name: entry for name, entry in entries.items() if entry and self._holds(name, entry)}
         self._found |= known
+        self._values |= {entry.key: entry.value for entry in known.values() if type(entry.key) is str}
         awaited = set(self._pending.under(prefix) if self._pending else ())
         complete = self._is_whole and len(known) == len(entries) and awaited <= known.keys()
         return [entry.key for entry in sorted(known.values(), key=lambda entry: entry.order)], complete

@@ -61,7 +61,8 @@ def _in_time(signature: str, work: Callable[[Any, Any], Any]) -> Overload:
 
 
 def _element(meter: Meter, elements: Any, position: Any) -> Any:
-    position = numbers.bounded(numbers.exact(position))
+    if type(position) is not int or not 0 <= position < len(elements):
+        position = numbers.bounded(numbers.exact(position))
     if type(position) is not int or not 0 <= position < len(elements):
         raise Unknown("the list has no such position", missing=True)
     return known(elements[position])
