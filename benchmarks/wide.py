@@ -21,7 +21,7 @@ from rulesctl.testing import load_unsigned
 
 def row(work, size, seconds, megabytes=None):
     time = f"{seconds * 1e6:,.0f} µs" if seconds < 0.002 else f"{seconds * 1e3:,.0f} ms"
-    print(f"{work:<46}{size:>22}{time:>12}{f'{megabytes:,.0f} MB' if megabytes else '':>9}", flush=True)
+    print(f"{work:<50}{size:>22}{time:>12}{f'{megabytes:,.0f} MB' if megabytes else '':>9}", flush=True)
 
 
 def each(work, times):
@@ -117,6 +117,104 @@ def jobs(scratch, options):
             row(f"a checkpoint with earlier and total, {name}", f"step {steps:,}", seconds)
 
 
+def _tool_rule(tool, **check):
+    return match(tool, **check) | {"tools": [tool]}
+
+
+def _replayed(scratch, work, size, folder, lines):
+    """`eval` of one run."""
+    file = scratch / "run.jsonl"
+    file.write_text("".join(json.dumps({"run": "r", **line}) + "\n" for line in lines))
+    row(f"{work}, eval", size, *cost_of(RULESCTL, "eval", file, "--policies", folder))
+
+
+def memories(scratch, options):
+    rules = [
+        {"kind": "Memory", "id": "orders", "tools": ["list"], "each": "output.orders", "key": "item.id"},
+        _tool_rule("refund", expr="!(input.id in memory.orders) || input.amount > memory.orders[input.id].total"),
+        _tool_rule("report", expr="memory.orders.exists(id, memory.orders[id].total < 0)"),
+        _tool_rule("pay", field="input.id", notFrom=["memory.orders"]),
+    ]
+    bundle = bundle_of(folder := scratch / "memories", {"rules.json": rules})
+    for count in (900, 9000):
+        size, job = f"{count:,} entries", bundle.start_job(store=scratch / "memories.db")
+        orders = [{"id": f"order-{n}", "total": n + 5, "note": "unread"} for n in range(count)]
+        row("a Memory written at once, job", size, each(lambda: job.after("list", {}, {"orders": orders}), 1))
+        row("one more entry, job", size, each(lambda: job.after("list", {}, {"orders": orders[:1]}), 20))
+        row("a lookup, job", size, each(lambda: job.before("refund", {"id": "order-7", "amount": 1}), 20))
+        row("a loop over all, job", size, each(lambda: job.before("report", {}), 1))
+        for found, id in (("there", "order-7"), ("new", "other")):
+            row(f"notFrom a Memory, value {found}, job", size, each(lambda: job.before("pay", {"id": id}), 2))
+        calls = (
+            call
+            for order in orders
+            for call in (
+                {"tool": "list", "input": {}, "output": {"orders": [order]}},
+                {"tool": "pay", "input": {"id": order["id"]}},
+            )
+        )
+        _replayed(scratch, "writing and finding each entry", size, folder, calls)
+
+
+def provenance(scratch, options):
+    rng = random.Random(options.seed)
+    rules = [
+        _tool_rule("pay", field="input.to", notFrom=["conversation.user"]),
+        _tool_rule("send", field="input.body", notFrom=["conversation.user"], **{"as": "link"}),
+        _tool_rule("post", field="input.body", doesNotStartWith="https://corp.example/", **{"as": "link"}),
+        _tool_rule("mail", field="input.to", notFrom=["context.known"], **{"as": "email"}),
+    ]
+    bundle = bundle_of(folder := scratch / "provenance", {"rules.json": rules})
+    for count in (500, 5000):
+        words = (" ".join(workloads.word(rng, 2, 9) for _ in range(25)) for _ in range(count))
+        texts = [f"{text} account-{n} https://corp.example/{n}" for n, text in enumerate(words)]
+        size, job = f"{count:,} messages", bundle.start_job(store=scratch / "provenance.db")
+        for text in texts:
+            job.message("user", text)
+        steps = {
+            "value in the last": ("pay", {"to": f"account-{count - 1}"}),
+            "value in the first": ("pay", {"to": "account-0"}),
+            "value in none": ("pay", {"to": "account-x"}),
+            "link in the first": ("send", {"body": "See https://corp.example/0"}),
+            "link in none": ("send", {"body": "See https://other.example/0"}),
+        }
+        for work, step in steps.items():
+            row(f"notFrom messages, {work}, job", size, each(lambda: job.before(*step), 1))
+        lines = [{"speaker": "user", "text": text} for text in texts]
+        lines[9::10] = [{"tool": "pay", "input": {"to": f"account-{n - 1}"}} for n in range(9, count, 10)]
+        _replayed(scratch, "notFrom messages, each value in the last", size, folder, lines)
+        body, known = {"body": "\n".join(texts)}, {"known": [f"user{n}@corp.example" for n in range(count)]}
+        row("as: link, evaluate", f"{count:,} links", each(lambda: bundle.evaluate("post", body), 1))
+        row("as: link, job", f"{count:,} links", each(lambda: job.before("post", body), 1))
+        row("as: link and notFrom messages, job", f"{count:,} of each", each(lambda: job.before("send", body), 1))
+        to = {"to": known["known"][::5]}
+        seconds = each(lambda: bundle.evaluate("mail", to, context=known), 1)
+        row("notFrom a list, a fifth of it sought, evaluate", f"{count:,} addresses", seconds)
+
+
+def shell(scratch, options):
+    rng = random.Random(options.seed)
+    rules = [
+        _tool_rule("bash", field="input.command", matchesRegex="^rm ", **{"as": "command"}),
+        _tool_rule("bash", expr="commands(input.command).exists(each, size(each.writes) > 0)") | {"id": "writes"},
+    ]
+    bundle = bundle_of(folder := scratch / "shell", {"rules.json": rules})
+    job = bundle.start_job(store=scratch / "shell.db")
+
+    def line(count):
+        """A new one each time, since the last readings are kept."""
+        words = (workloads.word(rng) for _ in range(count))
+        return {"command": " && ".join(f"git log -n 3 --grep '{word}' | sudo grep -c {word}" for word in words)}
+
+    for count in (1, 100, 1000):
+        for through, check in (("evaluate", bundle.evaluate), ("job", job.before)):
+            lines = iter([line(count) for _ in range(6)])
+            row(f"a shell line, {through}", f"{count:,} pipelines", each(lambda: check("bash", next(lines)), 2))
+    for count in (500, 5000):
+        calls = ({"tool": "bash", "input": line(2)} for _ in range(count))
+        _replayed(scratch, "shell lines", f"{count:,} calls", folder, calls)
+
+
 def audit(scratch, options):
     store, runs = scratch / "audit.db", 0
     body = Checked("get_reservation_details", "before", "0" * 64)
@@ -173,7 +271,8 @@ def logs(scratch, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, payloads, scopes, jobs, audit, totals, logs)}
+    every = commands, payloads, scopes, jobs, memories, provenance, shell, audit, totals, logs
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--postgres", metavar="URL", help="an empty database")
     parser.add_argument("--seed", type=int, default=7)

@@ -38,11 +38,15 @@ class Source:
 
     def _sieved(self, token: Token) -> "Source":
         texts, keys = self._contents
-        if not self._sieves or keys or self._read_as not in (None, "email", "link"):
+        if not self._sieves or self._read_as not in (None, "email", "link"):
             return self
         self._sieves -= 1
-        anchor = token.text.partition("://")[2].split("/")[0].split(":")[0] if self._read_as == "link" else token.anchor
-        return Source([text for text in texts if anchor in text.lower() or may_be_veiled(text)], self._read_as)
+        anchor, more = _link_anchors(token.text) if self._read_as == "link" else (token.anchor, "")
+        kept = [text for text in texts if (anchor in (lower := text.lower()) and more in lower) or may_be_veiled(text)]
+        if 2 * len(kept) > len(texts):  # then reading all of it once is cheaper than sieving again
+            self._sieves = 0
+            return self
+        return Source([kept, dict.fromkeys(token.keys_like(keys))], self._read_as)
 
     def _finds(self, token: Token, step: Step) -> bool:
         if token.text in self._exact:
@@ -89,6 +93,12 @@ class Source:
     @cached_property
     def _as_seen(self) -> str:
         return "\n".join(folded(unveiled(text)) for text in self._contents[0])
+
+
+def _link_anchors(link: str) -> tuple[str, str]:
+    """Its host, and the start of its path, which a text that has the link shows as they are."""
+    authority, _, path = link.partition("://")[2].partition("/")
+    return authority.split(":")[0], path.partition("&")[0] if path.isascii() else ""
 
 
 def _read(text: str, read_as: Any) -> list[Any]:

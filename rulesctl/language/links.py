@@ -29,6 +29,8 @@ _START = re.compile(
     |(?P<bare>(?:(?<!{_LETTER})(?<!-){_LABEL}|{CJK})(?:\.{_LABEL})++)""",
     re.IGNORECASE | re.VERBOSE,
 )
+# A link starts only in such a word, and these are found five times sooner than its start.
+_MARKED_WORD = re.compile(r"(?<!\S)[^\s.:/]*+[.:/]\S++")
 _HOST = re.compile(rf"\[[0-9a-fA-F:.]{{2,45}}\]|{_LABEL}(?:\.{_LABEL})*+")
 _PORT = re.compile(r"(?:\.(?=[/:]))?(?::([0-9]{1,5})(?![0-9]))?")
 _HAS_PATH = re.compile(r"\.?(?::[0-9]{1,5})?/|:[0-9]{2}|[?#]\w").match
@@ -37,7 +39,7 @@ _REST_OF_AUTHORITY = re.compile(r"""[^\s/?#<>"@]*+""")
 _PATH_MARK = re.compile(r"""[\s<>"`|'()\[\]\u3001\u3002\uff0c]|[,;](?=https?:|www\.)|\Z""", re.IGNORECASE)
 _PUNCTUATION = ".,;:!?*_~'\u2019\u201d\u2026\uff01\uff09\uff1f"
 _CLIMBS = re.compile(r"\\|/(?:\.|%2e){1,2}(?:[/?#]|$)", re.IGNORECASE).search
-_ESCAPE = re.compile(r"&#\w{1,8};?|&\w{2,32};|\\[.:/-]|(?<=[a-zA-Z0-9])\u3002(?=[a-z])")
+_ESCAPE = re.compile(r"&#\w{1,8};?|&\w{2,32};|\\[.:/-]|\u3002(?<=[a-zA-Z0-9].)(?=[a-z])")
 _AFTER_ESCAPED_SPACE = re.compile(r"[nrt]www\.[^.]+\.").match
 
 
@@ -58,17 +60,21 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 def _scan(text: str) -> Iterator[Any]:
     at = 0
-    while start := _START.search(text, at):
-        link: Any
-        if start["scheme"]:
-            link, at = _with_scheme(text, start)
-        elif start["bare"]:
-            link, at = _bare(text, start)
-        else:
-            rest, at = _path(text, start.end(), start.start())
-            link = f"mailto:{rest}" if start["mail"] and rest else UNREADABLE
-        if link:
-            yield link
+    for word in _MARKED_WORD.finditer(text):
+        while start := _START.search(text, max(at, word.start()), word.end()):
+            link, at = _starting(text, start)
+            if link:
+                yield link
+
+
+def _starting(text: str, start: re.Match[str]) -> tuple[Any, int]:
+    """The link if it is one, and where it ends."""
+    if start["scheme"]:
+        return _with_scheme(text, start)
+    if start["bare"]:
+        return _bare(text, start)
+    rest, end = _path(text, start.end(), start.start())
+    return f"mailto:{rest}" if start["mail"] and rest else UNREADABLE, end
 
 
 def _with_scheme(text: str, start: re.Match[str]) -> tuple[Any, int]:

@@ -6,7 +6,7 @@ taken as a person sees it.
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 
 from rulesctl.language.folding import CJK, unveiled
@@ -56,6 +56,11 @@ class Token:
         """ASCII that each of its spellings has, by which most texts can be ruled out quickly. It may be empty."""
         runs = _ASCII_RUNS(self._spellings[-1]) + _ASCII_RUNS(self.text[:4])
         return max((run for run in runs if all(run in each for each in self._spellings)), key=len, default="")
+
+    def keys_like(self, keys: Iterable[str]) -> list[str]:
+        """Those that may be the same token. Its text differs from theirs only in case, spaces and final zeros."""
+        start = self.text.replace(" ", "")
+        return [key for key in keys if "".join(key.lower().split()).startswith(start) or not key.isascii()]
 
     def is_in(self, text: str) -> bool:
         """The text is `folded`."""

@@ -10,10 +10,11 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from rulesctl import limits
+from rulesctl.engine.memory.encoding import decode
 from rulesctl.engine.memory.facts import NO_FACTS, UNKNOWN
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language.markers import ABSENT, UNREADABLE
-from rulesctl.language.values import Map
+from rulesctl.language.values import Map, Unknown
 from rulesctl.model.messages import SPEAKER_OF, SPEAKERS, Speaker
 
 LATEST = "latest"  # the part that a judged rule with `withConversation` is shown
@@ -115,8 +116,8 @@ def _fact(speaker: Speaker, text: str) -> str:
 
 def _message(fact: str | None) -> Message | None:
     try:
-        return Message(*json.loads(fact or UNKNOWN))
-    except (ValueError, TypeError):
+        return Message._make(decode(fact or UNKNOWN))
+    except (ValueError, TypeError, LookupError, Unknown):
         return None
 
 
