@@ -6,6 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 _WORDS = re.compile(rb"[0-9A-Za-z]+")
+_SIGNS = bytes(each for each in range(256) if not bytes([each]).isalnum())
+_PLAIN = bytes.maketrans(b"0123456789", bytes(range(10)))
+_DOUBLED = bytes.maketrans(b"0123456789", bytes([0, 2, 4, 6, 8, 1, 3, 5, 7, 9]))  # Luhn's: twice each, its digits added
 _REACH = 128  # bytes: how long a match may be for others to be tried in it, which keeps the work linear
 
 
@@ -21,7 +24,7 @@ def checked(compiled: Any, match: Any, group: int, checksum: str) -> Iterator[An
         return
     while match and match.start() < end and (words := _words(match, group)):
         for _, cut in reversed(words):
-            if not _may_be(checksum, text[words[0][0] : cut]) and cut != words[-1][1]:
+            if cut != words[-1][1] and not _may_be(checksum, text[words[0][0] : cut]):
                 continue
             shorter = match if cut == words[-1][1] else compiled.match(text, match.start(), cut)
             if shorter and _is_right(checksum, shorter[group]):
@@ -31,13 +34,16 @@ def checked(compiled: Any, match: Any, group: int, checksum: str) -> Iterator[An
 
 
 def _words(match: Any, group: int) -> list[tuple[int, int]]:
-    return [word.span() for word in _WORDS.finditer(match.string, *match.span(group))] if match[group] else []
+    start, end = match.span(group)
+    return [word.span() for word in _WORDS.finditer(match.string, start, end)] if end > start else []
 
 
 def _may_be(checksum: str, found: bytes) -> bool:
-    """Whether its length is possible, which costs far less to learn than a match or a check digit."""
-    number = b"".join(_WORDS.findall(found))
-    return checksum != "iban" or len(number) == _iban_length(number[:2].upper())
+    """Whether its length and its sum are possible, which costs far less to learn than a match or a full check."""
+    number = found.translate(None, _SIGNS)
+    if checksum == "luhn":
+        return number.isdigit() and sum(number[::-2].translate(_PLAIN) + number[-2::-2].translate(_DOUBLED)) % 10 == 0
+    return len(number) == _iban_length(number[:2].upper())
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +55,7 @@ def _iban_length(country: bytes) -> int:
 
 
 def _is_right(checksum: str, found: bytes | None) -> bool:
-    number = b"".join(_WORDS.findall(found or b"")).decode()
+    number = (found or b"").translate(None, _SIGNS).decode()
     return 0 < len(number) <= _REACH and _may_be(checksum, number.encode()) and bool(_validator(checksum)(number))
 
 
