@@ -9,6 +9,11 @@ from uuid import UUID, uuid4
 import pytest
 from agents import Agent, Runner, WebSearchTool, function_tool, handoff
 from agents.realtime import RealtimeAgent, realtime_handoff
+from agents.tool_context import ToolContext
+from agents.tracing import FunctionSpanData
+from agents.tracing.processors import BatchTraceProcessor, ConsoleSpanExporter
+from agents.tracing.scope import Scope
+from agents.tracing.spans import SpanImpl
 from pydantic import AfterValidator, BaseModel, Field
 
 import rulesctl
@@ -238,3 +243,21 @@ class TestGuard:
             return [repr(event) async for event in Runner.run_streamed(host.guarded(), "go").stream_events()]
 
         assert SSN not in str(asyncio.run(run())) and "Anne" in host.seen[0]
+
+
+def test_a_trace_holds_a_tools_error_only_as_filtered(open_job):
+    @function_tool(failure_error_function=lambda context, error: str(error))
+    def look() -> str:
+        raise ValueError("Bad AKIA" + "FAKE" * 4)
+
+    [tool] = guard(Agent("a", tools=[look]), open_job()).tools
+    span = SpanImpl(
+        "trace", None, None, BatchTraceProcessor(ConsoleSpanExporter()), FunctionSpanData("look", "", ""), None
+    )
+    span.start(mark_as_current=True)
+    try:
+        context = ToolContext(None, tool_name="look", tool_call_id="1", tool_arguments="{}")
+        told = asyncio.run(tool.on_invoke_tool(context, "{}"))
+    finally:
+        Scope.reset_current_span(span._prev_span_token)
+    assert told == "Bad [key]" and span.error and "AKIA" not in json.dumps(span.export())

@@ -16,6 +16,7 @@ from agents import (
     ToolOutputGuardrailData,
 )
 from agents.tool_context import ToolContext
+from agents.tracing import FunctionSpanData, SpanError, get_current_span
 from agents.util._approvals import evaluate_function_tool_approval
 
 from rulesctl.engine.json_text import read_json
@@ -102,6 +103,8 @@ class _Guard:
             raise _Stopped(stopped.decision) from None
         except StepRefused as refused:
             return _Refusal(refusal(refused.decision, call.ran))
+        finally:
+            _clear_span()
 
 
 class _NeedsApproval:
@@ -116,6 +119,14 @@ class _NeedsApproval:
             (await evaluate_function_tool_approval(self._own, context, text, call_id)).outcome != "invoke"
         )
         return await self._guard.waits(text, call_id, keep=not asks) or asks
+
+
+def _clear_span() -> None:
+    """Takes out what the tool wrote to its trace before the rules saw it. The SDK then adds the output as filtered."""
+    if (span := get_current_span()) and isinstance(span.span_data, FunctionSpanData):
+        span.span_data.output = None
+        if span.error:
+            span.set_error(SpanError(message=span.error["message"], data={"tool_name": span.span_data.name}))
 
 
 def _respaced(text: str) -> str | None:
