@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +15,18 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Hundreds of processes are started, and without cached bytecode each would compile rulesctl again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# The frameworks load millions of objects, which Python's usual setting would look through again and again.
+GC_THRESHOLD = 100_000
+gc.set_threshold(GC_THRESHOLD)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
@@ -23,6 +37,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("RULESCTL_HOOK_RESIDENT", "0")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    gc.set_threshold(GC_THRESHOLD)  # a command that ran in this process has set its own
 
 
 @pytest.fixture

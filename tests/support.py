@@ -40,6 +40,11 @@ def program(name, path=None):
     return found
 
 
+def trials(usual):
+    """How many generated cases to try. TEST_EFFORT=20 tries twenty times as many."""
+    return usual * int(os.environ.get("TEST_EFFORT", "1"))
+
+
 def cli(*arguments, input=None, status=None):
     """Runs a command in this process. A traceback fails the test, as does a status other than the one given."""
     result = CliRunner().invoke(main, [str(each) for each in arguments], input=input, catch_exceptions=False)
@@ -61,8 +66,8 @@ class Repo:
         self.key, self.dest = root.parent / f"{root.name}.pem", root.parent / f"{root.name}-published"
         self.policies.mkdir(parents=True)
         self.git("init", "-q", "-b", "main")
-        self.git("config", "user.name", "Author")
-        self.git("config", "user.email", "author@corp.example")
+        with (root / ".git/config").open("a") as config:
+            config.write("[user]\nname = Author\nemail = author@corp.example\n[maintenance]\nauto = false\n")
 
     def git(self, *arguments):
         done = subprocess.run(["git", *map(str, arguments)], cwd=self.root, check=True, capture_output=True, text=True)

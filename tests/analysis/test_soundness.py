@@ -1,6 +1,5 @@
-"""The solver never rules out what the engine has just done. RULESCTL_TEST_STEPS sets how many steps are tried."""
+"""The solver never rules out what the engine has just done."""
 
-import os
 import random
 from datetime import UTC, datetime
 from itertools import product
@@ -21,8 +20,9 @@ from rulesctl.language.syntax import parse
 from rulesctl.model.calls import Call
 from rulesctl.model.rules import Rule
 from tests.diff import generated
+from tests.support import trials
 
-STEPS = int(os.environ.get("RULESCTL_TEST_STEPS", "50"))
+STEPS = trials(50)
 FIELDS = ["input.x", "input.x", "input.y", "input.x.y", "output.x"]
 CONSTANTS = ["0", "1", "2.5", "-1", "5", "'a'", "'5'", "''", "true", "null"]
 VALUES = [*generated.VALUES, *generated.NUMBERS * 6, "2.5", "2.50", "1.00000000000000000001", "2026-01-01", "a", "a"]

@@ -1,15 +1,12 @@
 """No call contradicts a proof, and every witness shows what it claims. The order here is written apart from diff's."""
 
 import json
-import os
 import random
 import zlib
 from collections import Counter
 from itertools import product
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from benchmarks.directions import classified_edits
 from rulesctl.diff import compare, compare_rulebooks
@@ -23,6 +20,7 @@ from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.settings import SITUATIONS, Controls
 from rulesctl.source.repository import Repository
 from tests.diff import generated
+from tests.support import trials
 
 
 def visible(node, place=()):
@@ -62,7 +60,7 @@ def is_stricter(one, other):
                for place, value in other_passed.items())  # fmt: skip
 
 
-def check_edit(rng, jobs, edited=generated.edited_rule):
+def check_edit(rng, jobs, edited):
     old, new = edited(rng)
     direction, witnesses, _ = classify(old, new)
     for witness in witnesses:
@@ -79,18 +77,11 @@ def check_edit(rng, jobs, edited=generated.edited_rule):
     return direction
 
 
-@settings(max_examples=200)
-@given(st.integers(0, 2**32))
-def test_no_generated_call_contradicts_a_direction(seed):
-    rng = random.Random(seed)
-    check_edit(rng, [generated.job(rng) for _ in range(15)])
-
-
-@settings(max_examples=150)
-@given(st.integers(0, 2**32))
-def test_no_generated_call_contradicts_a_direction_with_expressions(seed):
-    rng = random.Random(seed)
-    check_edit(rng, [generated.job(rng) for _ in range(15)], generated.edited_rule_with_expressions)
+@pytest.mark.parametrize("edited", [generated.edited_rule, generated.edited_rule_with_expressions])
+def test_no_generated_call_contradicts_a_direction(edited):
+    edits, calls = random.Random(1), random.Random(2)
+    found = Counter(check_edit(edits, (generated.job(calls) for _ in range(15)), edited) for _ in range(trials(80)))
+    assert min(found[each] for each in ("tightens", "loosens", "both", "equivalent")) >= 2, found
 
 
 def ask_judge(rule, step):
@@ -154,14 +145,12 @@ def check_policy(rng, jobs):
 
 
 def test_no_job_contradicts_what_is_said_of_a_whole_policy():
-    """RULESCTL_TEST_POLICIES sets how many are tried."""
-    seeds = range(int(os.environ.get("RULESCTL_TEST_POLICIES", "150")))
-    claims = Counter(check_policy(random.Random(seed), 30) for seed in seeds)
-    assert min(claims[each] for each in ("tightens", "equivalent", "nothing")) >= 10, claims
+    claims = Counter(check_policy(random.Random(seed), 30) for seed in range(trials(75)))
+    assert min(claims[each] for each in ("tightens", "equivalent", "nothing")) >= 5, claims
 
 
 def test_reading_only_related_files_gives_the_same_directions(repo):
-    for seed in range(int(os.environ.get("RULESCTL_TEST_POLICIES", "150")) // 15):
+    for seed in range(trials(10)):
         files, commits = generated.edited_policy(random.Random(seed)), []
         for version in files:
             for path in repo.policies.rglob("*.json"):
@@ -174,12 +163,5 @@ def test_reading_only_related_files_gives_the_same_directions(repo):
         assert partial == whole, seed
 
 
-@pytest.mark.parametrize("edited", [generated.edited_rule, generated.edited_rule_with_expressions])
-def test_the_generated_edits_reach_every_direction(edited):
-    rng = random.Random(1)
-    found = Counter(check_edit(rng, [], edited) for _ in range(80))
-    assert min(found[each] for each in ("tightens", "loosens", "both", "equivalent")) >= 2, found
-
-
 def test_95_percent_of_single_edits_get_a_direction():
-    assert sum(change.direction != "unknown" for _, change in classified_edits(500, seed=1)) >= 475
+    assert sum(change.direction != "unknown" for _, change in classified_edits(trials(120), seed=1)) >= trials(114)

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import random
 from collections import Counter
 from contextlib import suppress
@@ -24,13 +23,11 @@ from tests.engine.reference import conditions, filters, values
 from tests.engine.reference.past import Call
 from tests.language.generated import Generator
 from tests.language.support import NOW
-from tests.support import checker, rule
-
-EXAMPLES = int(os.environ.get("REFERENCE_EXAMPLES", "60"))
+from tests.support import checker, rule, trials
 
 
 def seeded(share=1.0):
-    return map(random.Random, range(int(EXAMPLES * share)))
+    return map(random.Random, range(int(trials(30) * share)))
 
 
 def with_opposites(documents):

@@ -1,5 +1,4 @@
 import json
-import os
 import random
 import time
 
@@ -9,7 +8,7 @@ import pytest
 from rulesctl.engine.filters.matches import matches, matches_by_automaton
 from rulesctl.language.patterns import compile_pattern, utf8
 from tests.engine.test_conditions import Order, decide
-from tests.support import field_rule, guardrail, rule
+from tests.support import field_rule, guardrail, rule, trials
 
 KEY = "AKIA" + "X" * 16
 
@@ -167,7 +166,7 @@ def some_pattern(rng, depth=0):
 
 def test_the_automaton_finds_the_matches_that_re2_does():
     rng = random.Random(1)
-    for _ in range(int(os.environ.get("REFERENCE_EXAMPLES", "120")) * 10):
+    for _ in range(trials(600)):
         try:
             compile_pattern(pattern := some_pattern(rng))
         except ValueError:

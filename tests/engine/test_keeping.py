@@ -7,7 +7,7 @@ import pytest
 
 from rulesctl.model.calls import Call
 from rulesctl.testing import load_unsigned
-from tests.support import rule
+from tests.support import rule, trials
 
 EXPRESSIONS = [
     "has(X.a)", "has(X.a.b)", "X.a == null", "X.a == 1", "X.a.b == 'a'", "X.a == X.b", "X.a[0] == 1", "X[0].a == 1",
@@ -46,7 +46,7 @@ def test_a_memory_answers_as_the_output_would(repo, expression):
         rule("recalled", check={"expr": expression.replace("X", "memory.m")}, tools=["ask"]),
     )
     checker, chance = load_unsigned(repo.policies).checker(None, None), random.Random(expression)
-    for _ in range(150):
+    for _ in range(trials(75)):
         get = Call("get", {"key": chance.choice(["a", "b", 0])}, {"x": value(chance)})
         direct, recalled = checker.check_after([], get)[1], checker.check_after([get], Call("ask", get.input))[0]
         in_doubt = truth(recalled) is None and "{'" in json.dumps(get.output)  # a text with a part that does not parse

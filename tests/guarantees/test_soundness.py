@@ -1,6 +1,5 @@
-"""Tries to contradict what the prover says, in real jobs. RULESCTL_GUARANTEE_TRIALS sets how many policies."""
+"""Tries to contradict what the prover says, in real jobs."""
 
-import os
 import random
 from collections import Counter
 from itertools import product
@@ -17,9 +16,9 @@ from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import covers
 from rulesctl.runtime.jobs.bundle import Bundle
 from tests.guarantees.documents import guarantee, workspace_of
-from tests.support import rule
+from tests.support import rule, trials
 
-TRIALS = int(os.environ.get("RULESCTL_GUARANTEE_TRIALS", "60"))
+TRIALS = trials(60)
 TOOLS = ["pay", "pay", "pays", "look", "mcp__s__pay", "mcp__t__pays"]
 GLOBS = [["pay"], ["pay"], ["pay*"], ["p*"], ["*"], ["*"], ["pay", "pay?"]]
 VALUES = [0, 1, 2, 2.5, 3, 6, -4, "3", "1.5", "lots", "a", "ab", "", None, True, [1, 6], ["a"], [], {"y": 3}, '{"y": 6']

@@ -1,4 +1,4 @@
-"""The store under crashes, races and outages. KILL_ROUNDS=200 makes the crash test a long one."""
+"""The store under crashes, races and outages."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ from rulesctl.runtime.store import open_store, schema
 from rulesctl.testing import load_unsigned
 from tests.postgres import PASSWORD
 from tests.runtime.helpers import LARGE, at_once, events, python, sql
-from tests.support import cli, free_port, program, rule
+from tests.support import cli, free_port, program, rule, trials
 
 # Forks workers and kills each at a random moment, so that no round pays for Python's start.
 KILLER = """
@@ -56,9 +56,7 @@ print(*(job.before("pay", {"amount": 1}).checkpoint_id for _ in range(25) for jo
 def test_kill_9_loses_no_returned_decision(repo, store):
     repo.write("r.yaml", LARGE)
     repo.publish()
-    returned = dict(
-        line.split() for line in python(KILLER, repo.dest, os.environ.get("KILL_ROUNDS", "25")).splitlines()
-    )
+    returned = dict(line.split() for line in python(KILLER, repo.dest, trials(25)).splitlines())
     assert returned and returned.items() <= {each["id"]: each["outcome"] for each in events(kind="checkpoint")}.items()
     assert verify(open_store()).damage == []
     paused = [each.pause for each in waiting(open_store())]
