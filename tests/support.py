@@ -7,7 +7,8 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import chdir
+import tempfile
+from contextlib import chdir, suppress
 from pathlib import Path
 
 import pytest
@@ -154,6 +155,13 @@ def doc_blocks(page, language):
     return re.findall(
         rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
     )
+
+
+def end_residents():
+    """The hook's resident process ends when its socket is gone. Moving the folder also ends one that is starting."""
+    home = Path(os.environ["RULESCTL_HOME"])
+    with suppress(FileNotFoundError):
+        (home / "hooks").rename(tempfile.mkdtemp(dir=home))
 
 
 def free_port():

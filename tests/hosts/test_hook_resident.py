@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import RULESCTL
+from tests.support import RULESCTL, end_residents
 
 
 def until(condition):
@@ -28,7 +28,7 @@ def sockets(monkeypatch):
     monkeypatch.delenv("RULESCTL_HOOK_RESIDENT")
     folder = Path(os.environ["RULESCTL_HOME"], "hooks")
     yield lambda: list(folder.glob("*.socket"))
-    shutil.rmtree(folder)
+    end_residents()
 
 
 def test_the_resident_answers_as_the_hook_would_and_fails_as_safely(release, sockets, tmp_path):
@@ -69,4 +69,3 @@ def test_the_resident_answers_as_the_hook_would_and_fails_as_safely(release, soc
         holder.execute("BEGIN IMMEDIATE")
         assert pay(1)[0] == "blocked"
     assert pay(1)[0] == "denied"
-    time.sleep(1)  # a successor may be starting, which the fixture ends

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.hosts.agents import scripted_model
-from tests.support import program
+from tests.support import end_residents, program
 
 URL = f"http://127.0.0.1:{scripted_model.PORT}"
 INSTALLED = Path(sys.prefix).parent / ".tools/agents/node_modules/.bin"  # by .ci/run, beside the environment
@@ -56,8 +56,7 @@ class Program:
         subprocess.run(
             [*isolated, sys.executable, scripted_model.__file__, plan, record], cwd=self.project, env={}, check=True
         )
-        for address in Path(os.environ["RULESCTL_HOME"]).glob("hooks/*.socket"):
-            address.unlink()  # which ends the hook's resident process
+        end_residents()
         return Session(**json.loads(record.read_text()))
 
 
@@ -142,6 +141,7 @@ class Copilot(Program):
             "COPILOT_PROVIDER_TYPE": "anthropic",
             "COPILOT_PROVIDER_API_KEY": "dummy",
             "COPILOT_MODEL": "claude-sonnet-4.5",
+            "COPILOT_PKG_CACHE_HOME": str(self.folder.parent / "copilot"),  # so it unpacks itself once for all tests
             "COPILOT_OFFLINE": "true",
             "COPILOT_ALLOW_ALL": "true",
         }
