@@ -24,19 +24,23 @@ from tests.support import cli, free_port, program, rule, trials
 
 # Forks workers and kills each at a random moment, so that no round pays for Python's start.
 KILLER = """
-import itertools, os, random, signal, sys, time, rulesctl
+import itertools, os, random, signal, sys, threading, time, rulesctl
 from rulesctl.runtime.store import open_store
 bundle = rulesctl.load(sys.argv[1], trust="trust.json")
 bundle.start_job(run_id="shared")
 rng = random.Random(1)
+def work(job, name):
+    for step in itertools.count():
+        decision = job.before("pay", {"amount": 200 if step % 5 == 0 else 1}, step_id=f"{name}.{step}")
+        os.write(1, f"{decision.checkpoint_id} {decision.outcome}\\n".encode())
+        os.write(starting, b".")
 for round in range(int(sys.argv[2])):
     started, starting = os.pipe()
     if (child := os.fork()) == 0:
         job = bundle.start_job(run_id=rng.choice(["shared", f"run-{round}"]))
-        for step in itertools.count():
-            decision = job.before("pay", {"amount": 200 if step % 5 == 0 else 1}, step_id=f"{round}.{step}")
-            os.write(1, f"{decision.checkpoint_id} {decision.outcome}\\n".encode())
-            os.write(starting, b".")
+        for thread in range(3 * (round % 2)):  # whose commits are shared
+            threading.Thread(target=work, args=(job, f"{round}.{thread}")).start()
+        work(job, round)
     if round % 5 == 0:  # so that some decisions are returned on a slow machine too
         os.read(started, 1)
     time.sleep(rng.uniform(0.005, 0.09))
@@ -172,20 +176,22 @@ def test_a_migration_runs_whole_or_not_at_all_and_a_newer_store_is_refused(start
         reopened_with()
 
 
-# The parent leaves, as a daemon's does, while a thread of its own is at work. The child then writes, and is killed.
+# The parent leaves, as a daemon's does, while threads of its own are at work. The child then writes, and is killed.
 DAEMON = """
 import os, sys, threading, time, rulesctl
 job = rulesctl.resume_job(sys.argv[1])
 job.before("pay", {"amount": 100})
-busy = threading.Thread(target=lambda: [job.before("read", {}) for _ in range(200)])
-busy.start()
+busy = [threading.Thread(target=lambda: [job.before("read", {}) for _ in range(50)]) for _ in range(4)]
+for thread in busy:
+    thread.start()
 parent = os.getpid()
 if os.fork() == 0:
     while os.getppid() == parent:
         time.sleep(0.01)
     print(*(job.before("pay", {"amount": 100}).checkpoint_id for _ in range(4)), flush=True)
     os._exit(0)
-busy.join()
+for thread in busy:
+    thread.join()
 job.store.close()
 """
 
