@@ -123,6 +123,7 @@ api_key = API_KEY
 password = new_password
 api_key = key1
 password: required
+connect(address, authkey=authkey)
 DB_PASSWORD: missing
 tests_pass: 14
   DB_PASSWORD: dbPassword,
@@ -278,7 +279,7 @@ def test_a_long_value_goes_under_a_vague_name(masked):
     ],
 )
 def test_a_plain_word_goes_as_a_random_one_does(masked, line):
-    for word in ("hunter", "supersecret", "requiredx"):
+    for word in ("monkey", "supersecret", "requiredx"):
         assert masked("got\n" + line.replace("§", word)) == "got\n" + line.replace("§", "[secret]")
 
 
