@@ -10,6 +10,7 @@ from rulesctl.lint.synonyms import meant
 from rulesctl.model.wording import count_of
 
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above"}
+_WANTED = TYPE_WORDS | {"integer": "a whole number"}
 _SIZES = {"Items": "item", "Length": "character", "Properties": "key"}
 
 
@@ -68,7 +69,7 @@ def _keys(schema: dict[str, Any]) -> str:
 def _wrong_type(error: Any, shown: str, is_quoted: bool) -> tuple[str, str]:
     subject, found = subject_of(error), TYPE_OF.get(type(error.instance), "null")
     wanted = [error.validator_value] if isinstance(error.validator_value, str) else error.validator_value
-    *others, last = [TYPE_WORDS[name] for name in wanted if name != "null"]
+    *others, last = [_WANTED[name] for name in wanted if name != "null"]
     expected = f"{', '.join(others)}{',' * (len(others) > 1)} or {last}" if others else last
     fix = f"Write a mapping with {_keys(error.schema)}." if "object" in wanted else f"Write {expected}."
     if found == "null":
@@ -79,6 +80,8 @@ def _wrong_type(error: Any, shown: str, is_quoted: bool) -> tuple[str, str]:
         fix += " Quote text that starts with `[` or `{`, or holds `: `." if "string" in wanted else ""
         return f"{subject} must be {expected}, not {TYPE_WORDS[found]}.", fix
     message = f"{subject} must be {expected}, but `{shown}` reads as {TYPE_WORDS[found]}."
+    if "integer" in wanted and "string" not in wanted:
+        return f"{subject} must be {expected}, not `{shown}`{' in quotes' * is_quoted}.", "Write plain digits."
     if "string" in wanted:
         return f"{message[:-1]}; quote it.", f'Put it in quotes: "{shown}".'
     if is_quoted and ("number" in wanted or "boolean" in wanted):
