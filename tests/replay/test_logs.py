@@ -140,6 +140,13 @@ def test_what_is_no_log_is_refused(text, form):
     assert cli("import", "calls", "-", "--from", form, input=text, status=2).stdout == ""
 
 
+@pytest.mark.parametrize("form", ["openai", "anthropic"])
+def test_a_message_of_an_unknown_role_is_not_left_out_in_silence(form):
+    messages = [{"role": "human", "content": "Pay"}, {"role": "assistant", "content": "Done"}]
+    refusal = cli("import", "calls", "-", "--from", form, input=dumps(messages), status=2)
+    assert refusal.stdout == "" and "'human' is no role" in refusal.stderr
+
+
 def test_errors_broken_arguments_and_calls_with_no_result():
     uses = [{"type": "tool_use", "id": id, "name": "pay", "input": {}} for id in "ab"]
     result = {"type": "tool_result", "tool_use_id": "b", "content": "No funds", "is_error": True}

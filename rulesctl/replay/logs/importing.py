@@ -33,6 +33,11 @@ class Import:
                 self.counts.update(["run"] * bool(transcript.lines))
                 self.counts.update("call" if "tool" in line else "message" for line in transcript.lines)
                 yield from transcript.lines
+        except messages.UnknownRole as error:
+            raise Error(
+                f"{self._place}: {str(error)[:80]!r} is no role in {_SHAPES[self._format]}.\n"
+                "Write `user`, `assistant` or `system`."
+            ) from None
         except (WrongFormat, LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
             other = error.args[0] if isinstance(error, WrongFormat) and error.args else None
             others = f"`--from {other}`" if other else "another `--from`"

@@ -6,6 +6,17 @@ from typing import Any
 from rulesctl.replay.logs.transcript import Transcript, WrongFormat, text_in
 
 AddMessage = Callable[[Transcript, dict[str, Any]], None]
+_ROLES = ("user", "assistant", "system", "developer")
+
+
+class UnknownRole(Exception):
+    """Its argument is the role. To leave such messages out would change what the conversation's rules find."""
+
+
+def _role(message: dict[str, Any]) -> str:
+    if message["role"] not in _ROLES:
+        raise UnknownRole(message["role"])
+    return str(message["role"])
 
 
 def add_openai(transcript: Transcript, message: dict[str, Any]) -> None:
@@ -20,7 +31,7 @@ def add_openai(transcript: Transcript, message: dict[str, Any]) -> None:
         content = message.get("content")
         if isinstance(content, list) and any(block["type"].endswith(("tool_use", "tool_result")) for block in content):
             raise WrongFormat("anthropic")
-        transcript.say(message["role"], text_in(content))
+        transcript.say(_role(message), text_in(content))
         for call in message.get("tool_calls") or ():
             asked = call.get("function") or call["custom"]
             transcript.call(call.get("id"), asked["name"], asked.get("arguments", asked.get("input", {})))
@@ -44,9 +55,9 @@ def add_anthropic(transcript: Transcript, message: dict[str, Any]) -> None:
         raise WrongFormat("openai")
     content = message["content"]
     if isinstance(content, str):
-        transcript.say(message["role"], content)
+        transcript.say(_role(message), content)
     for block in () if isinstance(content, str) else content:
-        transcript.say(message["role"], text_in([block]))
+        transcript.say(_role(message), text_in([block]))
         if block["type"].endswith("tool_use"):
             transcript.call(block["id"], block["name"], block.get("input", {}))
         elif block["type"].endswith("tool_result"):

@@ -49,7 +49,7 @@ def _spans(value: Any) -> Iterator[_Span]:
         for span in (span for scope in scopes for span in scope.get("spans", ())):
             attributes, status = _attributes(span.get("attributes", ())), span.get("status", {})
             failure = attributes.get("error.type")
-            if failure or status.get("code") in (2, "STATUS_CODE_ERROR"):
+            if failure or status.get("code") in (2, "2", "STATUS_CODE_ERROR"):
                 failure = status.get("message") or failure or "error"
             if any(key.startswith("gen_ai.") for key in attributes):
                 start, end = (int(span.get(f"{edge}TimeUnixNano", 0)) for edge in ("start", "end"))
