@@ -5,8 +5,10 @@ import time
 import pydantic
 import pytest
 
+from rulesctl.engine.filters.edits import apply_edits
 from rulesctl.engine.filters.matches import matches, matches_by_automaton
 from rulesctl.language.patterns import compile_pattern, utf8
+from rulesctl.model.rules import Edit
 from tests.engine.test_conditions import Order, decide
 from tests.support import field_rule, guardrail, rule, trials
 
@@ -192,3 +194,8 @@ def test_a_group_is_replaced_in_disguise_in_keys_and_across_json_values():
 def test_a_wrong_match_does_not_hide_a_right_one():
     documents = [rule(mask={"field": "output", "pattern": r"\b\d\d( \d\d){1,2}\b", "checksum": "luhn", "with": "#"})]
     assert decide(documents, {}, ["11 12 30 11", "12 30 11", "12 31"]).output == ["11 # 11", "# 11", "12 31"]
+
+
+def test_json_text_with_numbers_that_only_python_writes_is_filtered():
+    text = '{"a": [NaN, -Infinity, 1.10], "dob": 1}'
+    assert apply_edits(text, [Edit("output.dob")]) == '{"a":[NaN,-Infinity,1.10]}'

@@ -124,6 +124,22 @@ class _Position:
         return _position(frozenset(trails)) if trails else None
 
 
+def _as_json(value: Any) -> str:
+    """NaN and Infinity are no JSON, but Python writes them, so they go back as they came."""
+    try:
+        return _write_json_exactly(value).decode()
+    except ValueError:
+        return _write_json_exactly(_with_raw_numbers(value)).decode()
+
+
+def _with_raw_numbers(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _with_raw_numbers(each) for key, each in value.items()}
+    if type(value) is list:
+        return list(map(_with_raw_numbers, value))
+    return msgspec.Raw(str(value).encode()) if type(value) is Decimal else value
+
+
 _position = lru_cache(maxsize=4096)(_Position)
 
 
@@ -261,7 +277,7 @@ def _rewrite_text(held: Held, position: _Position, used: set[Edit], whole: bool)
     for start, end, value in held.parts:
         if (rewritten := _rewrite(value, inside, used, whole and held.whole)) is not value:
             try:
-                pieces += [text[done:start], _write_json_exactly(rewritten).decode()]
+                pieces += [text[done:start], _as_json(rewritten)]
             except UnicodeEncodeError:
                 raise Unfilterable from None
             done = end
