@@ -14,6 +14,7 @@ EXPRESSION_STEPS = 1_000_000  # for one expression on one step
 WRITTEN_DIGITS = 400  # of a number in an expression, written out; every float fits
 NUMBER_DIGITS = 4_000
 MEMORY_ENTRIES = 10_000
+MEMORY_ITEMS = 100_000  # that `each` gives for one call
 MEMORY_ENTRY_BYTES = 1 * MIB
 MEMORY_BYTES = 16 * MIB
 MESSAGE_BYTES = 1 * MIB  # of one message that is kept

@@ -184,9 +184,57 @@ def test_the_deepest_expressions_take_no_longer_than_their_length_needs(repo):
     repo.commit()
     for limit in (1, 2):
         deepest = [reduce(lambda inner, _: wrap.format(inner), range(55), "input.a") for wrap in NESTED]
+        deepest.append("size([input.a]" + ".map(x, [x, x])" * 40 + ")")
         checks = [{"expr": f"double({text}) > {limit}"} for text in deepest]
         repo.write("deep.yaml", *(rule(f"r{at}", check=check) for at, check in enumerate(checks)))
         repo.commit()
     assert "r0" in capped(*RULESCTL, "diff", "HEAD~").stdout
     (repo.root / "step.json").write_text('{"tool": "t", "input": {"a": "x", "b": 1}}')
     assert '"stop"' in capped(*RULESCTL, "eval", "step.json", "--format", "json").stdout
+
+
+MANY_ITEMS = """
+import rulesctl.testing
+job = rulesctl.testing.load_unsigned().start_job()
+job.after("list", {}, ["early"])
+job.after("list", {}, [f"k{n}" for n in range(1_000_000)])
+for key in ("early", "k1", "k999999"):
+    print(job.before("use", {"k": key}).fired)
+"""
+
+
+def test_a_memory_that_is_given_too_many_items(repo):
+    memory = {"kind": "Memory", "tools": ["list"], "each": "output"}
+    repo.write("m.yaml", memory | {"id": "keys"}, memory | {"id": "sizes", "key": "item", "value": "size(item)"})
+    checks = {"a": "!(input.k in memory.keys)", "b": "memory.sizes[input.k] < 0"}
+    repo.write("r.yaml", *(rule(id, "warning", {"expr": text}, tools=["use"]) for id, text in checks.items()))
+    assert capped(sys.executable, "-c", MANY_ITEMS).stdout.splitlines() == ["['b']", "['b']", "['a', 'b']"]
+
+
+SHARED_VALUE = """
+import rulesctl.testing
+job = rulesctl.testing.load_unsigned().start_job()
+job.after("list", {}, {"ids": list(range(9000)), "rows": ["row" * 50] * 5000})
+print(*(job.before("use", {"k": key}).outcome for key in (0, 8999)))
+"""
+
+
+def test_a_memory_whose_entries_share_a_large_value(repo):
+    memory = {
+        "kind": "Memory",
+        "id": "m",
+        "tools": ["list"],
+        "each": "output.ids",
+        "key": "item",
+        "value": "output.rows",
+    }
+    repo.write("r.yaml", memory, rule(check={"expr": "'x' in memory.m[input.k]"}, tools=["use"]))
+    assert capped(sys.executable, "-c", SHARED_VALUE).stdout.split() == ["continue", "stop"]
+
+
+@pytest.mark.parametrize("start", [b"[    ", b"[   \n"])
+def test_a_file_to_import(repo, start):
+    endless(log := repo.root / "log.json")
+    with log.open("r+b") as stream:
+        stream.write(start)
+    assert "over 256 MiB" in capped(*RULESCTL, "import", "calls", log, "--from", "openai").stderr

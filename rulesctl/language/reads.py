@@ -37,6 +37,7 @@ class _Origin(NamedTuple):
 
 
 _Scope = dict[str, list[_Origin]]  # by loop variable
+_MOST_ORIGINS = 256  # each `map(x, [x.a, x.b])` doubles them
 
 
 @lru_cache(maxsize=65536)
@@ -63,6 +64,12 @@ class _Tracer:
 
     def origins(self, node: Expression, scope: _Scope) -> list[_Origin]:
         """Notes what the node uses up, and gives what it hands on to the node around it."""
+        if len(found := self._origins(node, scope)) <= _MOST_ORIGINS:
+            return found
+        self.use(found, "whole")  # which covers whatever is done with them next
+        return []
+
+    def _origins(self, node: Expression, scope: _Scope) -> list[_Origin]:
         match node:
             case tree.Name(name):
                 return [_Origin(name, (), node)]

@@ -44,12 +44,14 @@ class ExpressionReader:
         from rulesctl.language.syntax import parse
 
         document = self._document
-        lets = {name: body for name, body in self._lets.items() if "memory" in names or _suits_earlier(body)}
+        lets = self._lets
+        if "memory" not in names:
+            lets = {name: body for name, body in lets.items() if _suits_earlier(body)}
         try:
             expression, offsets = parse(text, names, lets)
         except ExpressionError as error:
             message, fix = error.message, error.fix
-            if (name := re.split(r"\W", text[error.offset :])[0]) in self._lets.keys() - lets.keys():
+            if (name := re.split(r"\W", text[error.offset :])[0]) in self._lets and name not in lets:
                 message = f"`{name}` is about this call, and this `where` sees only the earlier one."
                 fix = "To compare the two calls, use `same`, or keep the earlier one in a Memory."
             document.problems.append(Problem(error.code, message, fix, document.at + at, offset=error.offset))

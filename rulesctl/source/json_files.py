@@ -15,13 +15,13 @@ def read_values(stream: io.BufferedReader, name: str) -> Iterator[tuple[Any, int
     text = io.TextIOWrapper(buffered, encoding=json.detect_encoding(buffered.peek(4)[:4]))
     number = 0
     try:
-        lines = enumerate(iter(lambda: _bounded(text.readline(limits.LOG_BYTES + 1), name), ""), start=1)
+        lines = enumerate(iter(lambda: _read(text, name), ""), start=1)
         filled = ((number, line) for number, line in lines if not line.isspace())
         number, first = next(filled, (0, ""))
         try:
             values = [(json.loads(first), number)] if first else []
         except json.JSONDecodeError:  # it goes on over the lines below
-            values = [(json.loads(_bounded(first + text.read(limits.LOG_BYTES), name)), number)]
+            values = [(json.loads(_read(text, name, first)), number)]
         yield from values
         for number, line in filled:
             yield json.loads(line), number
@@ -36,7 +36,14 @@ def read_values(stream: io.BufferedReader, name: str) -> Iterator[tuple[Any, int
         raise Error(f"{name}, line {number}: this is nested too deeply, or has too long a number.") from None
 
 
-def _bounded(text: str, name: str) -> str:
-    if len(text) > limits.LOG_BYTES:
-        raise Error(f"{name} has a value of over {limits.LOG_BYTES // limits.MIB} MiB.\nWrite one conversation a line.")
-    return text
+def _read(text: io.TextIOWrapper, name: str, first_line: str = "") -> str:
+    """The next line or, given a first one, all the rest with it. In pieces, so that a refusal copies nothing."""
+    read, pieces, size = text.read if first_line else text.readline, [first_line], len(first_line)
+    while piece := read(limits.MIB):
+        if (size := size + len(piece)) > limits.LOG_BYTES:
+            most = limits.LOG_BYTES // limits.MIB
+            raise Error(f"{name} has a value of over {most} MiB.\nWrite one conversation a line.")
+        pieces.append(piece)
+        if not first_line and piece.endswith("\n"):
+            break
+    return "".join(pieces)

@@ -60,7 +60,8 @@ class Writer:
         left = self._left(step)
         is_broken = step.output is UNREADABLE or (self._valued_by_output and step.open(step.output) is UNREADABLE)
         keys = self._keys(step, left)
-        return [(key, self._value(step, left, item) if fits and not is_broken else ABSENT) for key, item in keys]
+        pared: dict[int, tuple[Any, Any]] = {}  # by id, each value and what is kept of it: items may share a large one
+        return [(key, self._value(step, left, item, pared) if fits and not is_broken else ABSENT) for key, item in keys]
 
     def _fits(self, step: Step) -> bool | None:
         truths = {compile_condition(self.memory.only_if)(each, None) for each in (step, step.as_run) if each}
@@ -80,7 +81,10 @@ class Writer:
         if self.memory.key is None:
             return [(None, None)]
         keys = []
-        for item in self._items(step, left) if self.memory.each else [None]:
+        items = self._items(step, left) if self.memory.each else [None]
+        if len(items) > limits.MEMORY_ITEMS:  # any of them may replace an entry, unless the entries are only keys
+            items = [*items[: limits.MEMORY_ENTRIES * self.is_a_set], UNREADABLE]
+        for item in items:
             try:
                 key = _worked_out(self.memory.key, left, item)
                 if key is not None:
@@ -113,10 +117,13 @@ class Writer:
             return True
         return False
 
-    def _value(self, step: Step, left: Step, item: Any) -> Any:
+    def _value(self, step: Step, left: Step, item: Any, pared: dict[int, tuple[Any, Any]]) -> Any:
         """UNREADABLE if there is one that can't be kept, and ABSENT if the call gives none."""
         with suppress(Unknown):
-            return needed(left, _worked_out(self.memory.value, left, item), self._needs)
+            value = _worked_out(self.memory.value, left, item)
+            if id(value) not in pared:
+                pared[id(value)] = value, needed(left, value, self._needs)
+            return pared[id(value)][1]
         with suppress(Unknown):
             _worked_out(self.memory.value, step, item)
             return UNREADABLE

@@ -147,6 +147,7 @@ def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, i
         era = facts[layout.era] = str(writes)
     # For many entries, reading them all at once is quicker than asking the store for each.
     fetched = dict(facts.under(layout.prefix)) if len(entries) > 10 + count // 10 else None
+    room = 2 * limits.MEMORY_BYTES  # to write out: many entries may share one large value
     for key, value in entries:
         if key is UNREADABLE:
             continue
@@ -157,10 +158,10 @@ def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, i
             continue
         fact = (
             UNKNOWN
-            if value is ABSENT
+            if value is ABSENT or room < 0
             else json.dumps([era, before.order if before else writes, encode(key), encode(value)])
         )
-        size -= len(old or "")
+        size, room = size - len(old or ""), room - len(fact)
         if len(fact) > limits.MEMORY_ENTRY_BYTES or size + len(fact) > limits.MEMORY_BYTES:
             fact = UNKNOWN
         if old is None and count >= limits.MEMORY_ENTRIES:
