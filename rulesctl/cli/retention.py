@@ -7,7 +7,7 @@ from itertools import islice
 import click
 
 from rulesctl.cli import options
-from rulesctl.cli.output import progress, say, say_json, say_table
+from rulesctl.cli.output import one_line, progress, say, say_json, say_table
 from rulesctl.model.wording import count_of
 from rulesctl.runtime.operations import retention
 from rulesctl.runtime.people import Person, as_reason
@@ -25,7 +25,7 @@ _safeguards = options.together(
 @click.command(epilog=options.example('rulesctl audit erase --containing cust_4711 --reason "Request 88" --dry-run'))
 @click.option("--run", "runs", multiple=True, metavar="RUN...", help="These runs.")
 @click.argument("more", nargs=-1, metavar="")
-@click.option("--containing", metavar="TEXT", help="Every run of which the store holds this text, in this letter case.")
+@click.option("--containing", metavar="TEXT", help="Every run with this text, in this letter case. c47 is not in c471.")
 @click.option("--reason", default="", help="Why. It stays on the audit trail, so name no customer in it.")
 @_safeguards
 def erase(
@@ -44,7 +44,15 @@ def erase(
     opened, person = open_store(store), options.operator()
     if containing is None:
         selection = retention.named(opened, person, (*runs, *more))
-    elif not (selection := retention.containing(opened, person, containing)).runs():
+    elif (selection := retention.containing(opened, person, containing)).spared:
+        spared = selection.spared
+        listed = one_line(", ".join(spared[:_SHOWN])) + ", and more (see --format json)" * (len(spared) > _SHOWN)
+        say(
+            f"warning: Left out: {count_of(len(spared), 'run')} with that text only in another letter case, or as part "
+            f"of a longer number or id: {listed}.\nLook with `rulesctl explain RUN`, and erase any with --run.",
+            err=True,
+        )
+    elif not selection.runs():
         say("No run holds that text. Of a step whose payload was not kept, the store has no values.", err=True)
     _carry_out(opened, person, reason, selection, dry_run, yes, format_)
 
@@ -81,6 +89,6 @@ def _carry_out(
         with progress("Erasing events", summary.events) as advance:
             summary = retention.erase(store, person, reason, selection, advance)
     if format_ == "json":
-        say_json({"erased": not dry_run, **summary._asdict(), **listed})
+        say_json({"erased": not dry_run, **summary._asdict(), **listed, "spared": selection.spared})
     else:
         say(f"{'Would erase' if dry_run else 'Erased'} {_words(summary)}.")

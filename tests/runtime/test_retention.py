@@ -1,5 +1,6 @@
 """Erasing runs, pruning, and following the trail."""
 
+import json
 import time
 from datetime import UTC, datetime
 from itertools import chain
@@ -9,6 +10,7 @@ import pytest
 
 import rulesctl
 from rulesctl.runtime.events import CallAbandoned
+from rulesctl.runtime.operations.mentions import Mention
 from rulesctl.runtime.store import erasure, open_store
 from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.store.trail import Filter, follow_events
@@ -59,6 +61,37 @@ def test_an_erased_run_leaves_its_id_length_and_head(repo, start, store):
         start(LARGE, run_id="a")
     assert len(events(run="a")) == 1 and '\\"4711' not in everything_stored()
     assert "Request 88" in cli("explain", "a", status=0).output
+
+
+def test_a_customers_number_erases_nobody_elses_run(start):
+    for run, customer in {"a": "cust_47", "b": "cust_471", "c": "CUST_47", "d": "?for=cust_47&x", "e": "Ann"}.items():
+        serve(start, run, customer)
+    started = events(run="e", kind="start")[0]
+    for own in (started["bundle"], started["bundle"][5:12], "mustPassViolation", "payload", "violation"):
+        found = cli_json("audit", "erase", "--containing", own, "--dry-run")
+        assert found["ids"] == found["spared"] == []
+    said = cli("audit", "erase", "--containing", "cust_47", "--reason", "Request 88", status=0).output
+    assert "Left out: 2 runs" in said and ": b, c." in said
+    assert {each["run"] for each in events(kind="erasure")} == {"a", "d"}
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "found"),
+    [
+        ("4711", 4711, True),
+        ("4711", "Order\n4711.", True),
+        ("4711", json.dumps({"note": "no.\u00a04711"}), True),
+        ("4711", "https://shop.example/?q=order%204711", True),
+        ("4711", "9f4711ab", False),
+        ("4711", 147110, False),
+        ("bob@x.example", "/mail?to=bob%40x.example", True),
+        ("Zoë", "Zoe\u0308", True),
+        ("Müller", "Müllers Konto", True),
+    ],
+)
+def test_a_mention_is_found_however_it_is_spelt(text, value, found):
+    mention, held = Mention(text), json.dumps([value])
+    assert mention.is_nearly_in(held) and mention.is_in(held) == found
 
 
 def test_no_table_with_a_runs_rows_is_forgotten(tmp_path, monkeypatch):

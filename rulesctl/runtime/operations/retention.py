@@ -1,6 +1,5 @@
 """Erasing runs. Each keeps its id, the length and head of its chain, and one event that says who erased it and why."""
 
-import json
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from rulesctl.model.errors import Error
 from rulesctl.runtime.events import timestamp
 from rulesctl.runtime.operations.jobs import require_runs
+from rulesctl.runtime.operations.mentions import Mention
 from rulesctl.runtime.people import Person, as_reason
 from rulesctl.runtime.store import Connection, Store, erasure
 from rulesctl.runtime.store.erasure import Erasable
@@ -25,6 +25,7 @@ class Selection(NamedTuple):
 
     runs: Callable[[], Iterable[Erasable]]
     before: str | None = None  # for a prune: a run that has been active since is spared
+    spared: tuple[str, ...] = ()  # for a text: the runs that have it only in another letter case or a longer number
 
 
 class Summary(NamedTuple):
@@ -45,16 +46,16 @@ def named(store: Store, person: Person, runs: Iterable[str]) -> Selection:
 
 
 def containing(store: Store, person: Person, text: str) -> Selection:
-    """The runs that hold the text: as it is, or escaped as JSON does, up to three times over."""
+    """The runs whose data mention the text. Those that only nearly do are `spared`, for the person to judge."""
     if not text.strip():
         raise Error("Give the text to look for, such as a customer's id or address.")
-    spellings = {text}
-    for _ in range(3):
-        spellings |= {json.dumps(each, ensure_ascii=only)[1:-1] for each in spellings for only in (True, False)}
-    runs = {run for run, held in erasure.stored_texts(store) if any(each in held for each in spellings)}
+    mention, is_exact = Mention(text.strip()), dict[str, bool]()
+    for run, held in erasure.stored_texts(store, mention.is_nearly_in):
+        is_exact[run] = is_exact.get(run) or mention.is_in(held)
     with store.read() as connection:
-        runs = {run for run in runs if erasure.find_erasable(connection, run)}
-    return named(store, person, runs)
+        runs = [run for run in sorted(is_exact) if erasure.find_erasable(connection, run)]
+    spared = tuple(run for run in runs if not is_exact[run])
+    return named(store, person, (run for run in runs if is_exact[run]))._replace(spared=spared)
 
 
 def inactive_before(store: Store, person: Person, moment: datetime) -> Selection:

@@ -1,6 +1,7 @@
 """Finding the runs to erase, and deleting their rows a few at a time."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from itertools import compress
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ _TEXTS = {
     "facts": ("run, key", "run", "value"),
     "jobs": ("run", "run", "terms"),
 }
+# In an event's body and a job's terms, what rulesctl and the rules supply. Many runs share its hashes and numbers.
+_OWN_KEYS = frozenset(
+    ("bundle", "release", "controls", "scope", "phase", "call", "changed", "results", "head", "length")
+)
 _RUNS = """SELECT runs.id, state, time, length FROM runs JOIN events ON run = runs.id AND position = length
     WHERE runs.id <> ? AND (kind <> ? OR EXISTS (SELECT 1 FROM events WHERE run = runs.id AND position < length))"""
 
@@ -58,8 +63,8 @@ def inactive_since(store: Store, time: str) -> Iterator[Erasable]:
         last = page[-1][0]
 
 
-def stored_texts(store: Store) -> Iterator[tuple[str, str]]:
-    """Every text in which a value of a step may stand, with its run."""
+def stored_texts(store: Store, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+    """The wanted texts among those in which a value of a step may stand, each with its run."""
     for table, (key, run, text) in _TEXTS.items():
         where, last = "", ()
         while True:
@@ -68,9 +73,25 @@ def stored_texts(store: Store) -> Iterator[tuple[str, str]]:
                 page = connection.execute(query, last).fetchall()
             if not page:
                 break
-            yield from ((row[0], row[1]) for row in page)
+            for row in page:
+                if is_wanted(row[1]) and is_wanted(data := _users_data(table, row[1])):
+                    yield row[0], data
             last = page[-1][2:]
             where = f"WHERE ({key}) > ({', '.join('?' * len(last))})"
+
+
+def _users_data(table: str, text: str) -> str:
+    """A stored text without rulesctl's own parts. One that is damaged is given whole."""
+    if table == "facts" and text.count(" ") and text.replace(" ", "").isdecimal():
+        return ""  # counts and sizes
+    if table not in ("events", "jobs"):
+        return text
+    try:
+        record = json.loads(text)
+        paths = [each.get("paths", ()) for each in record.get("results", ())]  # a path may hold a key of the step
+        return json.dumps([paths, *(record[key] for key in record if key not in _OWN_KEYS)])
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return text
 
 
 def delete_some(connection: Connection, run: str, below: int) -> bool:

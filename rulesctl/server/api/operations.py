@@ -83,6 +83,7 @@ class Erased(BaseModel):
     events: int
     running: int
     ids: list[str] = Field(description="Empty for a prune.")
+    spared: list[str] = Field(description="Runs that have `containing` only in another letter case or a longer number.")
 
 
 @routes.get("/jobs", response_model=ListedJobs)
@@ -138,4 +139,4 @@ def erase(records: Reader, asked: Erasure) -> Json:
     summary = (
         retention.summarise(selection) if asked.dry_run else retention.erase(store, person, asked.reason, selection)
     )
-    return Json({"erased": not asked.dry_run, **summary._asdict(), "ids": ids})
+    return Json({"erased": not asked.dry_run, **summary._asdict(), "ids": ids, "spared": selection.spared})
