@@ -4,20 +4,24 @@ import os
 import re
 import unicodedata
 import uuid
+from collections import Counter
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from rulesctl.cases.running import Runner, written_cases
 from rulesctl.language.suggestions import nearest
+from rulesctl.lint import require_clean
 from rulesctl.lint.catalogue import Catalogue
 from rulesctl.model.errors import Error
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Scope
 from rulesctl.model.settings import SETTING_IDS
 from rulesctl.model.tool_names import is_glob
+from rulesctl.model.wording import count_of
 from rulesctl.source.files import folder_of, is_hidden, scope_of
-from rulesctl.source.workspace import Workspace
+from rulesctl.source.workspace import Workspace, read_folder
 from rulesctl.starter.fitting import Fit
 from rulesctl.starter.templates import SCHEMAS, create, render, with_hint
 
@@ -91,8 +95,30 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
         steps.append(f"Your Tools documents do not list {' or '.join(made_up)}. Put your own tools in their place.")
     if kind in _JUDGED:
         steps.append("It is a draft, which no job evaluates. Remove its `status` once the controller is set up.")
+    created = create(files)
+    steps += _clashes(workspace, read_folder(workspace.folder))
     steps.append("rulesctl test --coverage" + (" --drafts" if kind in _JUDGED else ""))
-    return Scaffold(rule_id, create(files), steps)
+    return Scaffold(rule_id, created, steps)
+
+
+def _clashes(before: Workspace, after: Workspace) -> list[str]:
+    """A case meets every rule of its step, so a second rule on a tool can fail the cases of both."""
+    try:
+        failing = [*(_failing(require_clean(after)) - _failing(before)).elements()]
+    except Error:
+        return []  # some other file has an error, which `test` will report
+    if not failing:
+        return []
+    return [
+        f"Mend {count_of(len(failing), 'case')} in {', '.join(dict.fromkeys(failing))}, which more than one rule now "
+        "applies to. Give each the fields and `earlier` steps that the other rules need, or list those under `fired`."
+    ]
+
+
+def _failing(workspace: Workspace) -> Counter[str]:
+    """The number of cases that fail, by file."""
+    results = map(Runner(workspace).run, written_cases(workspace))
+    return Counter(each.case.document.path for each in results if each.status == "failed")
 
 
 def _free_id(taken: set[str], wanted: str) -> str:

@@ -248,3 +248,15 @@ def test_the_printed_steps_lead_to_a_pull_request_that_passes(repo, tmp_path, fl
     assert "The first release key" in cli("diff", "main", "HEAD", "--check", status=0).stdout
     assert (repo.dest / "channels/stable.json").exists()
     assert "changeNote" in cli("keys", "generate", "--out", tmp_path / "second.pem", status=0).stderr
+
+
+def test_a_second_rule_on_a_tool_says_which_cases_it_fails(repo):
+    def mending(*arguments):
+        return [each for each in cli_json("new", *arguments, status=0)["next"] if each.startswith("Mend")]
+
+    assert mending("expr", "Margin", "--tool", "book") == mending("match", "Other", "--tool", "pay") == []
+    (step,) = mending("earlier", "Look first", "--tool", "book")
+    assert step.startswith(f"Mend {cli_json('test', status=1)['failed']} cases in ")
+    assert "margin.test.yaml" in step and "look-first.test.yaml" in step and "other.test" not in step
+    repo.write("broken.yaml", {"kind": "Rule", "id": "broken"}, {"kind": "Test", "cases": [{"tool": 1}]})
+    assert mending("match", "Third", "--tool", "send") == []
