@@ -117,6 +117,29 @@ def test_nothing_that_was_typed_is_lost_on_a_later_page(browser, served):
         expect(first.get_by_label("Reason")).to_have_value("Checked with the customer")
 
 
+def test_a_halt_that_is_sent_after_the_session_has_ended_is_kept_whole(browser, served):
+    typed = {"tool": "pay*", "mission": "shop", "reason": "It pays twice"}
+    with browser.new_page() as page:
+        faults = sign_in(page, served, "lead", "/halts")
+        page.on("dialog", lambda dialog: dialog.accept())
+        form, halt = page.locator("form.filters"), page.get_by_role("button", name="Halt", exact=True)
+        form.locator("[name=mission]").select_option("shop")
+        for name in ("tool", "reason"):
+            form.locator(f"[name={name}]").fill(typed[name])
+        with served.store.write() as connection:
+            connection.execute("DELETE FROM sessions")
+        halt.click()
+        page.get_by_label("Your token").fill(served.token("lead"))
+        page.get_by_role("button", name="Sign in").click()
+        for name, value in typed.items():
+            expect(form.locator(f"[name={name}]")).to_have_value(value)
+        halt.click()
+        expect(page.get_by_role("heading", name="pay* in shop")).to_be_visible()
+        page.wait_for_load_state()
+        assert form.locator("[name=reason]").input_value() == "" and not faults
+        assert page.evaluate("sessionStorage.length") == 0
+
+
 def test_by_keyboard_alone_and_stopping_a_job_asks_first(browser, served):
     (job, pause), questions = served.pause(), []
     with browser.new_page() as page:

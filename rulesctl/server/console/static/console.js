@@ -4,6 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const title = document.title;
 const DRAFT = "reason for ";
+const SENT = "sent form";
 
 class SignedOut extends Error {}
 
@@ -23,6 +24,20 @@ function restoreDraft(card) {
   const [field, unsent] = [card.querySelector("textarea"), card.querySelector(".unsent")];
   if (draft && field) field.value = draft;
   if (draft && unsent) Object.assign(unsent, { hidden: false }).querySelector("q").textContent = draft;
+}
+
+// So is what is typed into any other form that posts, such as a halt or the test box, until a server has taken it.
+const isKept = (form) => form?.matches("main form[method=post]:not([action='/sign-in'], [data-step] *)");
+const draftKey = (form) => `form for ${form.getAttribute("action")}`;
+const fieldsOf = (form) => [...form.querySelectorAll("textarea, select, input:not([type=hidden])")];
+
+function restoreForms() {
+  if (location.pathname !== "/sign-in") sessionStorage.removeItem(sessionStorage.getItem(SENT));
+  sessionStorage.removeItem(SENT);
+  for (const form of [...document.forms].filter(isKept)) {
+    const draft = JSON.parse(sessionStorage.getItem(draftKey(form))) ?? {};
+    for (const field of fieldsOf(form)) field.value = draft[field.name] ?? field.value;
+  }
 }
 
 // It keeps its height, so that the next card's buttons never slide under the pointer.
@@ -129,16 +144,21 @@ async function pulse() {
 document.addEventListener("input", ({ target }) => {
   const card = target.closest("[data-step]");
   if (card) sessionStorage.setItem(DRAFT + card.dataset.step, target.value);
+  if (!isKept(target.form)) return;
+  const draft = Object.fromEntries(fieldsOf(target.form).map((field) => [field.name, field.value]));
+  sessionStorage.setItem(draftKey(target.form), JSON.stringify(draft));
 });
 document.addEventListener("submit", (event) => {
   const [form, button, card] = [event.target, event.submitter, event.target.closest("[data-step]")];
   if (form.id === "sign-out") sessionStorage.clear();
   if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return event.preventDefault();
+  if (isKept(form)) sessionStorage.setItem(SENT, draftKey(form));
   if (!card) return;
   event.preventDefault();
   decide(card, form, button);
 });
 document.querySelectorAll("[data-step]").forEach(restoreDraft);
+restoreForms();
 if (byId("waiting")) pulse();
 if (matchMedia("(max-width: 760px)").matches) document.querySelector("[data-fold-on-phone]")?.removeAttribute("open");
 document.querySelector("[data-submit-on-change]")?.addEventListener("change", (event) => event.currentTarget.submit());
