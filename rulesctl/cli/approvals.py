@@ -73,9 +73,9 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
     say_explanation(explanation, with_steps=False)
     say(f"\nThe step, as filtered:\n{json.dumps(checked.payload, indent=2, ensure_ascii=False)}\n")
     if pause.waits:
-        say(f"It needs {pause.needs}. You may: {', '.join(pause.actions)}.")
+        say(f"{fate.words} You may: {', '.join(pause.actions)}.")
     else:
-        say(f"It is no longer paused. {one_line(pause.note)}".strip())
+        say(f"It is no longer paused. {'' if pause.state == 'expired' else one_line(pause.note)}".strip())
         say(one_line(fate.words))
 
 
@@ -89,7 +89,11 @@ def _act(
     else:
         with open_store(store).read() as connection:
             pause = find_pause(connection, checkpoint)
-        say(_RESULTS[outcome] + f" It needs {pause.needs}." * (outcome == "pause" and bool(pause.approvers)))
+            fate = fate_of(connection, pause)
+        if outcome == "continue" and (fate.halt or fate.outcome in ("reject", "stop")):
+            say(f"It is approved. {one_line(fate.words)}")
+        else:
+            say(_RESULTS[outcome] + f" {fate.words}" * (outcome == "pause" and bool(pause.approvers)))
 
 
 @approvals.command(epilog=options.example('rulesctl approvals approve 12-9f3a2b1c --reason "Agreed with the customer"'))

@@ -98,7 +98,7 @@ def list_halts(store: str | None, format_: str) -> None:
     if format_ == "json":
         say_json({"halts": [halt._asdict() for halt in found]})
     elif found:
-        rows = [(h.id, h.tool, h.mission or "all", (h.until or "lifted")[:19], h.by, h.reason) for h in found]
+        rows = [(h.id, h.tool, h.mission or "all", (h.until or "someone lifts it")[:19], h.by, h.reason) for h in found]
         say_table(("ID", "TOOL", "MISSION", "UNTIL (UTC)", "BY", "REASON"), rows)
     else:
         say("No halt is in force.")

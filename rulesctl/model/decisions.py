@@ -103,7 +103,8 @@ class Decision(msgspec.Struct, frozen=True):
             causes = [each for each in self.results if each.verdict == "violation" and not each.shadow]
         else:
             causes = [each for each in self.results if each.holds_up]
-        return "; ".join(dict.fromkeys(filter(None, [self.note, *(each.reason for each in causes)])))
+        reasons = list(dict.fromkeys(filter(None, [self.note, *(each.reason for each in causes)])))
+        return "; ".join([*(each.removesuffix(".") for each in reasons[:-1]), *reasons[-1:]])
 
     def __repr__(self) -> str:
         # Payloads stay out, because a repr ends up in logs and tracebacks.

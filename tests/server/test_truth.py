@@ -118,6 +118,7 @@ def test_the_box_gives_a_jobs_verdict(repo, controller, tmp_path):
         pay = {"tool": "pay", "input": SMALL}
         assert "the job's first step" in tried("/rules?mission=shop", pay)
         assert tried("/rules?mission=shop", pay | {"earlier": [pay | {"input": {"amount": 499}}]}).startswith(" Reject")
+        assert "Its output was not tried" in tried("/rules?mission=shop", pay | {"output": "Paid"})
         served.ask("lead", "POST", "/v1/halts", {"tool": "pay", "mission": "shop", "reason": "It pays twice"})
         assert "This call is halted" in tried("/rules?mission=shop", pay)
         assert "A halt is in force" in console.words("/") and "halt is" not in served.console("other-lead").words("/")
@@ -141,6 +142,18 @@ def test_an_approval_shows_what_then_became_of_the_step(repo, tmp_path, asks_aga
         assert (
             served.ask("lead", "GET", f"/v1/checkpoints/{second.checkpoint_id}").json()["fate"]["outcome"] == "reject"
         )
+
+
+def test_an_approver_is_told_that_a_halt_would_reject_the_step(served):
+    job, console = served.client().start_job("shop"), served.console("lead")
+    paused, warning = job.before("pay", BIG), "the step is rejected even if approved"
+    served.ask("lead", "POST", "/v1/halts", {"tool": "gift", "mission": "shop", "reason": "Another tool"})
+    assert warning not in console.words("/")
+    halt = served.ask("lead", "POST", "/v1/halts", {"tool": "pay", "mission": "shop", "reason": "It pays twice"}).json()
+    assert warning in console.words("/")
+    assert served.ask("lead", "GET", f"/v1/checkpoints/{paused.checkpoint_id}").json()["fate"]["halt"] == halt["id"]
+    served.ask("lead", "POST", f"/v1/halts/{halt['id']}/lift", {"reason": "Mended"})
+    assert warning not in console.words("/")
 
 
 def test_a_card_shows_the_total_the_request_and_what_it_still_needs(repo, tmp_path):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from rulesctl.model.decisions import Outcome
 from rulesctl.runtime.events import Acted, CallAbandoned, Checked, Event
 from rulesctl.runtime.store import Connection
+from rulesctl.runtime.store.halts import halts_in_force
 from rulesctl.runtime.store.pauses import Pause, overtaking_event
 from rulesctl.runtime.store.trail import find_event, follow_ups
 
@@ -19,6 +20,7 @@ class Fate(NamedTuple):
     outcome: Outcome | None  # what the job got, or will get. None while that is open
     words: str
     event: str | None = None  # the one that tells more
+    halt: str | None = None  # the id of a halt that would reject the step now, even with its approval
 
 
 def actions_on(connection: Connection, pause: Pause) -> list[Event]:
@@ -55,6 +57,10 @@ def fate_of(connection: Connection, pause: Pause) -> Fate:
                 return Fate(event.outcome, said, event.id)
     if not pause.open:
         return Fate("stop", f"Its job ended before it was {'decided' if pause.state == 'paused' else 'taken up'}.")
-    if pause.waits:
-        return Fate(None, f"It needs {pause.needs}.")
-    return Fate(None, "The job has not taken up the approval yet. When it does, the step is checked again.")
+    words = "The job has not taken up the approval yet. When it does, the step is checked again."
+    words = f"It needs {pause.needs}." if pause.waits else words
+    for halt in halts_in_force(connection) if pause.phase == "before" else ():
+        if halt.covers(pause.tool, find_event(connection, pause.id).mission):
+            halted = f"Until the halt {halt.id} ends, the step is rejected even if approved, and the approval is spent."
+            return Fate(None, f"{words} {halted}", halt=halt.id)
+    return Fate(None, words)

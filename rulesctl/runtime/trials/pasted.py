@@ -18,6 +18,7 @@ _SHAPE = 'Paste one step as JSON: {"tool": "…", "input": {…}}. It may have "
 class Pasted(NamedTuple):
     call: Call  # it has an output only at the checkpoint after
     earlier: list[Call]
+    has_output: bool  # as it was pasted
 
     @property
     def phase(self) -> Phase:
@@ -34,7 +35,7 @@ def read_step(data: Any, phase: Phase | None, now: datetime | None, rule: Rule |
     listed = data.get("earlier") or []
     earlier = (_call(each, now, rule, None) for each in (listed if isinstance(listed, list) else [listed]))
     finished = [replace(each, output=ABSENT) if each.failed else each for each in earlier if each.ran]
-    return Pasted(call if phase == "after" else replace(call, output=ABSENT), finished)
+    return Pasted(call if phase == "after" else replace(call, output=ABSENT), finished, call.output is not ABSENT)
 
 
 def _only_tool(rule: Rule) -> str | None:

@@ -46,7 +46,9 @@ def _caveats(bundle: LoadedRules, scope: Scope, checker: Checker, pasted: Pasted
     rules = checker.rules_for(pasted.call.tool, pasted.phase)
     if not scope and bundle.rulebook.needs_mission:
         yield "No mission's rules were tried, and a job must name its mission."
-    if not any(rule.tool or rule.tools or rule.speaker for rule in rules):
+    if pasted.has_output and pasted.phase == "before":
+        yield "Its output was not tried. For that, choose the checkpoint after the step."
+    elif not any(rule.tool or rule.tools or rule.speaker for rule in rules):
         yield "No rule names this step at this checkpoint. Check its name."
     if not pasted.earlier and any(rule.with_conversation or reads_past(rule.condition) for rule in rules):
         yield 'It was tried as the job\'s first step. Some rules read what came before: list that under "earlier".'

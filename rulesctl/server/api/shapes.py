@@ -257,6 +257,7 @@ class Fate(BaseModel):
     outcome: Outcome | None = Field(description="What the job got, or will get. Null while that is open.")
     words: str
     event: str | None
+    halt: str | None = Field(description="A halt that would reject the step now, even with its approval.")
 
 
 class FullCheckpoint(Checkpoint, PauseState):
