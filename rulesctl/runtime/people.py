@@ -22,8 +22,7 @@ class Person(NamedTuple):
         if not (any(access.allows(self.email, "decide", scope) for access in given) if given else self.operator):
             raise NotPermitted(
                 f"{self.email} may not {doing} of {scope_name(scope[:1])}.\n"
-                f"That takes the role {' or '.join(ROLES_FOR['decide'])} in access.yaml, "
-                + (f"for the mission {scope[0]} or for all." if scope else "with no limit of `missions`.")
+                f"That takes the role {' or '.join(ROLES_FOR['decide'])} in access.yaml."
             )
 
     def require_for_run(self, connection: Connection, run: str, doing: str) -> None:

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from rulesctl.cases.running import Runner, written_cases
+from rulesctl.cases.running import CaseRunner, written_cases
 from rulesctl.language.suggestions import nearest
 from rulesctl.lint import require_clean
 from rulesctl.lint.catalogue import Catalogue
@@ -117,7 +117,7 @@ def _clashes(before: Workspace, after: Workspace) -> list[str]:
 
 def _failing(workspace: Workspace) -> Counter[str]:
     """The number of cases that fail, by file."""
-    results = map(Runner(workspace).run, written_cases(workspace))
+    results = map(CaseRunner(workspace).run, written_cases(workspace))
     return Counter(each.case.document.path for each in results if each.status == "failed")
 
 

@@ -15,6 +15,16 @@ def halt(*options):
     return cli_json("halts", "add", *options, "--reason", "The bank pays twice", status=0)["id"]
 
 
+def test_approving_a_halted_step_says_that_it_will_be_rejected(start):
+    job = start(LARGE)
+    paused = job.before("pay", {"amount": 900})
+    cli("halts", "add", "--tool", "pay", "--reason", "It pays twice", status=0)
+    assert "someone lifts it" in cli("halts", "list", status=0).output
+    said = cli("approvals", "approve", paused.checkpoint_id, "--reason", "Agreed", status=0).output
+    assert "rejected even if approved" in said and "may go on" not in said
+    assert job.wait(paused).outcome == "reject"
+
+
 def test_a_halt_reaches_a_running_job_until_it_is_lifted(start):
     job = start(LARGE)
     assert job.before("pay", SMALL).outcome == "continue"
