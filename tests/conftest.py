@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from rulesctl.runtime.store import open_store
 from tests.fake_controller import API_KEY, FakeController
@@ -14,6 +15,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever of our modules are loaded, so cases would vary with the tests' order.
+providers._get_local_constants = lambda: providers._local_constants
 
 # Hundreds of processes are started, and without cached bytecode each would compile rulesctl again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -25,6 +28,13 @@ gc.set_threshold(GC_THRESHOLD)
 
 
 def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """What earlier modules loaded is set aside too, so that no timed test pays for looking through it."""
+    gc.collect()
     gc.freeze()
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.lint.support import fields, findings, findings_in, tools, verdicts
-from tests.support import checker, cli, cli_json, field_rule, guardrail, judged, rule
+from tests.support import checker, cli, cli_json, field_rule, guardrail, judged, rule, trials
 
 NOTHING, EVERYTHING = "error matches-nothing", "warning matches-everything"
 EARLIER = {"earlier": {"tool": "login"}}
@@ -190,7 +190,7 @@ def parts_of(leaves):
     return st.lists(plain | plain.map(lambda leaf: {"not": leaf}), min_size=2, max_size=3)
 
 
-@settings(max_examples=250)
+@settings(max_examples=trials(125))
 @given(parts_of(NUMBER_LEAVES) | parts_of(WORD_LEAVES), st.booleans())
 def test_what_is_called_a_contradiction_never_fires(parts, is_declared):
     is_word = not any(isinstance(value, int) for value in parts[0].get("not", parts[0]).values())

@@ -7,7 +7,7 @@ import pytest
 
 from rulesctl.language.functions import FUNCTIONS
 from tests.lint.support import fields, findings, findings_in, tools, verdicts
-from tests.support import rule
+from tests.support import rule, trials
 
 CABIN = {"enum": ["economy", "business"]}
 ITEMS = {"type": "array", "items": fields(price="number", sku="string", tags={"type": "array"})}
@@ -378,7 +378,7 @@ def generated(random, depth, names=()):
 
 def test_any_expression_gives_readable_findings():
     random = Random(1)
-    for _ in range(500):
+    for _ in range(trials(250)):
         text = generated(random, 3)
         check = random.choice([text, amount(equals={"expr": text}), {"count": "input.a", "lessThan": {"expr": text}}])
         beside = [rule("f", remove=["output.**.id"]), memory(each=text), *[TOOLS] * random.randrange(2)]

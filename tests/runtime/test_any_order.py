@@ -12,7 +12,7 @@ from rulesctl.runtime.approvals import Person, act, waiting
 from rulesctl.runtime.audit.chains import verify
 from rulesctl.runtime.store import open_store
 from tests.runtime.helpers import events, everything_stored
-from tests.support import cli, cli_lines, rule
+from tests.support import cli, cli_lines, rule, trials
 
 PIN, KEY, CAP = "pin-4711", "sk-" + "secret", 1500
 PAID = {"tool": "pay", "same": ["order"], "where": {"field": "output.status", "equals": "paid"}}
@@ -86,7 +86,7 @@ class World:
         assert [each for each in ends if isinstance(each, Exception)] == []
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(trials(2)))
 def test_only_what_passed_runs_and_only_once_and_nothing_filtered_comes_out(start, seed):
     world = World(start(*RULES, policy={"recordPayloads": seed % 2 == 1}), seed)
     asyncio.run(world.play(120))

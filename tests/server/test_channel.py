@@ -6,11 +6,13 @@ import time
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
 import rulesctl
 from rulesctl.model.errors import NotPermitted
+from rulesctl.runtime.jobs import following
 from tests.server.support import BIG, MEMBERS, SMALL, serving, write_access, write_workspace
 from tests.support import cli, rule
 
@@ -70,7 +72,7 @@ def test_no_job_starts_on_a_release_that_has_expired_or_lost_its_key(repo, tmp_p
         client, later = served.client(), time.time() + 2 * 86400
         running = client.start_job("shop")
         with monkeypatch.context() as patch:
-            patch.setattr("rulesctl.server.channel.time", type("Clock", (), {"time": lambda: later}))
+            patch.setattr(following, "time", SimpleNamespace(time=lambda: later, monotonic=time.monotonic))
             with pytest.raises(rulesctl.UntrustedBundle, match="expired"):
                 client.start_job("shop")
             assert running.before("pay", SMALL).outcome == "continue"

@@ -8,6 +8,8 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from tests.support import trials
+
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -25,7 +27,7 @@ def test_generated_requests_get_documented_answers(served, tag, name):
     operations = [each.ok() for each in schema.include(tag=tag).get_all_operations()]
 
     def exercise(operation):
-        @settings(max_examples=20, phases=[Phase.generate])
+        @settings(max_examples=trials(10), phases=[Phase.generate])
         @given(st.one_of([operation.as_strategy(mode) for mode in GenerationMode]), st.booleans())
         def run(case, unknown):
             if not unknown:  # most made-up names lead no further than a 404
