@@ -15,9 +15,9 @@ import yaml
 from measure import Cost, seconds_for
 
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.engine.memory.encoding import as_shown
+from rulesctl.engine.facts.encoding import as_shown
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.engine.memory.entries import Layout, Remembered
-from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call
 from rulesctl.model.settings import Controls

@@ -19,10 +19,11 @@ from measure import RULESCTL, commit_and_publish, isolate, seconds_for
 from msgspec.structs import replace
 
 import rulesctl
-from rulesctl.runtime.events import timestamp
 from rulesctl.runtime.store import open_store, runs
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.tokens import create_token
-from rulesctl.runtime.store.trail import BLOCK, Filter, read_events
+from rulesctl.runtime.store.trail import BLOCK, read_events
+from rulesctl.runtime.timestamps import timestamp
 
 TOOLS = [f"tool_{number}" for number in range(100)]
 

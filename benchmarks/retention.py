@@ -16,9 +16,10 @@ from time import sleep
 
 from measure import RULESCTL, cost_of, isolate, seconds_for
 
-from rulesctl.runtime.events import Checked, now, to_json
+from rulesctl.runtime.events import Checked, to_json
 from rulesctl.runtime.store import open_store
 from rulesctl.runtime.store.runs import EVENT_COLUMNS, link
+from rulesctl.runtime.timestamps import now
 from rulesctl.testing import load_unsigned
 
 RULE = {"kind": "Rule", "id": "r", "name": "r", "remove": ["input.pin"]}

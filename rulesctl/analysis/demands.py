@@ -19,7 +19,7 @@ from rulesctl.language.expressions import (
     rewrite,
 )
 from rulesctl.language.paths import KNOWN, parse_path
-from rulesctl.model.rules import Phase
+from rulesctl.model.rules import SIDE_OF, Phase
 
 
 class Demand(NamedTuple):
@@ -60,12 +60,12 @@ def at_checkpoint(condition: Condition, phase: Phase) -> Condition:
             return Computed(replace(form, field=field_at(form.field, phase)), at_checkpoint(operand, phase))
     if find(condition, Earlier):  # its `where` is about another step
         return condition
-    side = Name("input" if phase == "before" else "output")
+    side = Name(SIDE_OF[phase])
     return rewrite(condition, lambda node: side if node == Name("payload") else node)
 
 
 def field_at(field: str, phase: Phase) -> str:
     root = parse_path(field).root
     if root == "payload" or (root == KNOWN and phase == "before"):
-        return ("input" if phase == "before" else "output") + field.removeprefix(root)
+        return SIDE_OF[phase] + field.removeprefix(root)
     return field

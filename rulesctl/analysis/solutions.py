@@ -11,7 +11,7 @@ from rulesctl.analysis.drafts import Draft, Spot, spots
 from rulesctl.analysis.reach import tool_names
 from rulesctl.analysis.short_forms import Subject
 from rulesctl.analysis.solving import Solver
-from rulesctl.analysis.terms import ALL_TYPES, EPOCH, SUNDAY, Symbol
+from rulesctl.analysis.terms import ALL_TYPES, SUNDAY, Symbol
 from rulesctl.analysis.text_facts import passes
 from rulesctl.analysis.texts import Text
 from rulesctl.language import expressions as tree
@@ -19,7 +19,7 @@ from rulesctl.language.constants import constant_of
 from rulesctl.language.expressions import Call, Expression, Local, Loop, Name, Recall, Select
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import ITEM, Path
-from rulesctl.language.times import read_zone, time_text
+from rulesctl.language.times import EPOCH, read_zone, time_text
 from rulesctl.language.values import Unknown
 from rulesctl.model.definitions import Memory
 

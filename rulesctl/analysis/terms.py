@@ -13,9 +13,9 @@ from rulesctl.analysis.formula import NEAT, ORDINARY, TRUE, Formula, Term, Truth
 from rulesctl.analysis.texts import Text
 from rulesctl.language import numbers
 from rulesctl.language.markers import ABSENT
+from rulesctl.language.times import EPOCH
 from rulesctl.language.values import Type, Unknown, type_of
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SUNDAY = datetime(2026, 1, 4, 12, tzinfo=UTC)  # a witness's time, where any will do
 JSON_TYPES: tuple[Type, ...] = ("number", "text", "bool", "list", "map", "null", "any")  # `any`: infinity and NaN
 ALL_TYPES: tuple[Type, ...] = (*JSON_TYPES, "time", "duration")

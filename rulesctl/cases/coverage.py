@@ -10,7 +10,7 @@ from rulesctl.cases.results import CaseRun, Result
 from rulesctl.engine.checker import Checker
 from rulesctl.language.expressions import Always
 from rulesctl.model.decisions import OUTCOMES, RuleResult, result_of
-from rulesctl.model.rules import Rule
+from rulesctl.model.rules import SIDE_OF, Rule
 
 
 class Coverage:
@@ -63,7 +63,7 @@ def _is_watched(
     if "fired" in expect:
         return True
     if rule.edits:
-        return not firing.shadow and ("input" if run.step.phase == "before" else "output") in expect
+        return not firing.shadow and SIDE_OF[run.step.phase] in expect
     if "outcome" not in expect or run.unanswered:
         return False
     without = max((OUTCOMES.index(each.calls_for(run.controls)) for each in others), default=0)

@@ -6,7 +6,8 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.audit import say_explanation
-from rulesctl.cli.output import one_line, say, say_json, say_table
+from rulesctl.cli.output import say, say_json, say_table
+from rulesctl.model.logs import one_line
 from rulesctl.runtime import approvals as desk
 from rulesctl.runtime.approvals.fate import fate_of
 from rulesctl.runtime.audit.explain import explain

@@ -10,11 +10,12 @@ from typing import Any, get_args
 import click
 
 from rulesctl.cli import options
-from rulesctl.cli.output import one_line, progress, say, say_json, say_json_lines
+from rulesctl.cli.output import progress, say, say_json, say_json_lines
 from rulesctl.cli.retention import erase, prune
 from rulesctl.language.structs import canonical
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.errors import Error
+from rulesctl.model.logs import one_line
 from rulesctl.model.rules import Revision
 from rulesctl.model.wording import count_of, describe_definition, describe_rule
 from rulesctl.runtime.audit import chains
@@ -22,7 +23,9 @@ from rulesctl.runtime.audit import explain as explaining
 from rulesctl.runtime.audit.export import Export
 from rulesctl.runtime.events import Acted, Checked, Event, Kind
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.trail import Filter, follow_events, read_events
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.runtime.store.tailing import follow_events
+from rulesctl.runtime.store.trail import read_events
 
 _OUTCOME_WORDS = r"(?<=  )(continue|pause|reject|stop)(?=  )"
 

@@ -11,15 +11,16 @@ import click
 import msgspec
 
 from rulesctl.cli import options
-from rulesctl.cli.output import one_line, progress, say, say_json, say_table
+from rulesctl.cli.output import progress, say, say_json, say_table
 from rulesctl.model.errors import Error
+from rulesctl.model.logs import one_line
 from rulesctl.model.rules import PHASES, Phase
 from rulesctl.model.settings import Controller
 from rulesctl.model.wording import count_of
 from rulesctl.replay import calibration
 from rulesctl.runtime.readiness import Readiness, last_readiness, probe_controller
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.trials.one_rule import find_rule, try_rule
+from rulesctl.runtime.trials.one_rule import try_rule
 from rulesctl.runtime.trials.pasted import read_step
 
 _shared = options.together(
@@ -153,7 +154,7 @@ def try_(
         pasted = json.loads(step.read())
     except (ValueError, RecursionError) as error:
         raise Error(f'The step is not valid JSON: {error}.\nPaste it like {{"tool": "…", "input": {{…}}}}.') from None
-    rule = find_rule(rulebook, name)
+    rule = rulebook.find_rule(name)
     read = read_step(pasted, phase, now, rule)
     names = (mission, job) if mission or job else (read.call.mission, read.call.job)
     trial = try_rule(rulebook, rule, read, rulebook.scope(*names) if any(names) else None)

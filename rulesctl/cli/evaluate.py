@@ -7,9 +7,10 @@ from datetime import datetime
 import click
 
 from rulesctl.cli import options
-from rulesctl.cli.output import one_line, say, say_json_lines, say_table
+from rulesctl.cli.output import say, say_json_lines, say_table
 from rulesctl.model.calls import Call
 from rulesctl.model.errors import JobRefused
+from rulesctl.model.logs import one_line
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.wording import count_of
 from rulesctl.replay.evaluation import Evaluator, replay

@@ -13,7 +13,7 @@ from rulesctl.runtime.operations import halts as halting
 from rulesctl.runtime.operations.jobs import all_jobs
 from rulesctl.runtime.operations.jobs import stop as stop_jobs
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.trail import Filter
+from rulesctl.runtime.store.event_filter import Filter
 
 _STOP = 'rulesctl jobs stop chat-7 chat-9 --reason "They loop"'
 _HALT = 'rulesctl halts add --tool "refund*" --for 1h --reason "The bank pays twice"'

@@ -4,13 +4,14 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from rulesctl.cli.output import progress
+from rulesctl.language.periods import read_period
 
 if TYPE_CHECKING:
     from rulesctl.model.calls import Call
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from rulesctl.runtime.people import Person
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def example(*lines: str) -> str:
@@ -85,15 +84,16 @@ now_option = click.option(
 def duration(text: str, also: str, most: float = float("inf")) -> int:
     """The seconds in a text such as 30d. `also` is what the option adds to the message about any other text."""
     found = re.fullmatch(r"([1-9][0-9]{0,8}) ?([smhdw])", text)
-    if not found or (seconds := int(found[1]) * SECONDS_IN[found[2]]) > most:
+    if not found or (seconds := read_period(found[1] + found[2])) > most:
         raise click.BadParameter(f"give a number and s, m (minutes), h, d or w, such as 30d; {also}.")
     return seconds
 
 
 def moment(text: str) -> datetime:
+    from rulesctl.language.times import in_utc
+
     try:
-        found = datetime.fromisoformat(text)
-        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+        return in_utc(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         raise ValueError(
             f"`{text}` is not an ISO date or time.\nWrite it like 2027-01-31 or 2027-01-31T09:30."

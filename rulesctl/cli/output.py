@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from rulesctl.model.errors import Error, Refused
-from rulesctl.model.logs import without_commands
+from rulesctl.model.logs import one_line, without_commands
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
@@ -28,10 +28,6 @@ def say(text: str = "", *, err: bool = False, colour: str | None = None, command
     if colour and not os.environ.get("NO_COLOR"):
         text = re.sub(colour, lambda found: click.style(found[0], fg=_COLOURS.get(found[0]), bold=True), text)
     click.echo(text, err=err)
-
-
-def one_line(text: object) -> str:
-    return " ".join(str(text).split())
 
 
 def say_json(value: Any) -> None:

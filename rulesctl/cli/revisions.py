@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from rulesctl.cli import options
-from rulesctl.cli.output import one_line, say, say_json, say_table, working
+from rulesctl.cli.output import say, say_json, say_table, working
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import read_clean
 from rulesctl.lint.findings import shown_path
 from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
+from rulesctl.model.logs import one_line
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Controls

@@ -13,6 +13,7 @@ import click
 
 from rulesctl.cli import options
 from rulesctl.cli.output import say, say_json, say_table
+from rulesctl.language.periods import SECONDS_IN
 from rulesctl.model.errors import missing_extra
 from rulesctl.model.network import is_loopback
 from rulesctl.model.wording import count_of
@@ -21,7 +22,7 @@ from rulesctl.runtime.store import tokens as issuing
 
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> int:
-    return options.duration(text, "ten years at most", 3650 * options.SECONDS_IN["d"])
+    return options.duration(text, "ten years at most", 3650 * SECONDS_IN["d"])
 
 
 def _web_address(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
@@ -105,7 +106,8 @@ def serve(
         raise click.UsageError("The provider sends people back here, so with this --host it needs --public-url.")
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart", "prometheus_client", "authlib"))):
         raise missing_extra("server", "`rulesctl serve`")
-    from rulesctl.server.channel import log, served_channel
+    from rulesctl.server.channel import served_channel
+    from rulesctl.server.logs import log
     from rulesctl.server.notify import Notifier
     from rulesctl.server.oidc import IdentityProvider
     from rulesctl.server.running import Server

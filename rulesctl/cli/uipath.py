@@ -10,9 +10,10 @@ import click
 
 from rulesctl import limits
 from rulesctl.cli import options
-from rulesctl.cli.output import one_line, say, say_json
+from rulesctl.cli.output import say, say_json
 from rulesctl.lint import read_clean
 from rulesctl.model.errors import Error
+from rulesctl.model.logs import one_line
 from rulesctl.model.wording import count_of
 from rulesctl.uipath.exporting import export_guardrails
 from rulesctl.uipath.importing import import_guardrails, read_guardrails

@@ -20,6 +20,7 @@ from rulesctl.model.messages import STEP_OF
 from rulesctl.model.rules import Edit, Phase, Rule
 from rulesctl.model.settings import Controls, Policy
 from rulesctl.model.uses import name_of
+from rulesctl.model.wording import first_few
 
 _MOST_NAMED = 5
 
@@ -33,8 +34,7 @@ class Effect(NamedTuple):
 
 
 def listed(names: Iterable[str]) -> str:
-    ids = sorted(set(names))
-    return ", ".join(ids[:_MOST_NAMED]) + (f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else "")
+    return first_few(sorted(set(names)), _MOST_NAMED)
 
 
 def explained(effects: Sequence[Effect]) -> str:

@@ -6,7 +6,7 @@ from rulesctl.engine.json_text import json_in
 from rulesctl.engine.step import Step
 from rulesctl.language.paths import Wildcard
 from rulesctl.model.decisions import RuleResult
-from rulesctl.model.rules import Rule
+from rulesctl.model.rules import SIDE_OF, Rule
 from rulesctl.model.settings import Controls, Policy
 
 REFUSES = 3  # from this level up, nothing of the step goes on
@@ -80,7 +80,7 @@ def _may_be_broken(text: str) -> bool:
 
 def treatment(step: Step, controls: Controls) -> Treatment:
     """Of a step that was checked against one rule at most."""
-    side = "input" if step.phase == "before" else "output"
+    side = SIDE_OF[step.phase]
     given, kept = (
         _innermost({root: getattr(step, prefix + root) for root in (side, "context")}, ())
         for prefix in ("", "filtered_")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from rulesctl.engine.memory.conversation import Conversation
+from rulesctl.engine.facts.conversation import Conversation
 from rulesctl.engine.memory.entries import Layout, Remembered
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.engine.filters.steps import check_as_run, filter_input_again, filter_step
 from rulesctl.engine.keeping.keeper import Keeper, speakers_needed
-from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.engine.memory.totals import slots_of, stop_running
 from rulesctl.engine.payloads import TOO_DEEP, admit, as_plain_json
 from rulesctl.engine.plan import Plan

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from rulesctl.engine.access import Compile, Evaluate
-from rulesctl.engine.memory.conversation import recent_texts
+from rulesctl.engine.facts.conversation import recent_texts
 from rulesctl.engine.readers import reader
 from rulesctl.engine.sources import Source
 from rulesctl.engine.step import Step, Truth

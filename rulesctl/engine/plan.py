@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from rulesctl.engine.evaluate import compile_condition
+from rulesctl.engine.facts.conversation import latest_messages
 from rulesctl.engine.index.candidates import index_of
-from rulesctl.engine.memory.conversation import latest_messages
 from rulesctl.engine.step import Step, Test
 from rulesctl.engine.trace import is_cel, why_true, why_unknown
 from rulesctl.language.expressions import AllOf, AnyOf, Condition, IfElse, Not, atoms, find

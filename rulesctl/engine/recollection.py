@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from rulesctl import limits
 from rulesctl.engine.evaluate import compile_condition, compile_value
-from rulesctl.engine.memory.conversation import part_of
-from rulesctl.engine.memory.encoding import as_shown
+from rulesctl.engine.facts.conversation import part_of
+from rulesctl.engine.facts.encoding import as_shown
 from rulesctl.engine.memory.entries import Remembered
 from rulesctl.engine.memory.same import keys_of
 from rulesctl.engine.memory.totals import Bounds, sums_reader

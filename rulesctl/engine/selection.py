@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from rulesctl.engine.facts.conversation import part_of
 from rulesctl.engine.json_text import open_text
-from rulesctl.engine.memory.conversation import part_of
 from rulesctl.engine.payloads import PLAIN, convert
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step

@@ -29,7 +29,7 @@ class Slot(NamedTuple):
 
 
 class Tallies(Protocol):
-    """The pages of `memory.tallies`, as one job sees them."""
+    """The pages of `facts.tallies`, as one job sees them."""
 
     def pages(self, slot: Slot) -> Mapping[int, str]: ...
     def change(self, slot: Slot, page: int, changed: Callable[[str | None], str | None]) -> None: ...

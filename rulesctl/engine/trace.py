@@ -16,6 +16,7 @@ from rulesctl.language.reads import fields_of
 from rulesctl.language.spelling import spell as as_cel
 from rulesctl.language.wording import describe_condition
 from rulesctl.model.decisions import RuleResult
+from rulesctl.model.rules import SIDE_OF
 
 # Other keys may be data, such as an account number or an address, and the trail holds no values.
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,40}").fullmatch
@@ -126,7 +127,7 @@ def matched_paths(condition: Condition, step: Step) -> list[str]:
 
 
 def _top_level_matches(leaf: Leaf, root: str, step: Step) -> list[str]:
-    checked = "input" if step.phase == "before" else "output"
+    checked = SIDE_OF[step.phase]
     sides = {KNOWN: dict.fromkeys(("input", checked)), "payload": [checked]}.get(root, [root])
     test = compile_condition(replace(leaf, field="input"))
     return [

@@ -10,7 +10,7 @@ from rulesctl.model.decisions import Outcome
 from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rulebook import names_of, scope_name
 from rulesctl.model.rules import Scope
-from rulesctl.model.settings import SITUATIONS, Controls
+from rulesctl.model.settings import Controls
 
 
 class Breach(NamedTuple):
@@ -77,5 +77,5 @@ def _breach_record(breach: Breach) -> dict[str, Any]:
         "mission": mission,
         "job": job,
         "evals": breach.evals,
-        "controls": {name: getattr(breach.controls, field) for name, field in SITUATIONS.items()},
+        "controls": breach.controls.by_situation(),
     }

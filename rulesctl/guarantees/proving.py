@@ -23,6 +23,7 @@ from rulesctl.model.guarantees import Guarantee
 from rulesctl.model.rulebook import Rulebook, scope_name
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.tool_names import covers, is_glob
+from rulesctl.model.wording import first_few
 
 _FIRST_RULES = 8  # a proof starts from so many, and each round may add as many as it has
 _ROUNDS = 8  # before it takes them all
@@ -169,4 +170,4 @@ def _obstacle(tool: str, jobs: JobClass, guards: list[str], held_by: list[str]) 
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
+    return first_few([f"`{name}`" for name in names], 5)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker, decision_for
 from rulesctl.engine.evaluate import compile_condition
-from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.engine.step import Step
 from rulesctl.engine.trace import why_unknown
 from rulesctl.guarantees.proofs import Breach

@@ -1,7 +1,7 @@
 """The messages of a framework that sends its model the whole history at every turn."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from rulesctl.runtime.calls.runner import is_inside_a_call
 from rulesctl.runtime.jobs.base import BaseJob
 
 WITHHELD = "[The rules withheld this message from the user.]"
+FROM_A_TOOL = "rulesctl_from_tool"  # a metadata key that marks what a tool wrote in the user's role
 _MOST_REMEMBERED = 10_000
 
 
@@ -44,6 +45,11 @@ class Conversation:
             is_newest = len(texts) + len(row) == len(history) and row[-1].id is not None
             texts += [self._heard(row[-1], seen[text], is_newest)] * len(row)
         return texts
+
+    def rewritten(self, history: Mapping[int, Said]) -> dict[int, str]:
+        """As `for_model`, for messages by their position. Returns only those whose text the rules change."""
+        texts = zip(history, self.for_model(list(history.values())), strict=True)
+        return {at: text for at, text in texts if text != history[at].text}
 
     def _heard(self, said: Said, occurrence: int, is_newest: bool) -> str:
         if not said.text or said.text == WITHHELD:

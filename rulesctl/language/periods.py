@@ -2,13 +2,13 @@
 
 import re
 
-_UNITS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+SECONDS_IN = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 PERIOD = "^([1-9][0-9]{0,8}[smhdw]){1,5}$"
 
 
 def read_period(text: str) -> int:
     """Of a text that matches PERIOD."""
-    return sum(int(count) * _UNITS[unit] for count, unit in re.findall("([0-9]+)([a-z])", text))
+    return sum(int(count) * SECONDS_IN[unit] for count, unit in re.findall("([0-9]+)([a-z])", text))
 
 
 def period_words(seconds: int) -> str:

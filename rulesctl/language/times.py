@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from rulesctl.language.values import Unknown
 
-MICROSECOND, _EPOCH = timedelta(microseconds=1), datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND, EPOCH = timedelta(microseconds=1), datetime(1970, 1, 1, tzinfo=UTC)
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d(\.\d{1,12})?)?([Zz]|[-+]\d\d(:?[0-5]\d)?)?)?", re.ASCII
 ).fullmatch
@@ -46,13 +46,13 @@ def read_time(text: str, zone: str = "UTC") -> datetime:
 
 def from_unix_seconds(seconds: Fraction | int) -> datetime:
     try:
-        return _EPOCH + int(seconds * 10**6) * MICROSECOND
+        return EPOCH + int(seconds * 10**6) * MICROSECOND
     except OverflowError:
         raise Unknown("it leaves the years 1 to 9999") from None
 
 
 def unix_seconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(seconds=1)
+    return (moment - EPOCH) // timedelta(seconds=1)
 
 
 @lru_cache(maxsize=1024)
@@ -91,3 +91,8 @@ def duration_text(duration: timedelta) -> str:
 
 def _fraction(microseconds: int) -> str:
     return f".{microseconds:06}".removesuffix("000") if microseconds else ""
+
+
+def in_utc(moment: datetime) -> datetime:
+    """The same moment in UTC. One with no offset is taken to be in UTC already. May raise OverflowError."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

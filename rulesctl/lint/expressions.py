@@ -31,7 +31,7 @@ from rulesctl.lint.possible import (
 )
 from rulesctl.lint.reads import Setting, parts, setting_of
 from rulesctl.model.definitions import Memory, Value
-from rulesctl.model.rules import Rule
+from rulesctl.model.rules import SIDE_OF, Rule
 from rulesctl.model.tool_names import is_glob
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Problem
@@ -134,7 +134,7 @@ def _of_the_step(node: Name, setting: Setting) -> Options:
     tools = setting.tools or UNDECLARED
     if tools is UNDECLARED:
         return ANY_JSON
-    sides = ["input" if phase == "before" else "output" for phase in setting.phases]
+    sides = [SIDE_OF[phase] for phase in setting.phases]
     return either(each for side in (sides if node.name == "payload" else [node.name]) for each in declared(tools, side))
 
 

@@ -18,7 +18,7 @@ from rulesctl.language.expressions import (
 from rulesctl.language.paths import ITEM, KNOWN, RESULT, Wildcard, parse_path
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import ANYWHERE, UNDECLARED, Catalogue, End, Spots, Tools, elements, types_of
-from rulesctl.model.rules import Edit, Phase, Rule, Scope
+from rulesctl.model.rules import SIDE_OF, Edit, Phase, Rule, Scope
 from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer
 
@@ -62,7 +62,7 @@ class Setting(NamedTuple):
             return self.item if root == ITEM and self.item else ANYWHERE
         sides = [root]
         if root == "payload":
-            sides = ["input" if phase == "before" else "output" for phase in self.phases]
+            sides = [SIDE_OF[phase] for phase in self.phases]
         elif root in (KNOWN, RESULT):
             sides = ["output"] if root == RESULT else ["input", "output"][: 1 + ("after" in self.phases)]
         spots = tuple(spot for tool in self.tools for side in sides for spot in getattr(tool, side))

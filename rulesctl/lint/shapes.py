@@ -7,9 +7,9 @@ An object that lists `properties` is taken to have no others unless it says so: 
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
-from urllib.parse import unquote
 
 from rulesctl.analysis.patterns import examples
+from rulesctl.model.json_pointer import resolve_reference
 
 TYPE_WORDS = {
     "string": "text",
@@ -62,7 +62,9 @@ class Schema:
 
     def _read(self, schema: dict[str, Any]) -> Shape:
         parts = [_own(schema), *map(self.shape, _typed(schema, "allOf", list))]
-        parts += [self.shape(self._target(schema[key])) for key in ("$ref", "$dynamicRef") if key in schema]
+        parts += [
+            self.shape(resolve_reference(self._root, schema[key])) for key in ("$ref", "$dynamicRef") if key in schema
+        ]
         for key in ("anyOf", "oneOf"):
             if choices := _typed(schema, key, list):
                 parts.append(reduce(_either, map(self.shape, choices)))
@@ -74,15 +76,6 @@ class Schema:
         if "contentSchema" in schema or "json" in str(schema.get("contentMediaType")):
             shape = _either(shape, self.shape(schema.get("contentSchema")))
         return shape
-
-    def _target(self, reference: Any) -> Any:
-        """Only pointers into this schema are followed. Nothing is fetched."""
-        start, *steps = unquote(str(reference)).split("/")
-        node = self._root if start == "#" else None
-        for step in steps:
-            members = {str(at): item for at, item in enumerate(node)} if isinstance(node, list) else node
-            node = members.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(members, dict) else None
-        return node
 
 
 def _typed(schema: dict[str, Any], key: str, kind: type) -> Any:

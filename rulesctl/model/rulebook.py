@@ -6,7 +6,7 @@ from functools import cached_property
 from rulesctl.language.structs import Frozen
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.definitions import Definition, Memory, Value
-from rulesctl.model.errors import JobRefused
+from rulesctl.model.errors import JobRefused, NotFound
 from rulesctl.model.linking import Linker
 from rulesctl.model.rules import Revision, Rule, Scope
 from rulesctl.model.settings import SETTING_IDS, Access, Controller, Policy, Setting
@@ -72,6 +72,13 @@ class Rulebook(Frozen, frozen=True, dict=True):
     def needs_mission(self) -> bool:
         """Whether a job must name its mission: as the policy says or, if it is silent, where it would skip rules."""
         return bool(self.ruled_missions) if self.policy.require_mission is None else self.policy.require_mission
+
+    def find_rule(self, id: str) -> Rule:
+        """The rule with this id. Raises NotFound, which suggests the nearest id."""
+        rules = {rule.id: rule for rule in self.rules}
+        if id not in rules:
+            raise NotFound(f"There is no rule `{id}`" + did_you_mean(nearest(id, rules)))
+        return rules[id]
 
     def require_mission(self, mission: str | None) -> None:
         """Raises JobRefused if no mission is named and one must be."""

@@ -14,6 +14,8 @@ Severity = Literal["warning", "approvalRequired", "mustPass"]
 Status = Literal["active", "draft", "inactive", "shadow"]
 
 PHASES: tuple[Phase, ...] = ("before", "after")
+# The payload that each checkpoint checks.
+SIDE_OF: dict[str, Literal["input", "output"]] = {"before": "input", "after": "output"}
 
 
 class Question(Frozen, frozen=True, tag_field="type"):

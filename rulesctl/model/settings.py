@@ -19,6 +19,10 @@ class Controls(Frozen, frozen=True):
     controller_failure: Literal["pause", "stop"] = "pause"
     unsupported_controller: Literal["refuse", "wait"] = "refuse"
 
+    def by_situation(self) -> dict[str, str]:
+        """Each choice under the name that files and JSON use, such as `mustPassViolation`."""
+        return {name: getattr(self, field) for name, field in SITUATIONS.items()}
+
 
 SITUATIONS = dict(zip(Controls.__struct_encode_fields__, Controls.__struct_fields__, strict=True))
 

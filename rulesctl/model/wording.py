@@ -1,6 +1,7 @@
 """Rules, Values and Memories in plain words, for reviewers, approvers and auditors."""
 
 import json
+from collections.abc import Sequence
 
 from rulesctl.language.expressions import AllOf, Always, Expression
 from rulesctl.language.paths import show_path
@@ -15,6 +16,11 @@ _EFFECTS = {"continue": "warns", "pause": "pauses the step", "reject": "rejects 
 
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """The first `most` names, and a count of the rest: "a, b and 3 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def describe_question(judged: Judged) -> str:

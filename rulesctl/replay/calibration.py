@@ -9,13 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker, rules_in_force
-from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.judges import judge, lacks_key
 from rulesctl.judges.questions import verdict_on
-from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.calls import Call
 from rulesctl.model.decisions import RuleResult
-from rulesctl.model.errors import Error, NotFound, PayloadError
+from rulesctl.model.errors import Error, PayloadError
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Judged, Rating, Rule, YesNo
 
@@ -51,12 +50,10 @@ class Score(Struct, frozen=True, rename="camel"):
 
 def judged_rule(rulebook: Rulebook, rule_id: str) -> Rule:
     """Linked and active, whatever its status."""
-    rules = {rule.id: rule for rule in rulebook.rules}
-    if rule_id not in rules:
-        raise NotFound(f"There is no rule `{rule_id}`" + did_you_mean(nearest(rule_id, rules)))
-    if not rules[rule_id].judged:
+    rule = rulebook.find_rule(rule_id)
+    if not rule.judged:
         raise Error(f"`{rule_id}` is not a judged rule.\nCheck it with `rulesctl test` or `rulesctl eval`.")
-    return rulebook.linker().link(replace(rules[rule_id], status="active"))
+    return rulebook.linker().link(replace(rule, status="active"))
 
 
 def require_labels(calls: Sequence[Call]) -> None:

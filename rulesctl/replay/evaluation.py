@@ -10,7 +10,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.engine.memory.tallies import KeptTallies, Pages
+from rulesctl.engine.facts.tallies import KeptTallies, Pages
 from rulesctl.engine.step import Step
 from rulesctl.judges import judge
 from rulesctl.language.markers import ABSENT

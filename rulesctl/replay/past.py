@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
+from rulesctl.engine.facts.kept import KeptFacts, Pending, remember_truth
+from rulesctl.engine.facts.tallies import UNKNOWN_AMOUNT, KeptTallies
 from rulesctl.engine.keeping.keeper import Keeper
-from rulesctl.engine.memory.facts import KeptFacts, Pending, remember_truth
-from rulesctl.engine.memory.tallies import UNKNOWN_AMOUNT, KeptTallies
 from rulesctl.engine.memory.totals import Share, stop_running, take_back
 from rulesctl.engine.step import Step
 

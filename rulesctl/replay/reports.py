@@ -11,7 +11,7 @@ from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path, show_path
 from rulesctl.language.reads import fields_of
 from rulesctl.model.decisions import OUTCOMES
-from rulesctl.model.rules import Rule
+from rulesctl.model.rules import SIDE_OF, Rule
 from rulesctl.replay.evaluation import Evaluated
 
 
@@ -21,7 +21,7 @@ def as_record(evaluated: Evaluated) -> dict[str, Any]:
     named: dict[str, Any] = {"tool": None, "speaker": call.speaker} if call.speaker else {"tool": call.tool}
     record = {**named, "run": call.run, "line": call.line, "before": None, "after": None}
     for step, decision in evaluated.checkpoints:
-        side = "input" if step.phase == "before" else "output"
+        side = SIDE_OF[step.phase]
         record[step.phase] = {
             "outcome": decision.outcome,
             "fired": decision.fired,

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -18,6 +17,7 @@ Kind = Literal[
 ]  # fmt: skip
 JobState = Literal["unstarted", "waiting", "running", "stopped", "completed", "failed"]
 Action = Literal["approve", "deny", "reevaluate"]
+DONE = {"approve": "Approved", "deny": "Denied", "reevaluate": "Re-evaluated"}  # each action in the past tense
 WORKSPACE_RUN = "(workspace)"  # the chain of events that belong to no job
 
 _T = TypeVar("_T")
@@ -326,12 +326,3 @@ class Event(NamedTuple):
 
     def _damaged(self) -> StoreError:
         return StoreError(f"Event {self.number} can't be read.\n`rulesctl audit verify` finds damage.")
-
-
-def now() -> str:
-    return timestamp(datetime.now(UTC))
-
-
-def timestamp(moment: datetime) -> str:
-    """Of fixed width and in UTC, so text order is time order."""
-    return moment.astimezone(UTC).isoformat(timespec="microseconds")[:-6] + "Z"

@@ -10,9 +10,10 @@ from rulesctl.model.rules import Rule, YesNo
 from rulesctl.model.settings import Controller
 from rulesctl.runtime.events import WORKSPACE_RUN, Acted, Checked, ControllerTested, Event, to_json
 from rulesctl.runtime.store import Store
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.releases import stored_rulebook
 from rulesctl.runtime.store.runs import Run
-from rulesctl.runtime.store.trail import Filter, latest_judgements, read_events
+from rulesctl.runtime.store.trail import latest_judgements, read_events
 
 _PROBE = Rule("readiness", "Readiness", ("before",), judged=YesNo("Is this step a greeting?"), severity="warning")
 _LATELY = 20  # checkpoints

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from rulesctl.bundle.envelope import Predicate
 from rulesctl.bundle.verification import CLOCK_SKEW
 from rulesctl.model.errors import NotPermitted
-from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Scope
-from rulesctl.model.settings import ROLES_FOR, Access, Task
+from rulesctl.model.settings import Access, Task
+from rulesctl.runtime.people import lacks_role
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.releases import access_history
 from rulesctl.runtime.store.tokens import Purpose, Token, find_token, settle_purpose
@@ -52,11 +52,7 @@ class Caller(NamedTuple):
             return
         if self.token.purpose and self.token.purpose != _purpose_for(task):
             raise NotPermitted(_OTHER_PURPOSE[self.token.purpose].format(doing=_DOING[task], email=self.email))
-        place = "" if scope is None else f" of {scope_name(scope[:1])}"
-        raise NotPermitted(
-            f"{self.email} may not {_DOING[task]}{place}.\n"
-            f"That takes the role {' or '.join(ROLES_FOR[task])} in access.yaml."
-        )
+        raise lacks_role(self.email, task, _DOING[task], scope)
 
 
 def scope_of(mission: str | None) -> Scope:

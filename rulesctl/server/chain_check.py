@@ -5,11 +5,12 @@ import time
 from typing import NamedTuple
 
 from rulesctl.model.errors import StoreError
+from rulesctl.model.logs import one_line
 from rulesctl.runtime.audit.chains import Damage, verify
-from rulesctl.runtime.events import now
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.runs import all_runs
-from rulesctl.server.channel import log
+from rulesctl.runtime.timestamps import now
+from rulesctl.server.logs import log
 
 _PATIENCE_SECONDS = 0.3
 _REST = 100  # unasked, it takes at most one part in this many of the server's time
@@ -54,7 +55,7 @@ class ChainCheck:
             with self._store.read() as connection:
                 missions = {run.id: run.mission for run in all_runs(connection)}
         except StoreError as error:
-            log.error("The trail can't be verified. %s", " ".join(str(error).split()))
+            log.error("The trail can't be verified. %s", one_line(error))
             self._last = None
             return
         counts: dict[str | None, tuple[int, int]] = {}

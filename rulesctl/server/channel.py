@@ -1,13 +1,10 @@
 """The release channel that a server follows."""
 
-import logging
 from functools import partial
 
 from rulesctl.runtime.jobs.following import Channel
 from rulesctl.runtime.jobs.releases import note_release
 from rulesctl.runtime.store import Store
-
-log = logging.getLogger("rulesctl.server")
 
 
 def served_channel(store: Store, source: str, trust_file: str, name: str) -> Channel:

@@ -6,8 +6,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from rulesctl.model.errors import Error, StoreError
-from rulesctl.server.channel import log
+from rulesctl.model.logs import one_line
 from rulesctl.server.console.rendering import failure_page
+from rulesctl.server.logs import log
 from rulesctl.server.wire import Json, classify
 
 _NAMES = {401: "NotPermitted", 403: "NotPermitted", 404: "NotFound", 413: "PayloadError", 422: "PayloadError"}
@@ -37,7 +38,7 @@ def _describe(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, ClientDisconnect):
         return 400, "Error", "The request was cut short."
     if isinstance(error, StoreError):
-        log.error("%s", " ".join(str(error).split()))  # it names the store, which is not every caller's business
+        log.error("%s", one_line(error))  # it names the store, which is not every caller's business
         return *classify(error), "The server can't use its store just now.\nIts log has the cause."
     if isinstance(error, Error):
         return *classify(error), str(error)

@@ -1,14 +1,15 @@
 """The audit trail's filters, as a query string gives them."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
+from rulesctl.language.times import in_utc
 from rulesctl.model.decisions import Outcome
 from rulesctl.runtime.events import Kind
-from rulesctl.runtime.store.trail import Filter
-from rulesctl.server.api.shapes import Name
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.server.names import Name
 
 
 class EventQuery(BaseModel):
@@ -31,7 +32,7 @@ class EventQuery(BaseModel):
     @classmethod
     def _in_utc(cls, moment: datetime | None) -> datetime | None:
         try:
-            return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
+            return moment and in_utc(moment)
         except OverflowError:
             raise ValueError("it is outside the years 1 to 9999") from None
 

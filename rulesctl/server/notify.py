@@ -6,14 +6,14 @@ from typing import Any
 import httpx2
 
 from rulesctl.model.errors import StoreError
+from rulesctl.model.logs import one_line
 from rulesctl.runtime.approvals import waiting
-from rulesctl.runtime.events import now
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.notices import due_notices, lease_notice, reschedule_notice
 from rulesctl.runtime.store.pauses import Waiting
-from rulesctl.runtime.store.tokens import from_now
+from rulesctl.runtime.timestamps import from_now, now
 from rulesctl.server import wire
-from rulesctl.server.channel import log
+from rulesctl.server.logs import log
 
 _POST_SECONDS = 10.0
 _LEASE_SECONDS = 60.0  # after which another server takes over from one that died while posting
@@ -41,7 +41,7 @@ class Notifier:
                 if not self._deliver(each):
                     return
         except StoreError as error:
-            log.error("Pauses can't be posted. %s", " ".join(str(error).split()))
+            log.error("Pauses can't be posted. %s", one_line(error))
             self._quiet_until = from_now(10)
 
     def _deliver(self, each: Waiting) -> bool:

@@ -16,7 +16,7 @@ from joserfc.errors import JoseError
 from rulesctl.model.errors import Error, NotPermitted
 from rulesctl.model.network import is_loopback
 from rulesctl.runtime.store.tokens import hash_secret
-from rulesctl.server.channel import log
+from rulesctl.server.logs import log
 
 CALLBACK = "/sign-in/callback"
 _SECONDS = 10.0  # for all the requests of one step

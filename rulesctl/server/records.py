@@ -20,12 +20,13 @@ from rulesctl.runtime.operations import halts
 from rulesctl.runtime.operations.jobs import stop
 from rulesctl.runtime.people import Person
 from rulesctl.runtime.store import Store
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.halts import Halt
 from rulesctl.runtime.store.inbox import Found, InboxSearch, count_waiting, search_waiting, state_of_pauses
 from rulesctl.runtime.store.jobs import ListedJob, list_jobs
 from rulesctl.runtime.store.pauses import Waiting, find_pause, pauses_by_id
 from rulesctl.runtime.store.runs import RunRow, find_run
-from rulesctl.runtime.store.trail import Filter, find_event, read_events
+from rulesctl.runtime.store.trail import find_event, read_events
 from rulesctl.server.callers import Caller, scope_of
 
 

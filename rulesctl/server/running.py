@@ -10,7 +10,7 @@ import uvicorn
 from rulesctl.model.errors import Error
 from rulesctl.runtime.store.counts import save_counts
 from rulesctl.server.app import create_app
-from rulesctl.server.channel import log
+from rulesctl.server.logs import log
 from rulesctl.server.site import Site
 
 _COUNTING_SECONDS = 2.0

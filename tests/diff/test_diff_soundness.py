@@ -12,7 +12,7 @@ from benchmarks.directions import classified_edits
 from rulesctl.diff import compare, compare_rulebooks
 from rulesctl.diff.directions import classify
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.judges.questions import verdict_on
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call

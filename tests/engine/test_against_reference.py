@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from rulesctl.engine.checker import decision_for
-from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.language import expressions as tree
 from rulesctl.language.markers import ABSENT
 from rulesctl.lint.findings import LintFailed

@@ -3,8 +3,8 @@
 import json
 
 from rulesctl.engine.evaluate import _test, compile_condition
+from rulesctl.engine.facts.encoding import decode, encode
 from rulesctl.engine.index.candidates import index_of
-from rulesctl.engine.memory.encoding import decode, encode
 from rulesctl.engine.plain_fields import SHORT_FORMS, plain_test
 from rulesctl.language import expressions as tree
 from rulesctl.language.values import NOT_KEPT

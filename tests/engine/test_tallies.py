@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rulesctl.engine.memory.facts import KeptFacts
-from rulesctl.engine.memory.tallies import KeptTallies, Tally, add, bucket_at
+from rulesctl.engine.facts.kept import KeptFacts
+from rulesctl.engine.facts.tallies import KeptTallies, Tally, add, bucket_at
 from rulesctl.engine.trace import lacks_time
 from rulesctl.model.calls import Call
 from tests.engine.reference import past

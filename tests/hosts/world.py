@@ -8,7 +8,8 @@ from pathlib import Path
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.runtime.approvals import Person, act, waiting
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.trail import Filter, find_event, read_events
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.runtime.store.trail import find_event, read_events
 from tests.support import rule
 
 SSN, KEY = "078-05-1120", "AKIA" + "ABCDEFGHIJKLMNOP"

@@ -3,8 +3,8 @@
 import pytest
 
 from rulesctl.bundle.contents import decode_bundle, encode_bundle
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.engine.memory.entries import Layout, write
-from rulesctl.engine.memory.facts import KeptFacts
 from rulesctl.language.grammar import ExpressionError
 from rulesctl.language.spelling import spell
 from rulesctl.language.values import write_constant

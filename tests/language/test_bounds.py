@@ -12,7 +12,7 @@ import pytest
 from rulesctl import limits
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.evaluate import compile_value
-from rulesctl.engine.memory.facts import KeptFacts
+from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.grammar import ExpressionError
 from rulesctl.language.markers import UNREADABLE

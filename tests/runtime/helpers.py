@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rulesctl.runtime.approvals import Person, act
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.trail import Filter, read_events
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.runtime.store.trail import read_events
 from tests.support import rule
 
 LARGE = rule("large", "approvalRequired", tools=["pay"])

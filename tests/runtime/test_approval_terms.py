@@ -6,7 +6,7 @@ import pytest
 
 import rulesctl
 from rulesctl.model.errors import Conflict
-from rulesctl.runtime.events import timestamp
+from rulesctl.runtime.timestamps import timestamp
 from tests.runtime.helpers import LARGE, at_once, decide, events
 from tests.support import cli, cli_json, judged, rule
 

@@ -12,8 +12,9 @@ import rulesctl
 from rulesctl.runtime.events import CallAbandoned
 from rulesctl.runtime.operations.mentions import Mention
 from rulesctl.runtime.store import erasure, open_store
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.runs import Run
-from rulesctl.runtime.store.trail import Filter, follow_events
+from rulesctl.runtime.store.tailing import follow_events
 from tests.runtime.helpers import LARGE, decide, events, everything_stored, sql
 from tests.support import cli, cli_json, rule
 

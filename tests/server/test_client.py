@@ -16,7 +16,8 @@ import rulesctl
 from rulesctl import limits
 from rulesctl.client import Client
 from rulesctl.model.errors import NotPermitted
-from rulesctl.runtime.store.trail import Filter, read_events
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.runtime.store.trail import read_events
 from tests.runtime.helpers import at_once, python
 from tests.server.support import BIG, SMALL, Webhook
 from tests.support import free_port

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rulesctl.runtime.events import timestamp
 from rulesctl.runtime.store import runs
+from rulesctl.runtime.timestamps import timestamp
 from rulesctl.server.console.fields import fields_of
 from tests.server.support import BIG, SMALL, eventually, serving, words_of, write_workspace
 from tests.support import judged

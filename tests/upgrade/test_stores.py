@@ -6,7 +6,7 @@ from pathlib import Path
 import rulesctl
 from rulesctl.client import Client
 from rulesctl.runtime.store import counts, open_store, trail
-from rulesctl.runtime.store.trail import Filter
+from rulesctl.runtime.store.event_filter import Filter
 from tests.runtime.helpers import everything_stored, sql
 from tests.server.support import Console, serving
 from tests.support import cli, cli_json, cli_lines

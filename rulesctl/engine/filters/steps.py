@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulesctl.engine.facts.kept import Forgotten
 from rulesctl.engine.filters.edits import Unfilterable, apply_edits, edited
-from rulesctl.engine.memory.facts import Forgotten
 from rulesctl.engine.payloads import admit, convert, visible
 from rulesctl.engine.plan import Plan
 from rulesctl.engine.records import with_originals
@@ -16,7 +16,7 @@ from rulesctl.engine.step import Step
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path
 from rulesctl.model.decisions import RuleResult
-from rulesctl.model.rules import Edit, Rule
+from rulesctl.model.rules import SIDE_OF, Edit, Rule
 
 
 def filter_input_again(step: Step, plan: Plan) -> None:
@@ -47,7 +47,7 @@ def check_as_run(step: Step, plan: Plan, input: Any) -> None:
 
 def filter_step(step: Step, filters: Sequence[Rule]) -> None:
     """Applies the filters, apart from shadows, and gives each its verdict."""
-    checked = "input" if step.phase == "before" else "output"
+    checked = SIDE_OF[step.phase]
     used: set[Edit] = set()
     stuck: dict[str, str] = {}
     for side in (checked, "context"):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rulesctl.engine.evaluate import compile_condition
+from rulesctl.engine.facts import conversation
+from rulesctl.engine.facts.kept import UNKNOWN, Pending, Watched, agreed
 from rulesctl.engine.keeping.memories import Writer
-from rulesctl.engine.memory import conversation, earlier, entries, totals
-from rulesctl.engine.memory.facts import UNKNOWN, Pending, Watched, agreed
+from rulesctl.engine.memory import earlier, entries, totals
 from rulesctl.engine.memory.same import subject
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language.expressions import Earlier, Expression, Total

@@ -1,1 +1,1 @@
-"""What a job remembers of its calls, and the conditions that read it."""
+"""The conditions that read a job's past: `earlier`, `total` and Memories."""

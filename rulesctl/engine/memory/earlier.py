@@ -6,7 +6,7 @@ Two spellings of one value, such as 7 and `007`, may be one thing to the tool or
 from collections.abc import Callable
 from typing import Any
 
-from rulesctl.engine.memory.facts import NO_FACTS, TRUTHS, UNKNOWN, Pending, agreed, remember_truth
+from rulesctl.engine.facts.kept import NO_FACTS, TRUTHS, UNKNOWN, Pending, agreed, remember_truth
 from rulesctl.engine.memory.same import Key, keys_of, storable_keys, subject
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language.expressions import Earlier

@@ -11,8 +11,8 @@ from copy import copy
 from typing import Any, Literal, NamedTuple
 
 from rulesctl import limits
-from rulesctl.engine.memory.encoding import decode, encode
-from rulesctl.engine.memory.facts import NO_FACTS, UNKNOWN, Pending
+from rulesctl.engine.facts.encoding import decode, encode
+from rulesctl.engine.facts.kept import NO_FACTS, UNKNOWN, Pending
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language import numbers
 from rulesctl.language.markers import ABSENT, UNREADABLE

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from rulesctl.engine.memory import tallies
-from rulesctl.engine.memory.facts import NO_FACTS, UNKNOWN, Pending, agreed
+from rulesctl.engine.facts import tallies
+from rulesctl.engine.facts.kept import NO_FACTS, UNKNOWN, Pending, agreed
 from rulesctl.engine.memory.same import Key, as_filtered, keys_of, storable_keys, subject
 from rulesctl.engine.readers import reader
 from rulesctl.engine.step import Facts, Slot, Step

@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
 
 from rulesctl.engine.json_text import parsed
 from rulesctl.engine.payloads import TOO_DEEP, convert
 from rulesctl.hosts.arguments import Path
 from rulesctl.language.folding import undisguised
 from rulesctl.model.errors import PayloadError
+from rulesctl.model.json_pointer import resolve_reference
 
 Schema = dict[str, Any]
 Alternative = list[Schema]  # one way through a schema's unions: the parts that then all apply
@@ -128,7 +128,9 @@ class _Filler:
         if not isinstance(schema, dict) or id(schema) in within:
             return [[]]
         within += (id(schema),)
-        choices = [[each] for each in (self._target(schema.get("$ref")), *_listed(schema, "allOf")) if each]
+        choices = [
+            [each] for each in (resolve_reference(self._root, schema.get("$ref")), *_listed(schema, "allOf")) if each
+        ]
         choices += [branches for key in ("anyOf", "oneOf") if (branches := _listed(schema, key))]
         if "if" in schema:
             holds = any(_fits(value, each) for each in self._readings(schema["if"], value, within))
@@ -140,16 +142,6 @@ class _Filler:
                 raise PayloadError("The tool's schema has too many alternatives to find its defaults.")
             readings = [outer + each for outer in readings for each in inner]
         return readings
-
-    def _target(self, reference: Any) -> Any:
-        """Only a pointer into the schema itself is followed."""
-        if not isinstance(reference, str) or reference.partition("/")[0] != "#":
-            return None
-        target: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            table = {str(at): item for at, item in enumerate(target)} if isinstance(target, list) else target
-            target = table.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(table, dict) else None
-        return target
 
 
 def _look_alike(key: str) -> PayloadError:

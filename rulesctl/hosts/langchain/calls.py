@@ -16,8 +16,8 @@ from langgraph.types import Command
 from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.calls import HostCall
+from rulesctl.hosts.conversation import FROM_A_TOOL
 from rulesctl.hosts.langchain.arguments import with_methods
-from rulesctl.hosts.langchain.messages import FROM_A_TOOL
 from rulesctl.hosts.tool_output import Visit, as_text
 from rulesctl.model.errors import PayloadError
 

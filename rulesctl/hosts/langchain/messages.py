@@ -12,11 +12,9 @@ from langchain_core.runnables.config import ensure_config, var_child_runnable_co
 from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from pydantic import TypeAdapter, ValidationError
 
-from rulesctl.hosts.conversation import Conversation, Said
+from rulesctl.hosts.conversation import FROM_A_TOOL, Conversation, Said
 from rulesctl.hosts.tool_output import as_data, as_text
 from rulesctl.model.errors import PayloadError
-
-FROM_A_TOOL = "rulesctl_from_tool"  # in the metadata of a message that a tool wrote in the user's role
 
 
 def for_model(request: ModelRequest[Any], conversation: Conversation) -> ModelRequest[Any]:
@@ -27,9 +25,8 @@ def for_model(request: ModelRequest[Any], conversation: Conversation) -> ModelRe
         for at, each in enumerate(messages)
         if _is_the_users(each)
     }
-    for at, text in zip(said, conversation.for_model(list(said.values())), strict=True):
-        if text != said[at].text:
-            messages[at] = _with_text(messages[at], text)
+    for at, text in conversation.rewritten(said).items():
+        messages[at] = _with_text(messages[at], text)
     return request.override(messages=messages)
 
 

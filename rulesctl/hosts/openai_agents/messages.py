@@ -67,11 +67,10 @@ class _CheckedModel:
             for at, item in enumerate(items)
             if item.get("role") == "user"
         }
-        for at, text in zip(said, self._conversation.for_model(list(said.values())), strict=True):
-            if text != said[at].text:
-                content = items[at]["content"]
-                rest = [] if isinstance(content, str) else [part for part in content if "text" not in part]
-                items[at] = items[at] | {"content": [{"type": "input_text", "text": text}, *rest] if rest else text}
+        for at, text in self._conversation.rewritten(said).items():
+            content = items[at]["content"]
+            rest = [] if isinstance(content, str) else [part for part in content if "text" not in part]
+            items[at] = items[at] | {"content": [{"type": "input_text", "text": text}, *rest] if rest else text}
         return items
 
     def _for_user(self, output: list[Any], schema: Any) -> list[Any]:

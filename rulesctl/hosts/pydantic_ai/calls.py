@@ -13,8 +13,8 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 from rulesctl.hosts.arguments import Arguments
 from rulesctl.hosts.blocks import walk_bytes
 from rulesctl.hosts.calls import HostCall
+from rulesctl.hosts.conversation import FROM_A_TOOL
 from rulesctl.hosts.pydantic_ai.enqueued import holding_messages
-from rulesctl.hosts.pydantic_ai.messages import FROM_A_TOOL
 from rulesctl.hosts.tool_output import Visit, as_text, walk_data
 
 _SPOKEN = ("content", "args", "transcript", "instructions")  # the fields of messages and their parts that a model reads

@@ -18,10 +18,8 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 
-from rulesctl.hosts.conversation import Conversation, Said
+from rulesctl.hosts.conversation import FROM_A_TOOL, Conversation, Said
 from rulesctl.runtime.threads import off_loop
-
-FROM_A_TOOL = "rulesctl_from_tool"  # in the metadata of a request that a tool has enqueued
 
 
 def for_model(messages: list[ModelMessage], prompt: Any, conversation: Conversation) -> list[ModelMessage]:

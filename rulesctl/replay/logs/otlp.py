@@ -6,12 +6,11 @@ A model's span repeats the conversation so far, and a tool's own span repeats it
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, NamedTuple
 
+from rulesctl.language.times import EPOCH
 from rulesctl.replay.logs.transcript import Line, Transcript, WrongFormat, plain_output
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class _Span(NamedTuple):
@@ -57,7 +56,7 @@ def _spans(value: Any) -> Iterator[_Span]:
 
 
 def _time(nanoseconds: int, key: str = "time") -> Line:
-    moment = _EPOCH + timedelta(microseconds=nanoseconds // 1000)
+    moment = EPOCH + timedelta(microseconds=nanoseconds // 1000)
     return {key: moment.isoformat().replace("+00:00", "Z")} if nanoseconds else {}
 
 

@@ -7,14 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
-from rulesctl.engine.memory.conversation import latest_messages
+from rulesctl.engine.facts.conversation import latest_messages
 from rulesctl.judges import judge, lacks_key
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Outcome, RuleResult, decide
 from rulesctl.model.errors import Conflict, Error, NotPermitted
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.runtime.events import Acted, Action
+from rulesctl.runtime.events import DONE, Acted, Action
 from rulesctl.runtime.people import Person, as_reason
 from rulesctl.runtime.store import Connection, Store
 from rulesctl.runtime.store.calls import PendingFacts
@@ -32,8 +32,6 @@ from rulesctl.runtime.store.pauses import (
 from rulesctl.runtime.store.releases import access_for, stored_rulebook
 from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.store.trail import find_event
-
-_DONE = {"approve": "Approved", "deny": "Denied", "reevaluate": "Re-evaluated"}
 
 
 def waiting(store: Store) -> list[Waiting]:
@@ -64,7 +62,7 @@ def act(store: Store, id: str, action: Action, person: Person, reason: str, *, k
         if action == "reevaluate" and (outcome != "pause" or any(result.holds_up for result in results)):
             pause = _with_results(connection, job, pause, results)
         state: Any = {"continue": "approved", "pause": "paused"}.get(outcome, "denied")
-        note = f"{_DONE[action]} by {person.email}: {reason}"
+        note = f"{DONE[action]} by {person.email}: {reason}"
         save_decision(connection, pause._replace(state=state, note=note))
         acted = Acted(action, person.email, reason, pause.tool, pause.phase, job.digest, tuple(results))
         run.record(acted, outcome=outcome, checkpoint=id)

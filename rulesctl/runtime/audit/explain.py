@@ -12,10 +12,11 @@ from rulesctl.model.settings import Controls
 from rulesctl.model.wording import describe_definition, describe_rule
 from rulesctl.runtime.events import Acted, Checked, Event
 from rulesctl.runtime.store import Store
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.jobs import find_job
 from rulesctl.runtime.store.releases import stored_rulebook
 from rulesctl.runtime.store.runs import find_run
-from rulesctl.runtime.store.trail import Filter, find_event, follow_ups, read_events
+from rulesctl.runtime.store.trail import find_event, follow_ups, read_events
 
 PAGE = 1000  # events
 

@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from rulesctl.model.wording import count_of
 from rulesctl.runtime.audit.exported_run import ExportedRun
 from rulesctl.runtime.audit.spool import Spool
-from rulesctl.runtime.events import CallAbandoned, Checked, Erased, Event, timestamp
+from rulesctl.runtime.events import CallAbandoned, Checked, Erased, Event
 from rulesctl.runtime.store import Store
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.jobs import find_job
 from rulesctl.runtime.store.releases import stored_rulebook
-from rulesctl.runtime.store.trail import Filter, read_events
+from rulesctl.runtime.store.trail import read_events
+from rulesctl.runtime.timestamps import timestamp
 
 _MOST_SKEW = timedelta(minutes=1)
 # By reason: what is counted, and what is said of that.

@@ -6,6 +6,7 @@ from typing import Any
 from rulesctl.language.paths import parse_path
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rulebook import Rulebook
+from rulesctl.model.rules import SIDE_OF
 from rulesctl.model.settings import SITUATIONS
 from rulesctl.model.tool_names import covers
 from rulesctl.runtime.audit.spool import Spool
@@ -83,7 +84,7 @@ class ExportedRun:
         if speaker := SPEAKER_OF.get(checked.tool):
             step = {"speaker": speaker, "text": (payload["input"] or {}).get("text", "")}
         step |= {"context": payload["context"]} if "context" in payload else {}
-        chosen = {name: getattr(terms.controls, field) for name, field in SITUATIONS.items()}
+        chosen = terms.controls.by_situation()
         controls = {name: each for name, each in chosen.items() if each != getattr(defaults, SITUATIONS[name])}
         trail = {key: value for key, value in (("controls", controls), ("evals", terms.evals)) if value}
         about = {"run": self._job.run, "mission": terms.names[0], "job": terms.names[1], "time": time}
@@ -132,7 +133,7 @@ class ExportedRun:
         changed = {each.rule: each.verdict for each in checked.results if not each.shadow}
         if "before" in trail and {"filtered", "withheld"}.isdisjoint(changed.values()):
             return
-        side, paths = "input" if checked.phase == "before" else "output", []
+        side, paths = SIDE_OF[checked.phase], []
         for rule in self._rulebook.filters:
             if (verdict := changed.get(rule.id)) == "withheld":
                 paths += [side, "context"]

@@ -12,7 +12,7 @@ from rulesctl.bundle.verification import signers
 from rulesctl.language.structs import Frozen, canonical
 from rulesctl.model.errors import Refused
 from rulesctl.runtime.audit.chains import Heads
-from rulesctl.runtime.events import now
+from rulesctl.runtime.timestamps import now
 
 _PAYLOAD_TYPE = "application/vnd.rulesctl.seal+json"
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import StoreError
+from rulesctl.model.logs import one_line
 from rulesctl.runtime.calls.checkpoints import Checkpoints
 from rulesctl.runtime.calls.procedures import Nap, Procedure, Work
 
@@ -34,16 +35,14 @@ def wait(job: Checkpoints, decision: Decision, deadline: float) -> Procedure[Dec
             outage = False
         except StoreError as error:
             if not outage:
-                _log("Still waiting at the checkpoint %s. %s", decision.checkpoint_id, " ".join(str(error).split()))
+                _log("Still waiting at the checkpoint %s. %s", decision.checkpoint_id, one_line(error))
             outage = True
         if (left := deadline - time.monotonic()) <= 0:
             break
         if not begun:
             begun, id = True, decision.checkpoint_id
             how = f"Decide it in the console, or with `rulesctl approvals approve {id} --reason …` or `deny`."
-            _log(
-                "The run %s waits for a person: %s. %s", job.run_id, " ".join(decision.reason.split()).rstrip("."), how
-            )
+            _log("The run %s waits for a person: %s. %s", job.run_id, one_line(decision.reason).rstrip("."), how)
         yield Nap(min(nap, left))
         nap = min(nap * 1.5, _LONGEST_NAP_IN_AN_OUTAGE if outage else _LONGEST_NAP)
     return decision

@@ -14,6 +14,7 @@ from rulesctl.bundle.trust import read_trust
 from rulesctl.bundle.verification import Release, authenticate, require_current
 from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import Error
+from rulesctl.model.logs import one_line
 from rulesctl.runtime.jobs.bundle import Bundle, load
 from rulesctl.runtime.threads import async_twin
 
@@ -72,7 +73,7 @@ class Channel:
                     self._take(self._load(max_stale=0))  # no kept copy stands in: the one in hand is as new
             except (Error, OSError) as error:
                 if str(error) != self.problem:
-                    log.error("Keeping the bundle %s. %s", self.bundle.digest[:12], " ".join(str(error).split()))
+                    log.error("Keeping the bundle %s. %s", self.bundle.digest[:12], one_line(error))
                 self.problem, self._next_look = str(error), time.monotonic() + max(self._poll, _RETRY_SECONDS)
             else:
                 self.problem, self._next_look = "", began + self._poll

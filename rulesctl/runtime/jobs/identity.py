@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.memory.facts import Forgotten
+from rulesctl.engine.facts.kept import Forgotten
 from rulesctl.engine.payloads import visible
 from rulesctl.engine.step import Step
 from rulesctl.runtime.calls.checkpoints import Request

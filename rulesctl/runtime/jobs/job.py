@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from rulesctl.engine.memory.facts import Forgotten
+from rulesctl.engine.facts.kept import Forgotten
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Decision

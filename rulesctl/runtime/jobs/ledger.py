@@ -8,8 +8,8 @@ import os
 from datetime import UTC, datetime
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.memory.facts import remember_truth
-from rulesctl.engine.memory.tallies import UNKNOWN_AMOUNT
+from rulesctl.engine.facts.kept import remember_truth
+from rulesctl.engine.facts.tallies import UNKNOWN_AMOUNT
 from rulesctl.engine.memory.totals import leaving_out, stop_running, take_back
 from rulesctl.engine.step import Slot, Step
 from rulesctl.runtime.calls.checkpoints import SPENT, Request

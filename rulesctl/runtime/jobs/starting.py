@@ -158,7 +158,7 @@ def _take_up(
 
 def _record_start(run: Run, bundle: LoadedRules, terms: Terms, incapable: str) -> None:
     run.state = "waiting" if incapable else "running"
-    controls = {name: getattr(terms.controls, field) for name, field in SITUATIONS.items()}
+    controls = terms.controls.by_situation()
     release = bundle.release and msgspec.to_builtins(bundle.release.statement.predicate)
     event = JobWaiting if incapable else JobStarted
     run.record(event(bundle.digest, terms.names[1], controls, terms.evals, release, not release, incapable))

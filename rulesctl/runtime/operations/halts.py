@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
 
 from rulesctl.engine.step import Step
 from rulesctl.language.suggestions import did_you_mean, nearest
@@ -10,13 +9,14 @@ from rulesctl.model.decisions import Decision
 from rulesctl.model.errors import NotFound
 from rulesctl.model.names import check_name
 from rulesctl.model.tool_names import matches_any
-from rulesctl.runtime.events import WORKSPACE_RUN, HaltAdded, HaltLifted, timestamp
+from rulesctl.runtime.events import WORKSPACE_RUN, HaltAdded, HaltLifted
 from rulesctl.runtime.people import Person, as_reason
 from rulesctl.runtime.store import Connection, Store
 from rulesctl.runtime.store.halts import Halt, delete_halt, halts_in_force, save_halt
 from rulesctl.runtime.store.releases import newest_access, newest_rulebooks
 from rulesctl.runtime.store.runs import Run, has_mission
 from rulesctl.runtime.store.trail import recent_tools
+from rulesctl.runtime.timestamps import from_now
 
 LONGEST_SECONDS = 366 * 86400
 
@@ -40,7 +40,7 @@ def add(
     """The halt, and a warning if it may match nothing."""
     reason, tool = as_reason(reason), "*" if tool is None else tool.strip()
     check_name(tool, "A halt's tool")
-    until = timestamp(datetime.now(UTC) + timedelta(seconds=seconds)) if seconds else None
+    until = from_now(seconds) if seconds else None
     if mission is not None:
         check_name(mission := unicodedata.normalize("NFC", mission), "A mission's name")
     with store.read() as connection:

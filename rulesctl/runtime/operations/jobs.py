@@ -6,9 +6,9 @@ from rulesctl.model.errors import NotFound
 from rulesctl.runtime.events import WORKSPACE_RUN
 from rulesctl.runtime.people import Person, as_reason
 from rulesctl.runtime.store import Connection, Store
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.jobs import ListedJob, list_jobs
 from rulesctl.runtime.store.runs import Run, find_run
-from rulesctl.runtime.store.trail import Filter
 
 _PAGE = 1000
 

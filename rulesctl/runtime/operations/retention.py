@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from rulesctl.model.errors import Error
-from rulesctl.runtime.events import timestamp
 from rulesctl.runtime.operations.jobs import require_runs
 from rulesctl.runtime.operations.mentions import Mention
 from rulesctl.runtime.people import Person, as_reason
@@ -16,6 +15,7 @@ from rulesctl.runtime.store.erasure import Erasable
 from rulesctl.runtime.store.releases import newest_access
 from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.store.tallies import delete_expired
+from rulesctl.runtime.timestamps import timestamp
 
 _TURN_SECONDS = 0.05  # of one transaction. Checkpoints get their turn between two
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from rulesctl.engine.facts.tallies import whole_page
 from rulesctl.engine.memory.same import subject
-from rulesctl.engine.memory.tallies import whole_page
 from rulesctl.language.reads import shared_totals
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.errors import NotFound

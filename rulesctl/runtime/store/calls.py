@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rulesctl.engine.memory.facts import Pending
+from rulesctl.engine.facts.kept import Pending
 from rulesctl.engine.memory.totals import Share
 from rulesctl.runtime.events import to_json
 from rulesctl.runtime.store.backend import Connection

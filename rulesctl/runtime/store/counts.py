@@ -6,16 +6,17 @@ What has not been saved is counted when it is asked for.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rulesctl.runtime.events import Event, timestamp
+from rulesctl.runtime.events import Event
 from rulesctl.runtime.marks import Mark, marks_of
 from rulesctl.runtime.store.backend import Connection
-from rulesctl.runtime.store.trail import BLOCK, LATEST_SECONDS, Filter, events_between, last_number, read_events
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.runtime.store.trail import BLOCK, LATEST_SECONDS, events_between, last_number, read_events
 from rulesctl.runtime.store.transactions import Store
+from rulesctl.runtime.timestamps import from_now, timestamp
 
 MINUTE, HOUR = len("2027-01-01T00:00"), len("2027-01-01T00")  # how much of a time is kept
 _LOCK = 0x636F756E7473  # between saving a block's counts and erasing its events
@@ -102,7 +103,7 @@ def _size(connection: Connection, low: int, high: int) -> int:
 def _is_settled(connection: Connection, low: int, high: int) -> bool:
     """With several writers, a number may be committed after a higher one."""
     (following,) = connection.execute("SELECT time FROM events WHERE id > ? ORDER BY id LIMIT 1", (high,)).fetchone()
-    long_ago = timestamp(datetime.now(UTC) - timedelta(seconds=LATEST_SECONDS))
+    long_ago = from_now(-LATEST_SECONDS)
     return following < long_ago or _size(connection, low, high) == high - max(low, 1) + 1
 
 

@@ -1,6 +1,6 @@
 """A job's facts for `earlier`, `total` and Memories, read and written under its run's lock."""
 
-from rulesctl.engine.memory.facts import TRUTHS, UNKNOWN
+from rulesctl.engine.facts.kept import TRUTHS, UNKNOWN
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.tallies import StoredTallies
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from rulesctl.model.tool_names import matches_any
-from rulesctl.runtime.events import now
 from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.timestamps import now
 
 
 class Halt(NamedTuple):

@@ -3,10 +3,11 @@
 import json
 from typing import NamedTuple
 
-from rulesctl.runtime.events import now, to_json
+from rulesctl.runtime.events import to_json
 from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.store.event_filter import Filter, like
 from rulesctl.runtime.store.pauses import WAITING
-from rulesctl.runtime.store.trail import Filter, like
+from rulesctl.runtime.timestamps import now
 
 _MOST_WORDS = 8
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}

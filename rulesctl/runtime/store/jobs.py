@@ -10,9 +10,10 @@ from rulesctl.model.errors import NotFound
 from rulesctl.model.rulebook import names_of
 from rulesctl.model.rules import Scope
 from rulesctl.model.settings import Controls
-from rulesctl.runtime.events import JobState, now, to_json
+from rulesctl.runtime.events import JobState, to_json
 from rulesctl.runtime.store.backend import Connection
-from rulesctl.runtime.store.trail import Filter
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.runtime.timestamps import now
 
 
 class Terms(Frozen, frozen=True):

@@ -1,8 +1,8 @@
 """The queue of pauses that a webhook is to be told of. Servers share it."""
 
-from rulesctl.runtime.events import now
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.pauses import WAITING
+from rulesctl.runtime.timestamps import now
 
 
 def due_notices(connection: Connection) -> dict[str, int]:

@@ -11,9 +11,10 @@ from rulesctl.model.decisions import Decision, RuleResult
 from rulesctl.model.errors import NotFound
 from rulesctl.model.rules import Phase
 from rulesctl.model.wording import count_of
-from rulesctl.runtime.events import Action, Checked, Event, now, timestamp, to_json
+from rulesctl.runtime.events import Action, Checked, Event, to_json
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.trail import find_event
+from rulesctl.runtime.timestamps import now, timestamp
 
 PauseState = Literal["paused", "approved", "denied", "expired"]
 _LONGEST_TIMEOUT = 100 * 366 * 86_400  # a longer one is past the dates that Python has

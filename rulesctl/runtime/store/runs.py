@@ -9,8 +9,9 @@ import msgspec
 
 from rulesctl.model.decisions import Outcome
 from rulesctl.model.errors import StoreError
-from rulesctl.runtime.events import Body, Erased, Event, JobEnded, JobState, now, timestamp, to_json
+from rulesctl.runtime.events import Body, Erased, Event, JobEnded, JobState, to_json
 from rulesctl.runtime.store.backend import Connection
+from rulesctl.runtime.timestamps import now, timestamp
 
 EVENT_COLUMNS = "id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash"
 _ERASED = "Its records have been erased."

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 
-from rulesctl.engine.memory.tallies import expiry, settled
+from rulesctl.engine.facts.tallies import expiry, settled
 from rulesctl.engine.step import Slot
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.keys import hash_of

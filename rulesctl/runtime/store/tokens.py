@@ -3,13 +3,12 @@
 import hashlib
 import re
 import secrets
-from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from rulesctl.model.errors import Error, NotFound
-from rulesctl.runtime.events import now, timestamp
 from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.transactions import Store
+from rulesctl.runtime.timestamps import from_now, now
 
 Purpose = Literal["jobs", "person"]
 
@@ -37,10 +36,6 @@ class Token(NamedTuple):
 
 def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-
-
-def from_now(seconds: float) -> str:
-    return timestamp(datetime.now(UTC) + timedelta(seconds=seconds))
 
 
 def create_token(store: Store, email: str, seconds: float, purpose: Purpose | None = None) -> tuple[Token, str]:

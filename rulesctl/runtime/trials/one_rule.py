@@ -10,9 +10,7 @@ from rulesctl.engine.recollection import remembered_values
 from rulesctl.engine.trace import deciding_parts, name_of, why_true
 from rulesctl.judges import judge
 from rulesctl.language.reads import reads_past
-from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.model.decisions import Outcome, RuleResult
-from rulesctl.model.errors import NotFound
 from rulesctl.model.rulebook import Rulebook, scope_name
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.tool_names import covers
@@ -39,13 +37,6 @@ class RuleTrial(NamedTuple):
     answer: dict[str, Any] | None = None  # the controller's numbers
     filtered: dict[str, Any] | None = None
     remembered: dict[str, Any] | None = None  # what the rule read of Memories
-
-
-def find_rule(rulebook: Rulebook, id: str) -> Rule:
-    rules = {rule.id: rule for rule in rulebook.rules}
-    if id not in rules:
-        raise NotFound(f"There is no rule `{id}`" + did_you_mean(nearest(id, rules)))
-    return rules[id]
 
 
 def try_rule(

@@ -17,7 +17,7 @@ from rulesctl.runtime.jobs.job import Job
 from rulesctl.runtime.jobs.starting import Start
 from rulesctl.runtime.store.pauses import Pause, pause_of_run, paused_decision
 from rulesctl.runtime.threads import off_loop
-from rulesctl.server.api import shapes
+from rulesctl.server.api import bodies, responses
 from rulesctl.server.api.routing import router
 from rulesctl.server.site import caller_of, site_of
 from rulesctl.server.wire import Json
@@ -40,15 +40,15 @@ def _shown(decision: Decision, **sent: Any) -> dict[str, Any]:
     return {**shown, "checkpoint": decision.checkpoint_id, "unchanged": unchanged, "results": decision.results}
 
 
-def _step(asked: shapes.Call, **more: Any) -> checkpoints.Request:
-    output = asked.output if isinstance(asked, shapes.Returned) else ABSENT
+def _step(asked: bodies.Call, **more: Any) -> checkpoints.Request:
+    output = asked.output if isinstance(asked, bodies.Returned) else ABSENT
     runs_as = ABSENT if asked.runs_as is None else asked.runs_as
     about: dict[str, Any] = {"step_id": asked.step_id, "runs_as": runs_as, "filled_in": asked.filled_in}
     return checkpoints.Request(asked.tool, asked.input, output, **about, **more)
 
 
-def _attach(request: Request, run: str, asked: shapes.Host) -> Job:
-    context = (asked.context or {}) if isinstance(asked, shapes.Call | shapes.Message) else None
+def _attach(request: Request, run: str, asked: bodies.Host) -> Job:
+    context = (asked.context or {}) if isinstance(asked, bodies.Call | bodies.Message) else None
     return site_of(request).jobs.attach(caller_of(request), run, asked.phases, asked.speakers, context)
 
 
@@ -59,8 +59,8 @@ def _pause(request: Request, run: str, id: str) -> Pause:
         return pause_of_run(connection, run, id)
 
 
-@routes.post("/jobs", response_model=shapes.JobAnswer)
-async def start_job(request: Request, asked: shapes.Start) -> Json:
+@routes.post("/jobs", response_model=responses.JobAnswer)
+async def start_job(request: Request, asked: bodies.Start) -> Json:
     """Start a job on the newest verified release, or resume the one that has this run id."""
     phases = PHASES if asked.phases is None else asked.phases
     speakers = SPEAKERS if asked.speakers is None else asked.speakers
@@ -69,21 +69,21 @@ async def start_job(request: Request, asked: shapes.Start) -> Json:
     return await off_loop(lambda: _about(jobs.start(caller, asked.run, start)))
 
 
-@routes.get("/jobs/{run:name}", response_model=shapes.JobAnswer)
+@routes.get("/jobs/{run:name}", response_model=responses.JobAnswer)
 async def get_job(request: Request, run: str) -> Json:
     """Read a job's state."""
-    return await off_loop(lambda: _about(_attach(request, run, shapes.Host(phases=None))))
+    return await off_loop(lambda: _about(_attach(request, run, bodies.Host(phases=None))))
 
 
-@routes.post("/jobs/{run:name}/resume", response_model=shapes.JobAnswer)
-async def resume_job(request: Request, run: str, asked: shapes.Resume) -> Json:
+@routes.post("/jobs/{run:name}/resume", response_model=responses.JobAnswer)
+async def resume_job(request: Request, run: str, asked: bodies.Resume) -> Json:
     """Take a job up again, on the bundle that it started with. One that has completed or failed runs again."""
     jobs, caller = site_of(request).jobs, caller_of(request)
     return await off_loop(lambda: _about(jobs.resume(caller, run, asked.context, asked.phases, asked.speakers)))
 
 
-@routes.post("/jobs/{run:name}/before", response_model=shapes.Decision)
-async def before(request: Request, run: str, asked: shapes.Before) -> Json:
+@routes.post("/jobs/{run:name}/before", response_model=responses.Decision)
+async def before(request: Request, run: str, asked: bodies.Before) -> Json:
     """Check a step before it runs. Run it only if the outcome is `continue`, and with the answer's `input`."""
 
     def check() -> Json:
@@ -93,8 +93,8 @@ async def before(request: Request, run: str, asked: shapes.Before) -> Json:
     return await off_loop(check)
 
 
-@routes.post("/jobs/{run:name}/after", response_model=shapes.Decision)
-async def after(request: Request, run: str, asked: shapes.After) -> Json:
+@routes.post("/jobs/{run:name}/after", response_model=responses.Decision)
+async def after(request: Request, run: str, asked: bodies.After) -> Json:
     """Check a step's output, given its original input. Pass on only the answer's `output`."""
 
     def check() -> Json:
@@ -104,8 +104,8 @@ async def after(request: Request, run: str, asked: shapes.After) -> Json:
     return await off_loop(check)
 
 
-@routes.post("/jobs/{run:name}/message", response_model=shapes.Decision)
-async def message(request: Request, run: str, asked: shapes.Message) -> Json:
+@routes.post("/jobs/{run:name}/message", response_model=responses.Decision)
+async def message(request: Request, run: str, asked: bodies.Message) -> Json:
     """Check a message of the user or the agent. Pass on the answer's `input.text`, if the outcome is `continue`."""
 
     def check() -> Json:
@@ -118,8 +118,8 @@ async def message(request: Request, run: str, asked: shapes.Message) -> Json:
     return await off_loop(check)
 
 
-@routes.post("/jobs/{run:name}/unreadable", response_model=shapes.Decision)
-async def reject_unreadable(request: Request, run: str, asked: shapes.Unreadable) -> Json:
+@routes.post("/jobs/{run:name}/unreadable", response_model=responses.Decision)
+async def reject_unreadable(request: Request, run: str, asked: bodies.Unreadable) -> Json:
     """Record a step that can't be sent. It is rejected, and rules about earlier steps treat it as unknown."""
 
     def reject() -> Json:
@@ -129,8 +129,8 @@ async def reject_unreadable(request: Request, run: str, asked: shapes.Unreadable
     return await off_loop(reject)
 
 
-@routes.post("/jobs/{run:name}/paused-output", response_model=shapes.PausedOutput)
-async def paused_output(request: Request, run: str, asked: shapes.Call) -> Json:
+@routes.post("/jobs/{run:name}/paused-output", response_model=responses.PausedOutput)
+async def paused_output(request: Request, run: str, asked: bodies.Call) -> Json:
     """See whether this very call has run already and paused afterwards. If so, `wait` for it in place of running it."""
 
     def find() -> Json:
@@ -140,8 +140,8 @@ async def paused_output(request: Request, run: str, asked: shapes.Call) -> Json:
     return await off_loop(find)
 
 
-@routes.post("/jobs/{run:name}/preview", response_model=shapes.Preview)
-async def preview(request: Request, run: str, asked: shapes.Call) -> Json:
+@routes.post("/jobs/{run:name}/preview", response_model=responses.Preview)
+async def preview(request: Request, run: str, asked: bodies.Call) -> Json:
     """See how a call's input would be filtered, and whether the call has an open pause. Nothing is recorded."""
 
     def look() -> Json:
@@ -153,41 +153,41 @@ async def preview(request: Request, run: str, asked: shapes.Call) -> Json:
     return await off_loop(look)
 
 
-@routes.post("/jobs/{run:name}/ask-ahead", response_model=shapes.AskedAhead)
-async def ask_ahead(request: Request, run: str, asked: shapes.Call) -> Json:
+@routes.post("/jobs/{run:name}/ask-ahead", response_model=responses.AskedAhead)
+async def ask_ahead(request: Request, run: str, asked: bodies.Call) -> Json:
     """Open a call's pause, if it needs a person. This lets nothing through: the call still needs `before`."""
     pause = await off_loop(lambda: _attach(request, run, asked).ask_ahead(_step(asked)))
     return Json({"decision": pause and _shown(pause, input=asked.input)})
 
 
-@routes.post("/jobs/{run:name}/would-touch", response_model=shapes.Touched)
-async def would_touch(request: Request, run: str, asked: shapes.Returned) -> Json:
+@routes.post("/jobs/{run:name}/would-touch", response_model=responses.Touched)
+async def would_touch(request: Request, run: str, asked: bodies.Returned) -> Json:
     """See whether a deterministic rule would filter or withhold an output. Nothing is recorded."""
     return Json({"touched": await off_loop(lambda: _attach(request, run, asked).would_touch(_step(asked)))})
 
 
-@routes.post("/jobs/{run:name}/abandon", response_model=shapes.Abandoned)
-async def abandon(request: Request, run: str, asked: shapes.Abandon) -> Json:
+@routes.post("/jobs/{run:name}/abandon", response_model=responses.Abandoned)
+async def abandon(request: Request, run: str, asked: bodies.Abandon) -> Json:
     """Say that a call which was let through will not reach `after`. A withdrawn one gives its approval back."""
     await off_loop(lambda: _attach(request, run, asked).abandon(CallState(asked.state), asked.permit, asked.tool))
     return Json({"state": asked.state})
 
 
-@routes.get("/jobs/{run:name}/output-paths/{tool:name}", response_model=shapes.OutputPaths)
+@routes.get("/jobs/{run:name}/output-paths/{tool:name}", response_model=responses.OutputPaths)
 async def output_paths(request: Request, run: str, tool: str) -> Json:
     """List the paths by which the job's rules reach a tool's output. They never change."""
-    paths = await off_loop(lambda: _attach(request, run, shapes.Host(phases=None)).output_paths(tool))
+    paths = await off_loop(lambda: _attach(request, run, bodies.Host(phases=None)).output_paths(tool))
     return Json({"paths": [each._asdict() for each in paths]})
 
 
-@routes.post("/jobs/{run:name}/tools", response_model=shapes.RefusedTools)
-async def note_tools(request: Request, run: str, asked: shapes.ListedTools) -> Json:
+@routes.post("/jobs/{run:name}/tools", response_model=responses.RefusedTools)
+async def note_tools(request: Request, run: str, asked: bodies.ListedTools) -> Json:
     """Report the tools that a server lists. A changed one is recorded, and the answer names those always refused."""
     return Json({"refused": await off_loop(lambda: _attach(request, run, asked).note_tools(asked.server, asked.tools))})
 
 
-@routes.post("/jobs/{run:name}/wait", response_model=shapes.Decision)
-async def wait(request: Request, run: str, asked: shapes.Wait) -> Json:
+@routes.post("/jobs/{run:name}/wait", response_model=responses.Decision)
+async def wait(request: Request, run: str, asked: bodies.Wait) -> Json:
     """Wait for a person, and claim their decision. At the time-out the outcome is still `pause`."""
     site, deadline = site_of(request), time.monotonic() + asked.timeout
     while True:
@@ -206,15 +206,15 @@ async def wait(request: Request, run: str, asked: shapes.Wait) -> Json:
     return await off_loop(conclude)
 
 
-@routes.get("/jobs/{run:name}/checkpoints/{id:name}", response_model=shapes.PauseState)
+@routes.get("/jobs/{run:name}/checkpoints/{id:name}", response_model=responses.PauseState)
 async def get_pause(request: Request, run: str, id: str) -> Json:
     """See whether a person has acted, without claiming their decision. Sending the step again claims it."""
     pause = await site_of(request).briefly(lambda: _pause(request, run, id))
     return Json({"state": pause.state, "open": pause.open})
 
 
-@routes.post("/jobs/{run:name}/finish", response_model=shapes.JobAnswer)
-async def finish_job(request: Request, run: str, asked: shapes.Finish) -> Json:
+@routes.post("/jobs/{run:name}/finish", response_model=responses.JobAnswer)
+async def finish_job(request: Request, run: str, asked: bodies.Finish) -> Json:
     """End the job. It is refused while a checkpoint is paused."""
 
     def finish() -> Json:

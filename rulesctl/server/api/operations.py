@@ -9,16 +9,17 @@ from pydantic import BaseModel, Field, model_validator
 from rulesctl import limits
 from rulesctl.runtime.events import JobState
 from rulesctl.runtime.operations import halts, retention
-from rulesctl.runtime.store.trail import Filter
+from rulesctl.runtime.store.event_filter import Filter
+from rulesctl.server.api.bodies import RequestBody
 from rulesctl.server.api.routing import router
-from rulesctl.server.api.shapes import Asked, Name
+from rulesctl.server.names import Name
 from rulesctl.server.site import Reader
 from rulesctl.server.wire import Json
 
 routes = router("operations", "read")
 
 
-class Reasoned(Asked):
+class Reasoned(RequestBody):
     reason: str = Field(min_length=1, max_length=limits.REASON_CHARACTERS)
 
 

@@ -16,7 +16,7 @@ from rulesctl.runtime.audit.export import Export
 from rulesctl.runtime.events import Checked
 from rulesctl.runtime.jobs.following import release_of
 from rulesctl.runtime.store.pauses import Waiting
-from rulesctl.server.api import shapes
+from rulesctl.server.api import bodies, responses
 from rulesctl.server.api.routing import router
 from rulesctl.server.filters import EventQuery
 from rulesctl.server.site import Reader, site_of
@@ -34,13 +34,13 @@ def _checkpoint(records: Reader, waiting: Waiting) -> dict[str, Any]:
     return waiting.as_record() | {"actions": records.actions(waiting)}
 
 
-@routes.get("/checkpoints", response_model=shapes.Checkpoints)
+@routes.get("/checkpoints", response_model=responses.Checkpoints)
 def list_checkpoints(records: Reader) -> Json:
     """List the checkpoints that wait for a person, oldest first."""
     return Json({"checkpoints": [_checkpoint(records, each) for each in records.waiting()]})
 
 
-@routes.get("/checkpoints/{id:name}", response_model=shapes.FullCheckpoint)
+@routes.get("/checkpoints/{id:name}", response_model=responses.FullCheckpoint)
 def get_checkpoint(records: Reader, id: str) -> Json:
     """Read a checkpoint that paused, with its step."""
     waiting, event = records.paused(id)
@@ -57,14 +57,14 @@ def get_checkpoint(records: Reader, id: str) -> Json:
     return Json(_checkpoint(records, waiting) | more | {"remembered": checked.remembered or {}})
 
 
-@routes.post("/checkpoints/{id:name}/decide", response_model=shapes.Decided)
-def decide(records: Reader, id: str, asked: shapes.Decide) -> Json:
+@routes.post("/checkpoints/{id:name}/decide", response_model=responses.Decided)
+def decide(records: Reader, id: str, asked: bodies.Decide) -> Json:
     """Approve, deny or re-evaluate a paused step. A job's token never can."""
     outcome = records.decide(id, asked.action, asked.reason, asked.keep_going)
     return Json({"id": id, "action": asked.action, "by": records.caller.email, "outcome": outcome})
 
 
-@routes.get("/rules", response_model=shapes.Rules)
+@routes.get("/rules", response_model=responses.Rules)
 def list_rules(request: Request, records: Reader, mission: str | None = None, job: str | None = None) -> Json:
     """List the rules that new jobs get: all that the caller can see, or those that apply in one mission or job."""
     channel, rulebook = site_of(request).channel, records.rulebook
@@ -87,14 +87,14 @@ def list_rules(request: Request, records: Reader, mission: str | None = None, jo
     return Json({**about, "policy": rulebook.policy, "rules": rules, "definitions": definitions})
 
 
-@routes.get("/events", response_model=shapes.Events)
+@routes.get("/events", response_model=responses.Events)
 def list_events(records: Reader, asked: Annotated[_Page, Query()]) -> Json:
     """Read the audit trail, a page at a time."""
     events, following = records.page(asked.as_filter(), asked.limit, asked.order == "newest", asked.past)
     return Json({"events": [event.as_record() for event in events], "next": following})
 
 
-@routes.get("/calls", response_model=shapes.Calls)
+@routes.get("/calls", response_model=responses.Calls)
 def export_calls(records: Reader, asked: Annotated[EventQuery, Query()]) -> StreamingResponse:
     """Export the stored steps as recorded calls, with what they lack and why."""
     export = Export(records.store, records.narrowed(asked.as_filter()))
@@ -104,7 +104,7 @@ def export_calls(records: Reader, asked: Annotated[EventQuery, Query()]) -> Stre
     return StreamingResponse(body, media_type=Json.media_type, headers={"Rulesctl-Api": "1"})
 
 
-@routes.get("/explain/{id:name}", response_model=shapes.Explanation)
+@routes.get("/explain/{id:name}", response_model=responses.Explanation)
 def explain(
     records: Reader,
     id: str,

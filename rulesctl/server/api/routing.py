@@ -11,7 +11,7 @@ from starlette.convertors import Convertor, register_url_convertor
 from rulesctl import limits
 from rulesctl.model.settings import Task
 from rulesctl.server import wire
-from rulesctl.server.api.shapes import Failure
+from rulesctl.server.api.responses import Failure
 from rulesctl.server.site import caller_of
 
 _FAILURES = {

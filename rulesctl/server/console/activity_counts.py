@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rulesctl.language.times import EPOCH
 from rulesctl.runtime.marks import FIRED, RESULTS, SHADOWED, StepResult
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.counts import HOUR, MINUTE, count_events
-from rulesctl.runtime.store.trail import Filter
+from rulesctl.runtime.store.event_filter import Filter
 
 
 class Period(NamedTuple):
@@ -37,8 +38,7 @@ class ActivityCounts(NamedTuple):
 
 
 def count_activity(store: Store, wanted: Filter, period: Period) -> ActivityCounts:
-    epoch = datetime.fromtimestamp(0, UTC)
-    first = epoch + ((datetime.now(UTC) - epoch) // period.step - period.bars + 1) * period.step
+    first = EPOCH + ((datetime.now(UTC) - EPOCH) // period.step - period.bars + 1) * period.step
     starts = [first + number * period.step for number in range(period.bars)]
     counted = ActivityCounts(starts, {result: [0] * period.bars for result in RESULTS}, Counter(), defaultdict(Counter))
     width = MINUTE if period.step < timedelta(hours=1) else HOUR

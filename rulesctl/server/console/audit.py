@@ -13,7 +13,7 @@ from rulesctl.model.errors import NotFound
 from rulesctl.runtime.events import Acted, Checked, Kind
 from rulesctl.runtime.marks import FIRED, RESULTS, SHADOWED, StepResult
 from rulesctl.runtime.store.counts import total_of
-from rulesctl.runtime.store.trail import Filter
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.server.console.fields import fields_of, remembered_fields
 from rulesctl.server.console.rendering import page
 from rulesctl.server.console.routing import router

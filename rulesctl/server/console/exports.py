@@ -15,8 +15,8 @@ from rulesctl.model.rules import Revision
 from rulesctl.runtime.audit.chains import Links
 from rulesctl.runtime.audit.export import Export
 from rulesctl.runtime.events import Acted, Checked, Event, ReleaseSeen, to_json
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.releases import stored_rulebook
-from rulesctl.runtime.store.trail import Filter
 from rulesctl.server import wire
 from rulesctl.server.console.audit import AuditQuery, filter_for
 from rulesctl.server.console.rendering import page

@@ -8,8 +8,8 @@ from fastapi.responses import RedirectResponse
 from rulesctl.model.errors import NotFound
 from rulesctl.model.settings import SITUATIONS
 from rulesctl.runtime.events import JobState
+from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.jobs import find_job
-from rulesctl.runtime.store.trail import Filter
 from rulesctl.server.console.rendering import link, page
 from rulesctl.server.console.routing import Plain, router
 from rulesctl.server.site import Reader

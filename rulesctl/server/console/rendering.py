@@ -1,8 +1,7 @@
-"""Templates, and the words that they put things in. Whatever a template prints is escaped."""
+"""Rendering the console's templates. Whatever a template prints is escaped."""
 
 import json
 import re
-from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
@@ -18,9 +17,10 @@ from rulesctl.model import wording
 from rulesctl.model.approvals import ApprovalTerms
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rulebook import scope_name
-from rulesctl.runtime.events import Acted, CallAbandoned, Checked, Event, JobEnded, Unreadable
+from rulesctl.runtime.events import DONE
 from rulesctl.runtime.store.halts import Halt
 from rulesctl.server.console.cookies import COOKIE, proof_for
+from rulesctl.server.console.wording import ago, event_words, label, time_words
 from rulesctl.server.site import records_of, site_of
 
 # Characters that show as nothing, or turn their neighbours around. An approver must see that they are there.
@@ -28,43 +28,6 @@ _UNSEEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u180e\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164"
     "\ud800-\udfff\ufeff\ufff9-\ufffb\U000e0000-\U000e01ef]"
 )
-_WORDS = {
-    "mustPass": "Must pass",
-    "approvalRequired": "Approval required",
-    "mustPassViolation": "A must-pass rule is violated",
-    "approvalRequiredViolation": "Approval is required",
-    "controllerFailure": "The controller fails",
-    "unsupportedController": "A host lacks a checkpoint",
-    "controller-test": "Controller test",
-    "refusal": "Job refused at its start",
-    "waiting": "Waiting for a host",
-    "lapsed": "Timed out or lapsed",
-    "unchecked": "Refused unchecked",
-    "denied": "Denied by a person",
-    "expired": "Timed out",
-    "fired": "Fired",
-    "shadow-pause": "Would have paused",
-    "shadow-reject": "Would have rejected",
-    "shadow-stop": "Would have stopped",
-    "shadow-warning": "Would have warned of",
-    "shadow-filter": "Would have filtered",
-    "probability": "Probability of yes",
-    "noul": "Probability of yes",  # as older events have it
-}
-_DONE = {"approve": "Approved", "deny": "Denied", "reevaluate": "Re-evaluated"}
-_HEADLINES = {
-    "start": "Job started",
-    "resume": "Job resumed",
-    "waiting": "Job waits for a host",
-    "refusal": "Job refused",
-    "controller-test": "Controller tested",
-    "release": "New release",
-    "tool": "Tool changed",
-    "halt": "Calls halted",
-    "lift": "Halt lifted",
-    "settlement": "Total settled",
-    "erasure": "Run erased",
-}
 _ONCE = ("done", "keep")  # parameters that a link back to a page leaves out
 _TITLES = {403: "Not permitted", 404: "Not found", 409: "That is no longer possible", 422: "That can't be used"}
 
@@ -75,55 +38,10 @@ def _visible(value: Any) -> Any:
     return "" if value is None else value
 
 
-def _words(name: str) -> str:
-    return _WORDS.get(name) or re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).capitalize()
-
-
-def _moment(time: str | int) -> datetime:
-    return datetime.fromtimestamp(time, UTC) if isinstance(time, int) else datetime.fromisoformat(time).astimezone(UTC)
-
-
-def _when(time: str | int, pattern: str = "%Y-%m-%d %H:%M") -> str:
-    try:
-        return _moment(time).strftime(pattern)
-    except (ValueError, OverflowError, TypeError):  # the page that reports a damaged trail must still open
-        return str(time)
-
-
-def _ago(time: str) -> str:
-    try:
-        seconds = (datetime.now(UTC) - _moment(time)).total_seconds()
-    except (ValueError, OverflowError, TypeError):
-        return "at an unreadable time"
-    units = (("day", 86400), ("hour", 3600), ("minute", 60))
-    spans = (f"{wording.count_of(int(seconds // size), unit)} ago" for unit, size in units if seconds >= size)
-    return next(spans, "just now")
-
-
 def _pretty(value: Any) -> str:
     """Indenting a very large value would multiply its size."""
     flat = json.dumps(value, ensure_ascii=False)
     return flat if len(flat) > 100_000 else json.dumps(value, indent=2, ensure_ascii=False)
-
-
-def _told(event: Event) -> tuple[str, str]:
-    """An event in a few words, and the rest of its summary."""
-    match body := event.body:
-        case Checked():
-            step = f"{body.phase} {body.tool}"
-            name = body.tool if body.tool in SPEAKER_OF else step
-            again = ", asked again" * bool(event.checkpoint)
-            return name[0].upper() + name[1:] + again, body.summary.removeprefix(step).removeprefix(": ")
-        case CallAbandoned():
-            return f"Call {body.state}", body.tool
-        case Acted():
-            scope = {"reject": " (the step alone)", "stop": " (and the job stopped)"}.get(str(event.outcome), "")
-            return f"{_DONE[body.action]} by {body.by}{scope}", body.reason
-        case JobEnded():
-            return f"Job {body.state}", body.reason
-        case Unreadable():
-            return "Unreadable event", ""
-    return _HEADLINES.get(event.kind) or _words(event.kind), body.summary
 
 
 def link(path: str, *base: dict[str, Any], **query: Any) -> str:
@@ -143,9 +61,9 @@ _templates = Environment(
 )
 _templates.globals |= {"link": link, "count_of": wording.count_of}
 _templates.filters |= {
-    "words": _words,
-    "when": _when,
-    "ago": _ago,
+    "words": label,
+    "when": time_words,
+    "ago": ago,
     "number": "{:,}".format,
     "pretty": _pretty,
     "described": wording.describe_rule,
@@ -156,12 +74,12 @@ _templates.filters |= {
     "cel_texts": cel_texts,
     "lets": lambda expressions: {name: body for each in expressions for name, body in lets_in(each).items()},
     "scope_name": scope_name,
-    "done": _DONE.__getitem__,
+    "done": DONE.__getitem__,
     "period": lambda seconds: ApprovalTerms(timeout=seconds).words.replace("within", "After"),
     "is_message": SPEAKER_OF.__contains__,
     "short": lambda id: id if len(id) <= 40 else f"{id[:16]}…{id[-20:]}",
-    "headline": lambda event: _told(event)[0],
-    "particulars": lambda event: _told(event)[1],
+    "headline": lambda event: event_words(event)[0],
+    "particulars": lambda event: event_words(event)[1],
 }
 
 

@@ -12,11 +12,11 @@ from starlette.routing import Match
 from rulesctl.model.errors import NotFound, NotPermitted
 from rulesctl.runtime.store.tokens import close_session, open_session, vouch_for
 from rulesctl.server.callers import CONSOLE_TASKS, Caller, current_access, identify
-from rulesctl.server.channel import log
 from rulesctl.server.console.cookies import COOKIE, proof_for, refuse_other_sites, set_cookie
 from rulesctl.server.console.flows import drop_flow, flows_of, keep_flow, new_flow
 from rulesctl.server.console.rendering import link, page
 from rulesctl.server.console.routing import own_page, router
+from rulesctl.server.logs import log
 from rulesctl.server.oidc import CALLBACK, IdentityProvider, ProviderError, refusal
 from rulesctl.server.site import site_of
 

@@ -10,8 +10,8 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from rulesctl import limits
-from rulesctl.engine.memory.encoding import decode
-from rulesctl.engine.memory.facts import NO_FACTS, UNKNOWN
+from rulesctl.engine.facts.encoding import decode
+from rulesctl.engine.facts.kept import NO_FACTS, UNKNOWN
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language.markers import ABSENT, UNREADABLE
 from rulesctl.language.values import Map, Unknown

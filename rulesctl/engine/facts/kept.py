@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Final, Literal, NamedTuple
 
-from rulesctl.engine.memory.tallies import ForgottenTallies, KeptTallies
+from rulesctl.engine.facts.tallies import ForgottenTallies, KeptTallies
 from rulesctl.engine.step import Facts
 
 UNKNOWN: Final = "unknown"

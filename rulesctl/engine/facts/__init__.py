@@ -1,0 +1,1 @@
+"""The forms in which a job's past is kept: facts, tallies and messages."""
