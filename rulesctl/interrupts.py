@@ -1,4 +1,6 @@
-"""Ctrl-C. The package's first lines hold it, since one raised inside an import may be swallowed or disguised.
+"""Handling Ctrl-C. The package's first lines defer it.
+
+One raised inside an import may be swallowed or disguised.
 
 Where nothing holds it, as when a test calls the command line or the parent process ignores Ctrl-C, the handler is left
 alone.
@@ -17,7 +19,10 @@ _hook_has_event = False
 
 
 def raise_from_now() -> None:
-    """For when a command starts its work, which has files and locks to put back."""
+    """Makes Ctrl-C raise KeyboardInterrupt.
+
+    Call it when a command starts its work, which has files and locks to put back.
+    """
     if _OURS:
         sys.unraisablehook = _unraisable
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -26,7 +31,7 @@ def raise_from_now() -> None:
 
 
 def exit_from_now() -> None:
-    """For when the work is over, and only Python's own shutdown is left."""
+    """Makes Ctrl-C exit at once. Call it when the work is over, and only Python's own shutdown is left."""
     if _OURS:
         signal.signal(signal.SIGINT, _exit)
     if _held_interrupts:
@@ -34,14 +39,14 @@ def exit_from_now() -> None:
 
 
 def caused(error: BaseException) -> bool:
-    """Whether it is Ctrl-C, or an error that an import or a task group made of one."""
+    """Whether the error is Ctrl-C, or one that an import or a task group made of it."""
     if isinstance(error, BaseExceptionGroup) and error.subgroup(KeyboardInterrupt):
         return True
     return any(isinstance(each, KeyboardInterrupt) for each in (error, error.__cause__, error.__context__))
 
 
 def hold_for_hook() -> None:
-    """The hook holds Ctrl-C until it has its event, since how it blocks depends on that. A second is not held."""
+    """Defers a first Ctrl-C until the hook has its event, since how it blocks depends on the event."""
 
     def handle(number: int, frame: object) -> None:
         if _hook_has_event or _held_interrupts:
@@ -53,7 +58,7 @@ def hold_for_hook() -> None:
 
 
 def release_for_hook() -> bool:
-    """Ends the holding, from any thread. Gives whether a Ctrl-C was held."""
+    """Stops deferring Ctrl-C, from any thread. Returns whether one was pressed meanwhile."""
     global _hook_has_event
     _hook_has_event = True
     return bool(_held_interrupts)

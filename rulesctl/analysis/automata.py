@@ -26,7 +26,7 @@ _REACHES_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]|\\[pP2-7]|\\x(?![0-7][0-9a-fA-
 
 
 class TooHard(Exception):
-    """The search was given up, and says nothing."""
+    """The search ran out of moves, so it proves nothing either way."""
 
 
 class Effort:
@@ -42,7 +42,10 @@ class Effort:
 
 
 class _Automaton:
-    """Reads any text in which the pattern is found. Its first and last states take any character."""
+    """An automaton that accepts any text in which the pattern is found.
+
+    Its first and last states take any character.
+    """
 
     def __init__(self, pattern: str) -> None:
         self.reads: dict[int, list[tuple[str, int]]] = defaultdict(list)
@@ -90,7 +93,7 @@ class _Automaton:
         return end
 
     def _reached(self, state: int, last: int, following: int) -> list[int]:
-        """The states that read or accept, of those reached between characters of these two sorts."""
+        """The states that read a character or accept, among those reachable between characters of these two sorts."""
         found, seen = [state], {state}
         for at in found:
             for kind, to in self._skips.get(at, ()):

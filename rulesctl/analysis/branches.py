@@ -19,7 +19,7 @@ _ORDERS = ("<", "<=", ">", ">=")
 
 
 def open_branches(demands: Sequence[Demand]) -> list[Way] | None:
-    """Each choice of parts in which no two demands plainly clash. None if there are too many to look at."""
+    """Each choice among the demands' alternatives in which no two demands plainly clash. None if there are too many."""
     ways = list(islice(_branches([], list(demands)), _MOST_BRANCHES + 1))
     if len(ways) > _MOST_BRANCHES or any(len(way) > _MOST_ATOMS for way in ways):
         return None
@@ -63,7 +63,7 @@ def has_more_sources(one: NotFrom, other: NotFrom) -> bool:
 
 
 def _within(narrow: object, wide: object) -> bool:
-    """Whether the second is the first, with a list or a bound that takes in at least as much."""
+    """Whether `wide` is the same comparison as `narrow`, with a list or a bound that takes in at least as much."""
     if (one := as_bound(narrow)) and (other := as_bound(wide)) and one[:2] == other[:2]:
         return one[2] >= other[2] if ">" in one[1] else one[2] <= other[2]
     if isinstance(narrow, NotFrom) and isinstance(wide, NotFrom):

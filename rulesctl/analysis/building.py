@@ -33,7 +33,7 @@ _MOST_REPEATS = 2_000  # elements of an array, or earlier calls
 
 @lru_cache(maxsize=256)
 def _remembering(conditions: tuple[Any, ...], memories: tuple[Memory, ...]) -> Checker:
-    """Checks nothing, and keeps the facts that these conditions read."""
+    """A checker with no rule to apply, which only keeps the facts that these conditions read."""
     return Checker([Rule("", "", (), AllOf(conditions), memories=memories)])
 
 
@@ -75,7 +75,7 @@ class Builder(NamedTuple):
 
 
 def _overlap(one: Demand, other: Demand) -> bool:
-    """Whether a move for one is likely to bear on the other."""
+    """Whether a change that is made to meet one demand is likely to affect the other."""
     paths = [parse_path(each.condition.field) for each in (one, other) if isinstance(each.condition, Leaf | Count)]
     return not paths or (
         len(paths) == 2 and (paths[0].deep or paths[1].deep or paths[0].keys[-1:] == paths[1].keys[-1:])
@@ -109,7 +109,7 @@ def _moves(target: Demand, demands: list[Demand], draft: Draft, builder: Builder
 
 
 def _broken(peers: list[Demand]) -> list[str]:
-    """No path leads into broken JSON, but its words are still found."""
+    """Broken JSON text to try in a field. No path leads into it, but its words are still found."""
     leaves = [each for each in peers if isinstance(each.condition, Leaf) and each.condition.values]
     words = [
         leaf.values[0] for leaf, truth, _ in leaves if leaf.operator == ("contains" if truth else "doesNotContain")
@@ -118,12 +118,12 @@ def _broken(peers: list[Demand]) -> list[str]:
 
 
 def _plain(demand: Demand) -> Demand:
-    """`ifAbsent` changes none of the moves."""
+    """The demand without its `ifAbsent`, which makes no difference to the changes worth trying."""
     return demand._replace(condition=demand.condition.form) if isinstance(demand.condition, Required) else demand
 
 
 def _field_moves(atom: Any, draft: Draft) -> Iterator[Draft]:
-    """For what the solver did not settle: small changes to the fields that it reads."""
+    """Drafts with small changes to the fields that the atom reads, for what the solver did not settle."""
     places = [spot for field in fields_of(atom) if len(spot := next(spots(field))) > 1]
     numbered = [spot for spot in places if type(draft.at(spot)) in (int, float)]
     yield draft.put_each({spot: str(draft.at(spot)) for spot in numbered})

@@ -23,7 +23,10 @@ from rulesctl.model.rules import SIDE_OF, Phase
 
 
 class Demand(NamedTuple):
-    """The condition has this truth or, unless `strict`, is unknown. A rule fires on (True, not strict)."""
+    """A requirement that the condition has this truth or, unless `strict`, is unknown.
+
+    A rule fires on (True, not strict).
+    """
 
     condition: Any
     truth: bool
@@ -31,7 +34,7 @@ class Demand(NamedTuple):
 
     @property
     def parts(self) -> list["Demand"]:
-        """What it asks of the parts of an `all`, `any` or `not`. Empty for any other condition."""
+        """The demands that this one makes on the parts of an `all`, `any` or `not`. Empty for any other condition."""
         if isinstance(self.condition, Not):
             return [Demand(self.condition.part, not self.truth, self.strict)]
         parts = self.condition.parts if isinstance(self.condition, AllOf | AnyOf) else ()
@@ -39,7 +42,7 @@ class Demand(NamedTuple):
 
     @property
     def is_choice(self) -> bool:
-        """Whether one of its parts is enough."""
+        """Whether meeting one of its parts is enough to meet the demand."""
         return isinstance(self.condition, AnyOf if self.truth else AllOf)
 
 

@@ -55,7 +55,7 @@ class Draft(NamedTuple):
         return Call(self.tool, self.roots.get("input", {}), output, self.roots.get("context"), time=self.time)
 
     def checked(self, checker: Checker) -> Step:
-        """At its checkpoint, in a job that has made the earlier calls."""
+        """The draft as a checked step, in a job that has made the draft's earlier calls."""
         return checker.check_after(self.earlier, self.call())[1]
 
 

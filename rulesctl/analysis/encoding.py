@@ -1,4 +1,6 @@
-"""Demands as one formula. Every step that meets them gives a solution of it, so no solution is a proof.
+"""Demands as one formula.
+
+Every step that meets them solves it, so a formula with no solution proves that no step does.
 
 A condition that is not known here is opaque: it may be true, false or unknown, and agrees with itself.
 """
@@ -51,7 +53,7 @@ class Encoding:
         split_lists(formula, self.texts)
 
     def term_of(self, demand: Demand) -> Term:
-        """It holds in a solution that relies on the demand."""
+        """A term that is true in any solution that relies on the demand."""
         return self._meets(demand._replace(condition=self._normalised(demand.condition)))
 
     def _relate_searches(self) -> None:
@@ -69,7 +71,10 @@ class Encoding:
         return self._normal[condition]
 
     def _meets(self, demand: Demand) -> Term:
-        """Only what follows from a demand that is made is written down."""
+        """The term for a demand.
+
+        The formula says what follows when that term is true, and nothing of when it is false.
+        """
         if demand not in self._terms:
             term = self._terms[demand] = self._truth(demand.condition).meets(demand.truth, demand.strict)
             self.formula.require(self._meaning(demand), term)
@@ -113,7 +118,10 @@ class Encoding:
         return (self._forms.leaf if isinstance(demand.condition, Leaf) else self._forms.count)(demand, bounds)
 
     def _computed(self, demand: Demand, operand: Condition) -> Term:
-        """Of a list of bounds only the nearest counts."""
+        """The term for a comparison whose values come from an expression.
+
+        Of a list of bounds, only the nearest counts.
+        """
         formula, form = self.formula, demand.condition
         if isinstance(form, Leaf) and form.read_as:
             return TRUE
@@ -145,5 +153,5 @@ class Encoding:
 
 
 def _given(known: Term, met: Term, strict: bool) -> Term:
-    """A demand on a condition that is unknown unless `known` holds."""
+    """The term for a demand on a condition that is unknown unless `known` holds."""
     return all_of(known, met) if strict else any_of(negated(known), met)

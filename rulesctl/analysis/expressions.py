@@ -41,7 +41,7 @@ _WHOLE_RANGES = {"size": None, "getHours": 23, "getDayOfWeek": 6, "getMonth": 11
 
 
 def normal(node: Expression) -> Expression:
-    """One spelling for what means the same, so that it is one symbol."""
+    """The node in a normal form, so that expressions which mean the same become one symbol."""
     match node:
         case tree.Named(_, body):
             return body
@@ -69,7 +69,7 @@ def _with_constant(body: Expression, variable: str, value: str | int) -> Express
 
 
 def with_element(loop: Loop, body: Expression, element: Local) -> Expression:
-    """A loop inside that has the same variable is renamed with it, and so still hides it."""
+    """The loop's body with `element` for its variable. An inner loop with the same variable is renamed too."""
 
     def renamed(node: Expression) -> Expression:
         if isinstance(node, Loop) and node.variable == loop.variable:
@@ -102,7 +102,7 @@ class Expressions:
         return self._values[node]
 
     def _merged(self, value: Value) -> Value:
-        """With one case for all the worked-out scalars of a type, so that cases do not multiply."""
+        """The value with all its computed scalars of one type merged into one case, so that cases do not multiply."""
         kept = [each for each in value if each.symbol or each.type not in SCALARS or len(value) == 1]
         for kind in SCALARS if len(value) > 1 else ():
             if alike := [each for each in value if each.type == kind and not each.symbol]:
@@ -227,7 +227,7 @@ class Expressions:
         return self.operations.apply(name, cases)
 
     def _describe(self, call: Call, result: Symbol) -> None:
-        """The little that is known of some opaque results."""
+        """Adds to the formula the little that is known about the results of some opaque functions."""
         require, argument = self._formula.require, call.arguments[0] if call.arguments else call
         if call.function in _WHOLE_RANGES:
             most = _WHOLE_RANGES[call.function]

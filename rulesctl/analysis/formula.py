@@ -43,7 +43,7 @@ class Truth:
         return Truth(self.false, self.true)
 
     def given(self, known: Term) -> "Truth":
-        """Unknown unless `known` holds."""
+        """This truth where `known` holds, and unknown elsewhere."""
         return Truth(all_of(known, self.true), all_of(known, self.false))
 
 
@@ -54,7 +54,7 @@ class Formula:
         self._names: dict[Hashable, Term] = {}
 
     def variable(self, sort: str = "Bool", key: Hashable = None) -> Term:
-        """A new one, or the one that this key has been given."""
+        """A new variable, or the one that was made for this key before."""
         if key is None or (name := self._names.get(key)) is None:
             name = self._names[key] = f"v{len(self.lines)}"
             self.lines.append(f"(declare-const {name} {sort})")
@@ -73,5 +73,5 @@ class Formula:
             self.lines.append(f"(assert {any_of(negated(when), term)})")
 
     def wish(self, rank: int, term: Term) -> None:
-        """For a witness that reads well. It has no part in a proof."""
+        """Asks for the term to hold if it can, so that the example call reads well. It has no part in a proof."""
         self.wishes.append((rank, term))

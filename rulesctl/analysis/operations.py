@@ -135,7 +135,7 @@ class Operations:
         return [constant(value, test) for test, value in zip(tests, table.values(), strict=True)]
 
     def _text_order(self, name: str, one: Case, other: Case) -> Value | None:
-        """Unknown where the texts are amounts, which have another order."""
+        """The result of ordering two texts. It is unknown where they spell amounts, which have another order."""
         if not (one.symbol and other.symbol):
             return None
         symbols = one.symbol, other.symbol
@@ -158,5 +158,5 @@ class Operations:
 
 
 def _has_plain_keys(table: dict[Any, Any]) -> bool:
-    """Whether only the very text of a key finds it."""
+    """Whether each key of the table is found only by exactly its own text."""
     return bool(table) and all(type(key) is str and numbers.loosely_spelt(key) is None for key in table)

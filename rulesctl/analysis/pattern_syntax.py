@@ -46,7 +46,10 @@ _COUNTS: dict[str, tuple[int, int | None]] = {"*": (0, None), "+": (1, None), "?
 
 
 def parse(pattern: str) -> Group:
-    """Raises ValueError for repeats nested so deeply that a walk, which doubles at each, would take too long."""
+    """The pattern as a tree.
+
+    Raises ValueError for repeats nested so deeply that a walk, which doubles at each, would take too long.
+    """
     group, flags = Group([[]]), ""
     outer: list[tuple[Group, str]] = []
     for token in _TOKENS(pattern):
@@ -77,7 +80,7 @@ def parse(pattern: str) -> Group:
 
 
 def alternatives(pattern: str) -> list[str]:
-    """Patterns that are together found just where this one is: one for each word of a long choice in it."""
+    """The pattern split into one for each word of a long choice in it. Together they match just where it does."""
     tokens = list(_TOKENS(pattern))
     start = tokens[0].end() if tokens and tokens[0]["flags"] is not None else 0
     if any(each["quoted"] is not None or (each["flags"] is not None and each.start()) for each in tokens):

@@ -42,7 +42,7 @@ def examples(pattern: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def matches_nothing(pattern: str) -> bool:
-    """True only where that is certain."""
+    """Whether the pattern is certain to match no text."""
     try:
         return bool(_MAY_BE_IMPOSSIBLE(pattern)) and not _texts(parse(pattern), None)
     except (ValueError, RecursionError):
@@ -51,7 +51,9 @@ def matches_nothing(pattern: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def matches_everything(pattern: str) -> bool:
-    """True only where that is certain: an empty match stands at the start of any text, or at the end of any."""
+    """Whether the pattern is certain to match every text: it has an empty match at the start
+    of any, or at the end of any.
+    """
     if _STARTS_WITH_A_LETTER(pattern):
         return False
     match, texts = compile_pattern(pattern).fullmatch, [utf8(text) for text in _NEIGHBOURS.values()]
@@ -63,7 +65,7 @@ def matches_everything(pattern: str) -> bool:
 
 
 def _texts(tree: Node, variant: int | None) -> list[str]:
-    """Shortest first. With no variant they only show that there is a way through, and need not match."""
+    """Example texts for the pattern. With no variant they only show that there is a way through, and need not match."""
     states = _walk(tree, {(sort, _ANY): text for sort, text in _NEIGHBOURS.items()}, variant)
     ends = [(text, next(sort for sort in _NEIGHBOURS if sort & allowed)) for (_, allowed), text in states.items()]
     texts = [text + _NEIGHBOURS[sort] for text, sort in ends]
@@ -125,7 +127,10 @@ def may_follow(kind: str, last: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _members(source: str) -> dict[int, str]:
-    """For each sort that it may match, its first few ASCII characters. None are listed if all lie beyond ASCII."""
+    """For each sort of character that the class may match, its first few ASCII members.
+
+    Empty text if all lie beyond ASCII.
+    """
     try:
         compiled = re2.compile(utf8(f"{source}+"), pattern_options())
         highest = compiled.possiblematchrange(1)[1]

@@ -28,7 +28,7 @@ class Group:
         self._single, self._new_single = FALSE, new_value
 
     def is_single(self, when: Term, new_value: Callable[[Term], Any]) -> None:
-        """Says that there is then just one value, which is known by other means."""
+        """Says that under the condition `when` the group has just one value, which is known by other means."""
         self._single, self._new_single = self._formula.named(when), new_value
         self._add(self._single, new_value)
 
@@ -45,7 +45,7 @@ class Group:
         return any_of(*(all_of(exists, test(value)) for exists, value in members))
 
     def every(self, test: Test) -> Term:
-        """It holds where there are no values."""
+        """A term that demands the test of every value. It holds where there are no values."""
         self.demands.append((holds := self._formula.variable(), test))
         return holds
 

@@ -21,7 +21,7 @@ _EFFORT = 2_000  # moves tried for one call, its elements and its earlier calls
 
 
 def is_impossible(demands: Sequence[Demand], start: Draft | None = None) -> bool:
-    """True only by a proof that no step meets all the demands. With `start`, no step of its tool and phase."""
+    """Whether it is proved that no step meets all the demands. With `start`, only steps of its tool and phase count."""
     if (ways := open_branches(demands)) == []:
         return True
     builder, blank = Builder(iter(range(_GLANCE)), _cheap_examples), start or Draft("any_tool", "after", {})

@@ -50,7 +50,7 @@ def tools_within(narrow: Rule, wide: Rule) -> bool:
 
 
 def may_cover(rule: Rule, globs: tuple[str, ...]) -> bool:
-    """False only if the rule covers none of these tools. A message's step name may stand alone in their place."""
+    """Whether the rule may cover one of these tools. `globs` may instead be just the step name of a message."""
     if rule.speaker or any(glob in SPEAKER_OF for glob in globs):
         return any(covers(rule, glob) for glob in globs if glob in SPEAKER_OF)
     names = [name for name in (rule.tool, *rule.tools) if name]
@@ -63,7 +63,7 @@ def may_cover(rule: Rule, globs: tuple[str, ...]) -> bool:
 
 
 def may_share_a_tool(one: Rule, other: Rule) -> bool:
-    """False only if no call is covered by both."""
+    """Whether some call may be covered by both rules."""
     if one.speaker or other.speaker:
         return one.speaker == other.speaker
     for rule, second in ((one, other), (other, one)):
@@ -74,7 +74,7 @@ def may_share_a_tool(one: Rule, other: Rule) -> bool:
 
 
 def may_overlap(one: str, other: str) -> bool:
-    """False only if no place is at or under both paths."""
+    """Whether some place in a step may be at or under both paths."""
     paths = parse_path(one), parse_path(other)
     if {path.side for path in paths} in ({"input", "output"}, {"input", "context"}, {"output", "context"}):
         return False
@@ -107,7 +107,7 @@ def keys_within(narrow: tuple[Key, ...], wide: tuple[Key, ...]) -> bool:
 
 
 def edits_beyond(edits: Sequence[Edit], others: Sequence[Edit]) -> list[Edit]:
-    """Those of `edits` that are within none of the others."""
+    """The edits that are not within any of `others`."""
     # An edit is within another only if it has all the keys that the other names, so the rarest one is an index.
     keys = {other: [key for key in parse_path(other.field).keys if type(key) is str] for other in others}
     counts = Counter(key for named in keys.values() for key in named)

@@ -21,7 +21,7 @@ class Claim(NamedTuple):
 
 
 def values_for(demands: Sequence[Demand], hints: Sequence[str] = ()) -> Iterator[Any]:
-    """For the first of these demands on leaves, with an eye to the others. `hints` are the solver's texts."""
+    """Values to try for the first of these demands, chosen to suit the others too. `hints` are the solver's texts."""
     claims: dict[str, list[Claim]] = {}
     for leaf, truth, _ in demands:
         claim = Claim(
@@ -47,7 +47,7 @@ def values_for(demands: Sequence[Demand], hints: Sequence[str] = ()) -> Iterator
 
 
 def numbers(bounds: Iterable[Any], whole: bool = False) -> list[Any]:
-    """One from each stretch on which comparisons with the bounds agree, whole numbers first."""
+    """One number from each interval that the bounds mark off, whole numbers first."""
     exact = sorted(set(map(Fraction, bounds)))
     near = {math.floor(bound) + step for bound in exact for step in (-1, 0, 1)}
     if whole:
@@ -63,7 +63,7 @@ def matching(pattern: str) -> list[str]:
 
 
 def _telling(claim: Claim, claims: Sequence[Claim]) -> list[Any]:
-    """Of a long list, the values that the other version's list lacks."""
+    """A few values of a long list. Those that the other version's list lacks come first."""
     opposed = [other for other in claims if other.operator == claim.operator and other.holds != claim.holds]
     shared = {value for other in opposed for value in other.values}
     return sorted(claim.values, key=shared.__contains__)[:_MOST_SEEDS]

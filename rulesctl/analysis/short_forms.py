@@ -72,7 +72,7 @@ def compared(operator: str, number: Term, bounds: Sequence[Term]) -> Term:
 
 
 def in_range(operator: str, low: Term, high: Term, bounds: Sequence[Term], whole: bool) -> Truth:
-    """The verdict on a number that is only known to lie in a range: see `holds_between`."""
+    """The result of comparing a number that is only known to lie in a range: see `holds_between`."""
     ends = [compared(operator, each, bounds) for each in (low, high)]
     if operator in ORDERS:
         return Truth(all_of(*ends), negated(any_of(*ends)))
@@ -120,14 +120,14 @@ class ShortForms:
         return list(found)
 
     def rounded(self, exact: Term) -> Term:
-        """The nearest float, as which a short form takes a number that is spelt or worked out."""
+        """The float nearest to an exact number. A short form compares a spelt or computed number as that float."""
         if exact not in self._rounded:
             self._rounded[exact] = self._formula.variable("Real")
             self._formula.wish(ORDINARY, f"(= {exact} {self._rounded[exact]})")
         return self._rounded[exact]
 
     def leaf(self, demand: Demand, bounds: Sequence[Term] | None = None) -> Term:
-        """`bounds` stand in for the values of a leaf that works them out."""
+        """The term for a demand on a leaf. If the leaf computes its values, `bounds` stand in for them."""
         leaf = demand.condition
         subject = subject_of(leaf)
         bounds = self.bounds(leaf.values) if bounds is None and subject.reading == "number" else bounds
@@ -144,7 +144,9 @@ class ShortForms:
         return self._groups[subject]
 
     def _link(self, subject: Subject, group: Group, node: Select) -> None:
-        """Where an expression finds a value of the leaf's own type, the leaf finds just that one."""
+        """Ties a leaf's values to an expression on the same field: where that finds a value of
+        the leaf's type, it is the only one.
+        """
         self._expressions.value(node)
         if not (symbol := self._expressions.symbols.get(node)) or subject.read_as:
             return

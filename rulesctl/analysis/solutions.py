@@ -44,7 +44,7 @@ class Solution:
         self._roots: dict[Expression, str] = {}
 
     def hints(self) -> dict[Path, list[Any]]:
-        """The values that it gives to the fields of the short forms."""
+        """The values that the solution gives to the fields of the short forms."""
         found: dict[Path, list[Any]] = {}
         for subject, group in self._solver.encoding.groups.items():
             for exists, item in group.members if isinstance(subject, Subject) and subject.reading == "word" else ():
@@ -89,7 +89,7 @@ class Solution:
         return draft._replace(roots=roots, time=datetime.fromisoformat(now) if isinstance(now, str) else draft.time)
 
     def _repeated(self, over: Expression, members: list[Local], values: dict[Expression, Any]) -> list[Local]:
-        """With enough copies for the sizes of what is filtered from them."""
+        """The list's members, repeated often enough to give each filtered list the size that the solution wants."""
         sizes = {loop: values[Call("size", (loop,))] for loop in self._expressions.counted if loop.over == over}
         lacking = {loop: size for loop, size in sizes.items() if size is not ABSENT and size <= _MOST_ELEMENTS}
         kept = {
@@ -118,7 +118,7 @@ class Solution:
         return _plain(number) if kind == "number" else others.get(kind, ABSENT)
 
     def _match_texts(self, values: dict[Expression, Any]) -> None:
-        """Texts that are compared with each other are the same text just if they have one rank."""
+        """Makes texts that are compared with each other equal exactly when the solution gives them the same rank."""
         compared = {each for pair in self._expressions.operations.compared for each in pair}
         ranks: dict[Fraction, list[Expression]] = {}
         for node, symbol in self._expressions.symbols.items():
@@ -200,7 +200,7 @@ class Solution:
         return draft
 
     def _remember(self, draft: Draft, node: Expression, values: dict[Expression, Any]) -> Draft:
-        """Puts in the list that an element is from, or the earlier call that wrote an entry."""
+        """Adds to the draft the list that an element comes from, or the earlier call that wrote a Memory's entry."""
         recall, key = node.arguments if isinstance(node, Call) else (node, None)
         if (value := self._held(draft, node)) is ABSENT:
             return draft

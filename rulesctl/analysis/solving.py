@@ -30,7 +30,10 @@ _ALL_TEXT_MOVES = 600_000
 
 @lru_cache(maxsize=4096)
 def _searched(held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> tuple[str | TextConflict | None, int]:
-    """With the moves that it took, which every question pays again."""
+    """The result of the search for a text, and the moves that it took.
+
+    A question is charged those even for a cached result.
+    """
     effort = Effort(_TEXT_MOVES)
     return text_with(held, denied, effort), _TEXT_MOVES - effort.left
 
@@ -61,7 +64,7 @@ class Solver:
             formula.require(negated(all_of(*map(self.encoding.term_of, way))))
 
     def _grant(self, wishes: list[Term]) -> bool:
-        """Finds a solution, giving up the least of the wishes that conflict."""
+        """Finds a solution. Where wishes conflict, the least important is given up."""
         while (result := self._check(wishes)) != z3.sat:
             if not wishes:
                 return False
@@ -102,7 +105,10 @@ class Solver:
         return int(self._solver.statistics().get_key_value("rlimit count")) if self._checks else 0
 
     def _texts_exist(self) -> bool:
-        """False if a conflict was found, which then holds for every text of the question."""
+        """Whether real texts have the facts that the solution proposes.
+
+        A conflict is added for every text of the question.
+        """
         self.found, conflicts, texts = {}, [], self.encoding.texts
         for text in (each for each in texts if each.facts and self.holds(each.exists)):
             held = tuple(fact for fact, term in text.facts.items() if self.holds(term))
@@ -124,7 +130,7 @@ class Solver:
         return found
 
     def holds(self, term: Term) -> bool:
-        """Of a variable or its negation, in the last solution."""
+        """Whether a variable, or its negation, is true in the last solution."""
         if term.startswith("(not "):
             return not self.holds(term[5:-1])
         return term == TRUE or (

@@ -57,7 +57,7 @@ class Symbol:
         return [Case(self.is_a(kind), kind, self.number, symbol=self) for kind in self.types]
 
     def as_number(self) -> Term:
-        """Whether it is a text that stands for its `number`."""
+        """A term that is true if the symbol is a text that spells its `number`."""
         spelt = all_of(self.is_a("text"), self.spells_number)
         if not self.is_read_as_number:
             self.is_read_as_number = True

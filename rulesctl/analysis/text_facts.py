@@ -17,7 +17,7 @@ _MOST_TOGETHER = 20  # of one fact's values in one search
 
 
 class Fact(NamedTuple):
-    """Holds if the text passes the test with one of the values.
+    """A property of a text: it passes the test with one of the values.
 
     The tests are `equals`, `startsWith`, `endsWith` and `contains` as in a short form; `has`, which is exact;
     `pattern`, on the text as it stands; `lists`, for a JSON list with the value in it; and `disguised`.
@@ -54,7 +54,10 @@ def passes(fact: Fact) -> Callable[[str], object]:
 
 
 def text_with(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str | TextConflict | None:
-    """None if neither a text nor a conflict was found."""
+    """A text with all the `held` facts and none of the `denied`, or their conflict.
+
+    None if the search found neither.
+    """
     try:
         found = _search(held, denied, effort)
         for fact in held if isinstance(found, TextConflict) and len(held) > 1 else ():
@@ -104,7 +107,10 @@ def _search(held: Sequence[Fact], denied: Sequence[Fact], effort: Effort) -> str
 
 
 def _needles_within(fact: Fact, needles: Sequence[Fact], effort: Effort) -> list[Fact]:
-    """Those of which a text that contains one of the fact's values must contain one too, if that is so."""
+    """The `needles` of which a text must contain one if it contains one of the fact's values.
+
+    Empty if that is not certain.
+    """
     found: dict[Fact, None] = {}
     for folded, clean in map(forms, fact.values):
         effort.spend(sum(len(each.values) for each in needles) // 8)

@@ -10,7 +10,7 @@ from rulesctl.analysis.text_facts import DISGUISED, Fact
 
 class Text:
     def __init__(self, formula: Formula, texts: list["Text"], exists: Term) -> None:
-        """It joins `texts`, which are all those of the question."""
+        """The new text adds itself to `texts`, the list of all the question's texts."""
         self._formula, self._texts, self.exists = formula, texts, formula.named(exists)
         self.facts: dict[Fact, Term] = {}
         self.unveiled: Text | None = None

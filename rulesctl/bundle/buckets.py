@@ -127,6 +127,8 @@ def _federated_google_account() -> dict[str, Any]:
 
 
 def _cause(error: Exception) -> str:
-    """Without the debug dump, the server's own body (which can echo a session token), or a URL's query."""
+    """The error's message without the debug dump, the server's own body (which can echo a
+    session token) or a URL's query.
+    """
     line = str(error).partition("\n")[0]
     return re.sub(r"\?\S+|:? *<.*", "", line)[:400].rstrip(". :")

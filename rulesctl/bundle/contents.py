@@ -60,7 +60,10 @@ def _respelt(rule: Rule, respell: Callable[[str], str]) -> Rule:
 
 
 def decode_bundle(data: bytes) -> Rulebook:
-    """A format or key that this version does not know is refused: skipping it could drop part of a rule."""
+    """The rulebook in a bundle.
+
+    A format or key that this version does not know is refused: skipping it could drop part of a rule.
+    """
     try:
         found = msgspec.json.decode(data, type=_Header).format
         if found != FORMAT:

@@ -52,7 +52,10 @@ class _WrittenEnvelope(msgspec.Struct, rename="camel"):
 
 
 def decode_envelope(data: bytes) -> Envelope:
-    """Raises ValueError. DSSE lets a signer use standard or URL-safe base64, and a verifier must accept both."""
+    """The envelope in these bytes.
+
+    Raises ValueError. DSSE lets a signer use standard or URL-safe base64, and a verifier must accept both.
+    """
     written = msgspec.json.decode(data, type=_WrittenEnvelope)
     signatures = tuple(Signature(_from_base64(each.sig), each.keyid) for each in written.signatures)
     return Envelope(written.payload_type, _from_base64(written.payload), signatures)

@@ -40,7 +40,10 @@ class StaleRelease(UserWarning):
 
 
 def _log_daily(text: str) -> None:
-    """A server loads again every few seconds. It is logged, as a `warnings` filter could turn it into an outage."""
+    """Logs a warning at most once a day, since a server loads every few seconds.
+
+    A `warnings` filter could make it an outage.
+    """
     _log_once(text, int(time.time() // DAY))
 
 
@@ -62,7 +65,10 @@ def load_verified(
     max_stale: float = MAX_STALE,
     warn: Callable[[str], None] = _log_daily,
 ) -> Loaded:
-    """Times are in seconds. `timeout` covers all of one load's requests together. `warn` is told of a near expiry."""
+    """Fetches and verifies a channel's release and its bundle.
+
+    Times are in seconds. `timeout` covers all of one load's requests together. `warn` is told of a near expiry.
+    """
     if not timeout > 0:
         raise Error(f"The time-out must be more than 0 seconds, not {timeout}.")
     scheme, load = scheme_of(source), _Load(trust, channel, digest, warn)
@@ -93,7 +99,7 @@ class _Load:
         self._floor = state.read_floor(trust.workspace, channel)
 
     def accept(self, source: Source, envelope: bytes | None, read: Callable[[str, int], bytes | None]) -> Loaded:
-        """Every release goes this one way, wherever its bytes came from."""
+        """Verifies a release and opens its bundle. Every release goes through here, wherever its bytes came from."""
         if envelope is None:
             raise SourceUnavailable(
                 f"{source} has no release on the channel `{self._channel}`.\nCheck both names, or publish one."
@@ -128,7 +134,10 @@ class _Load:
         return loaded
 
     def _authentic(self, envelope: bytes) -> bool:
-        """If not, the source must send its own copy, which may carry other signatures."""
+        """Whether trusted keys signed this copy.
+
+        If not, the source must send its own, which may carry other signatures.
+        """
         try:
             authenticate(envelope, self._trust, self._channel)
         except UntrustedBundle:

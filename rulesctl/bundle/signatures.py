@@ -9,7 +9,7 @@ PrivateKey = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
 
 
 def read_public_key(pem: str) -> PublicKey:
-    """Raises ValueError."""
+    """The public key in a PEM text. Raises ValueError."""
     try:
         key = serialization.load_pem_public_key(pem.encode())
     except (ValueError, UnsupportedAlgorithm):
@@ -22,7 +22,7 @@ def read_public_key(pem: str) -> PublicKey:
 
 
 def public_pem(key: PublicKey) -> str:
-    """One spelling for each key, however it was written."""
+    """The key as PEM, in one spelling however it was first written."""
     return key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo).decode()
 
 

@@ -35,7 +35,10 @@ def place_of(location: object, workspace: str, channel: str) -> str:
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection]:
-    """One transaction. A write takes the lock at once, so that it waits its turn and never deadlocks."""
+    """The state database, in one transaction.
+
+    A write takes the lock at once, so it waits its turn and never deadlocks.
+    """
     try:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(home() / "releases.db", timeout=30, isolation_level="IMMEDIATE")) as database:
@@ -57,7 +60,7 @@ def read_floor(workspace: str, channel: str) -> Floor | None:
 
 
 def raise_floor(workspace: str, channel: str, floor: Floor) -> Floor:
-    """Gives the floor as it then stands: another process may have got there first."""
+    """Raises the channel's floor, and returns it as it then stands: another process may have raised it further."""
     with _database() as database:
         database.execute(
             "INSERT INTO floors VALUES (?, ?, ?, ?) ON CONFLICT (workspace, channel) DO UPDATE"

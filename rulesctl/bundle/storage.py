@@ -52,7 +52,7 @@ def _checked(channel: str) -> str:
 
 
 def scheme_of(location: str | os.PathLike[str]) -> str | None:
-    """None for a folder."""
+    """The scheme of a location, such as `https` or `s3`. None for a folder."""
     found = re.match(r"(?i)([a-z][a-z0-9+]+)://", location) if isinstance(location, str) else None
     if found and found[1].lower() not in ("https", "http", *BUCKET_SCHEMES):
         raise Error(f"rulesctl does not know {found[0]}.\nGive a folder's path, or https://, s3://, gs:// or az://.")
@@ -61,12 +61,15 @@ def scheme_of(location: str | os.PathLike[str]) -> str | None:
 
 class Source(Protocol):
     def read(self, key: str, most: int) -> bytes | None:
-        """At most one byte more than `most`, so that the caller can tell; None if there is no such file."""
+        """The file's bytes, or None if there is none.
+
+        It reads one byte past `most`, so the caller can tell one that is too large.
+        """
 
 
 class Destination(Source, Protocol):
     def write(self, key: str, data: bytes) -> None:
-        """Readers see the old file or the new one, whole."""
+        """Replaces a file. Readers see the old one or the new one, whole."""
 
     def swap(self, key: str, expected: bytes | None, data: bytes) -> bool:
         """Writes only if the file still holds `expected`."""
@@ -74,11 +77,11 @@ class Destination(Source, Protocol):
     def delete(self, key: str) -> None: ...
 
     def names(self, folder: str, after: str = "") -> list[str]:
-        """Of the files that sort after `after`. A bucket gives only about the first thousand."""
+        """The names of the folder's files that sort after `after`. A bucket gives only about the first thousand."""
 
 
 def replace_file(target: Path, data: bytes) -> None:
-    """All or nothing, and on the disk before it returns, so that a power cut keeps the order of writes."""
+    """Replaces a file atomically. It is on the disk before this returns, so a power cut keeps the order of writes."""
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -98,7 +101,7 @@ def replace_file(target: Path, data: bytes) -> None:
 
 
 def _open_at_once(path: str, flags: int) -> int:
-    """Opening a named pipe would otherwise wait for a writer."""
+    """Opens a file without blocking. A named pipe would otherwise wait for a writer."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 

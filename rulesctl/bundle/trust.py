@@ -31,12 +31,12 @@ class Trust(Frozen, frozen=True):
     policies: str = "policies"  # the folder that it was made for, from its own. Jobs ignore this
 
     def distinct_keys(self) -> dict[str, PublicKey]:
-        """Told apart by their bytes, so one key under two ids counts once."""
+        """The trusted keys, told apart by their bytes, so that one key under two ids counts once."""
         return {public_pem(key): key for key in (read_public_key(each.public_key) for each in self.keys)}
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """A second `threshold` further down would win, unseen by whoever reviewed the first."""
+    """Refuses a repeated key. A second `threshold` further down would win, unseen by whoever reviewed the first."""
     found: dict[str, object] = {}
     for key, value in pairs:
         if key in found:

@@ -36,7 +36,7 @@ class Floor(NamedTuple):
 
 
 class Release(NamedTuple):
-    """One that passed steps 1 to 4."""
+    """A release that has passed steps 1 to 4."""
 
     data: bytes
     statement: Statement
@@ -44,7 +44,7 @@ class Release(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The same whoever signed it, and different for every other statement."""
+        """The release's name. It is the same whoever signed it, and different for every other statement."""
         return f"{self.floor.sequence}-{self.floor.statement}"
 
 
@@ -84,7 +84,10 @@ def authenticate(data: bytes, trust: Trust, channel: str) -> Release:
 
 
 def recognise(data: bytes, name: str, workspace: str, channel: str) -> Release:
-    """For publishers, never for jobs: in place of step 2, it is the very statement that a trusted record names."""
+    """Accepts a release because a trusted record names its very statement, in place of step 2.
+
+    For publishers, never for jobs.
+    """
     envelope = read_envelope(data)
     if digest_of(envelope.payload) != name.partition("-")[2]:
         raise UntrustedBundle(f"The release {name} was changed after it was signed.")
@@ -129,7 +132,7 @@ def require_current(release: Release, trust: Trust, floor: Floor | None, now: fl
 
 
 def require_no_rival(release: Release, floor: Floor | None) -> None:
-    """The second half of step 5."""
+    """Refuses another release with the floor's own sequence. This is the second half of step 5."""
     if floor and floor.sequence == release.floor.sequence and floor != release.floor:
         raise UntrustedBundle(
             f"This machine has accepted a different release with the sequence {floor.sequence}.\n"

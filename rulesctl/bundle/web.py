@@ -13,7 +13,7 @@ _MOST_REDIRECTS = 5
 
 
 class Website:
-    """For one load: the time-out runs from when it is made."""
+    """A web host, for the length of one load: the time-out runs from when the object is made."""
 
     def __init__(self, location: str, token: str | None, timeout: float) -> None:
         self._base = _parsed(location)
@@ -36,7 +36,7 @@ class Website:
             ) from None
 
     def __str__(self) -> str:
-        """Without the query, which may be a credential."""
+        """The address without its query, which may be a credential."""
         return str(self._base.copy_with(query=None, fragment=None)).rstrip("/")
 
     def close(self) -> None:
@@ -77,7 +77,7 @@ class Website:
         raise SourceUnavailable(f"{answered}\nCheck the address and the channel, or publish a release there.")
 
     def _follow(self, request: httpx2.Request) -> httpx2.Response:
-        """Step by step, since the client's own following reads each redirect's body, however long it is."""
+        """Follows redirects one at a time. The client's own following would read each redirect's body, however long."""
         for _ in range(_MOST_REDIRECTS + 1):
             response = self._client.send(request, stream=True, follow_redirects=False)
             if (following := response.next_request) is None:
@@ -92,7 +92,7 @@ class Website:
 
 
 def _parsed(location: str) -> httpx2.URL:
-    """No message repeats the address, which may hold a credential."""
+    """The location as a URL. No message repeats the address, which may hold a credential."""
     try:
         url = httpx2.URL(location)
         # A port past the last would wrap around, and the token would go to another service.
@@ -106,7 +106,10 @@ def _parsed(location: str) -> httpx2.URL:
 
 
 def _etag(response: httpx2.Response) -> str | None:
-    """Many servers make an ETag of the size and the second of the last change, so a file this new may share one."""
+    """The response's ETag, unless the file is very new.
+
+    Many servers make one of the size and the second of the last change.
+    """
     etag: str = response.headers.get("ETag", "")
     brand_new = response.headers.get("Last-Modified", "never") == response.headers.get("Date")
     return etag if re.fullmatch(r"[!-~]{1,1024}", etag) and not brand_new else None

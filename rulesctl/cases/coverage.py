@@ -59,7 +59,7 @@ class Coverage:
 def _is_watched(
     rule: Rule, firing: RuleResult, others: Iterable[RuleResult], expect: dict[str, Any], run: CaseRun
 ) -> bool:
-    """Whether what the case expects depends on this rule's firing."""
+    """Whether the case's expectations depend on whether this rule fires."""
     if "fired" in expect:
         return True
     if rule.edits:

@@ -19,7 +19,10 @@ _LONGEST_VALUE = 200
 
 
 def mismatches(case: Case, run: CaseRun, rules: Mapping[str, Rule]) -> Iterator[str]:
-    """With a judged rule unanswered, only what no answer could put right is a mismatch."""
+    """A sentence for each unmet expectation.
+
+    While a judged rule is unanswered, only what no answer could put right counts.
+    """
     expect, decision = case.expect, run.decision
     suspects: list[str] = []
     wrong_outcome = "outcome" in expect and expect["outcome"] not in _possible_outcomes(run)
@@ -86,7 +89,7 @@ def _differences(expected: Any, actual: Any, side: str, keys: tuple[str, ...]) -
 
 
 def _same(expected: Any, actual: Any) -> bool:
-    """As JSON values: 1 is not true, and JSON text may be spaced in any way."""
+    """Whether two values are equal as JSON: 1 is not true, and JSON text may be spaced in any way."""
     if isinstance(expected, str) and isinstance(actual, str):
         return expected == actual or (len(pieces := _pieces(expected)) > 1 and _same(pieces, _pieces(actual)))
     if isinstance(expected, dict) and isinstance(actual, dict):

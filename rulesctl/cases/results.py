@@ -32,7 +32,7 @@ class Case(NamedTuple):
 
     @property
     def labels(self) -> str:
-        """What it can be picked by: its name, its file and a guarantee's id."""
+        """The texts by which the case can be selected: its name, its file and a guarantee's id."""
         return "\n".join([self.name, self.document.path, self.data.get("id", "")])
 
     @property
@@ -49,7 +49,7 @@ class Case(NamedTuple):
 
     @property
     def named(self) -> list[str]:
-        """The ids that it names."""
+        """The rule ids that the case names."""
         return list(dict.fromkeys([*self.expect.get("fired", ()), *self.answers]))
 
 

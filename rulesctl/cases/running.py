@@ -46,7 +46,7 @@ def cases_of(workspace: Workspace) -> list[Case]:
 
 
 def require_passing(workspace: Workspace) -> None:
-    """For whatever ships rules. The controller is never asked, so cases that need it are skipped."""
+    """Refuses to ship rules whose tests fail. The controller is never asked, so cases that need it are skipped."""
     failed = [each for each in map(CaseRunner(workspace).run, cases_of(workspace)) if each.status == "failed"]
     if failed:
         shown = failed[:_MOST_NAMED]
@@ -137,7 +137,7 @@ class CaseRunner:
         return given + [result_of(rule, "skipped") for rule in rest]
 
     def _unusable_answers(self, case: Case, run: CaseRun) -> Iterator[str]:
-        """A failure pauses a step, so a slip in an answer or a lost connection could pass for a violation."""
+        """Reports answers that could not be used. Such a failure pauses a step, and so could pass for a violation."""
         for name, answer in case.answers.items():
             rule = self._rules[name]
             if rule not in run.rules:

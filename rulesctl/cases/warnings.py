@@ -68,7 +68,10 @@ class CaseWarnings:
 
 
 def _slip_for(word: str, choices: set[str]) -> str | None:
-    """Related names share words, as get_user and get_user_orders do, so only one of about the same length counts."""
+    """The choice that the word is a misspelling of.
+
+    It must be about as long, since get_user is no slip for get_user_orders.
+    """
     letters = set(word.lower())
     alike = (each for each in choices if abs(len(each) - len(word)) <= 2 and len(set(each.lower()) ^ letters) <= 2)
     return nearest(word, sorted(alike))

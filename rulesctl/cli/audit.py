@@ -171,7 +171,10 @@ def export(store: str | None, out: Any, **wanted: Any) -> None:
 
 
 def say_explanation(explanation: explaining.Explanation, *, with_steps: bool = True) -> None:
-    """Remembered values are shown beside their step. Without `with_steps`, the caller shows that."""
+    """Prints an explanation.
+
+    Remembered values go beside their step, which the caller shows itself unless `with_steps`.
+    """
     about = [f"Run {explanation.run}", explanation.state, explanation.mission and f"mission {explanation.mission}"]
     say(", ".join(filter(None, [*about, explanation.bundle and f"bundle {explanation.bundle}"])) + "\n")
     for event in explanation.events:

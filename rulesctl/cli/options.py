@@ -82,7 +82,10 @@ now_option = click.option(
 
 
 def duration(text: str, also: str, most: float = float("inf")) -> int:
-    """The seconds in a text such as 30d. `also` is what the option adds to the message about any other text."""
+    """The seconds in a length of time such as 30d.
+
+    `also` ends the error for a text that is not one, or is above `most`.
+    """
     found = re.fullmatch(r"([1-9][0-9]{0,8}) ?([smhdw])", text)
     if not found or (seconds := read_period(found[1] + found[2])) > most:
         raise click.BadParameter(f"give a number and s, m (minutes), h, d or w, such as 30d; {also}.")

@@ -23,7 +23,10 @@ _COLOURS = {
 
 
 def say(text: str = "", *, err: bool = False, colour: str | None = None, commands: bool = False) -> None:
-    """`colour` is a pattern for the words to colour, such as `error`. `commands` marks annotations meant for CI."""
+    """Prints a line. `colour` is a pattern for the words to colour, such as `error`.
+
+    `commands` marks annotations meant for CI.
+    """
     text = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text if commands else without_commands(text))
     if colour and not os.environ.get("NO_COLOR"):
         text = re.sub(colour, lambda found: click.style(found[0], fg=_COLOURS.get(found[0]), bold=True), text)
@@ -35,7 +38,7 @@ def say_json(value: Any) -> None:
 
 
 def say_json_lines(values: Iterable[Any], stream: TextIO | None = None) -> int:
-    """Gives the number of lines."""
+    """Prints each value as a line of JSON, and returns the number of lines."""
     encode, stream, count = json.JSONEncoder(default=msgspec.to_builtins).encode, stream or sys.stdout, 0
     for value in values:
         line = encode(value)

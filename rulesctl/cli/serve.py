@@ -26,7 +26,7 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> i
 
 
 def _web_address(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
-    """No message repeats it, because a webhook's address is its secret."""
+    """Checks an option's URL. No message repeats it, because a webhook's address is its secret."""
     if text is None:
         return None
     with suppress(ValueError):
@@ -44,7 +44,10 @@ def _web_address(context: click.Context, parameter: click.Parameter, text: str |
 
 
 def _client_secret(issuer: str | None, client_id: str | None) -> str:
-    """It is no option, since anyone on the machine can read a command line."""
+    """The OIDC client secret, from the environment.
+
+    It can't be an option, since anyone on the machine can read a command line.
+    """
     secret = os.environ.get("RULESCTL_OIDC_CLIENT_SECRET", "").strip()
     if bool(issuer) != bool(client_id):
         raise click.UsageError("Single sign-on needs both --oidc-issuer URL and --oidc-client-id ID.")

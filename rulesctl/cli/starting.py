@@ -115,7 +115,7 @@ def schema(kind: str | None, out: Path | None, format_: str) -> None:
 
 
 def _listed_as(path: Path) -> Path:
-    """The schemas and CI's copy of rulesctl are each listed as one folder."""
+    """The path to list for a written file. The schemas and CI's copy of rulesctl are each listed as one folder."""
     return next((each for each in path.parents if each.match(SCHEMAS) or each.match(".git?*/rulesctl")), path)
 
 

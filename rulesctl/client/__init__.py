@@ -16,10 +16,12 @@ __all__ = ["Client", "RemoteJob"]
 
 
 class Client:
-    """`token` defaults to RULESCTL_TOKEN, and `timeout` is the seconds that one request may take in all.
+    """A connection to a rulesctl server.
 
-    It is safe to share between threads. A server that can't be reached raises StoreError, and one that does not let
-    the token in raises NotPermitted.
+    `token` defaults to RULESCTL_TOKEN, and `timeout` is the seconds that one request may take in all.
+
+    It is safe to share between threads. A server that can't be reached raises StoreError, and one that does not let the
+    token in raises NotPermitted.
     """
 
     def __init__(self, url: str, token: str | None = None, *, timeout: float = 30.0) -> None:

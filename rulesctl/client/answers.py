@@ -9,7 +9,10 @@ from rulesctl.runtime.calls.checkpoints import OutputPath, Request
 
 
 def read_decision(answer: dict[str, Any], request: Request | None) -> Decision:
-    """What no filter changed stays the caller's own object, as with a local job."""
+    """The decision in a server's answer.
+
+    A payload that no filter changed stays the caller's own object, as with a local job.
+    """
     if answer["outcome"] not in OUTCOMES:
         raise StoreError("The server's answer has an outcome that this rulesctl does not know.\nUpgrade rulesctl.")
     input, output = (

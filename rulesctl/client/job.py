@@ -21,7 +21,10 @@ from rulesctl.runtime.telemetry import measured
 
 
 class RemoteJob(BaseJob):
-    """Get one from a `Client`. It sends its context with every step, so that any server of the store can answer."""
+    """A job on a server. Get one from a `Client`.
+
+    It sends its context with every step, so that any server of the store can answer.
+    """
 
     def __init__(
         self,
@@ -130,14 +133,14 @@ class RemoteJob(BaseJob):
         return self._transport.ask("POST", f"{self._path}/{verb}", body | self._host)
 
     def _step(self, request: Request) -> dict[str, Any]:
-        """The caller's own objects are read again each time that they are sent."""
+        """The step as a request's body. The caller's objects are read afresh each time, since they may have changed."""
         payloads = {"input": request.input, "output": request.output, "runsAs": request.runs_as}
         payloads["context"] = self._context | as_context(request.context)
         step = as_sent({name: value for name, value in payloads.items() if value is not ABSENT})
         return step | {"tool": request.tool, "stepId": request.step_id, "filledIn": request.filled_in}
 
     def _report_unreadable(self, request: Request) -> None:
-        """The server must learn of a step that it can't be shown, because later rules may depend on it."""
+        """Tells the server of a step that could not be sent to it, because later rules may depend on that step."""
         with suppress(PayloadError):
             self.reject_unreadable(request.tool, request.phase, step_id=request.step_id)
 

@@ -24,7 +24,7 @@ _Idle = list[tuple[http.client.HTTPConnection, float, int]]  # each with when it
 
 
 class Unsendable(PayloadError):
-    """The step did not reach the server's rules."""
+    """The step is too large to send, so the server's rules never saw it."""
 
 
 class Transport:
@@ -55,7 +55,10 @@ class Transport:
         _close_all(self._idle)
 
     def ask(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        """Nothing is sent twice: a checkpoint whose answer was lost may have been recorded."""
+        """Sends one request, and returns its JSON answer.
+
+        It never retries: a checkpoint whose answer was lost may have been recorded.
+        """
         data = None if body is None else _encoded(body)
         connection, deadline = self._connection(), Deadline(self._timeout)
         try:
@@ -113,12 +116,12 @@ def _encoded(body: dict[str, Any]) -> bytes:
 
 
 def _not_a_name(value: object) -> None:
-    """Payloads are JSON by now, so this is in the place of a name."""
+    """Raises PayloadError for a value that JSON can't encode. Payloads are JSON by now, so it can only be a name."""
     raise PayloadError(f"A name must be text, not a `{type(value).__name__}`.")
 
 
 def _is_open(connection: http.client.HTTPConnection) -> bool:
-    """An idle connection has something to read only once the server has closed it."""
+    """Whether an idle connection can still be used. It has something to read only once the server has closed it."""
     if connection.sock is None:
         return False
     with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:  # Windows has no poll

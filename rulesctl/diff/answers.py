@@ -22,7 +22,10 @@ def stricter_answer(strong: Rule, weak: Rule, policy: Policy) -> tuple[str, Rule
 
 
 def _standing(result: RuleResult, controls: Controls) -> tuple[int, int]:
-    """By outcome, since a policy may treat an uncertain verdict more harshly than a violation. Then by verdict."""
+    """How strict a result is: by outcome first.
+
+    A policy may be harsher on an uncertain verdict, and then by verdict.
+    """
     outcome = OUTCOMES.index(result.would_call_for(controls))
     return outcome, 2 if result.verdict == "violation" else bool(outcome)
 
@@ -33,7 +36,7 @@ def _grid(*bounds: float) -> list[float]:
 
 
 def _answers(questions: list[Judged]) -> Iterator[tuple[str, Any]]:
-    """One from each stretch on which the verdicts of both questions stay the same."""
+    """One possible answer from each interval on which the verdicts of both questions stay the same."""
     first = questions[0]
     if isinstance(first, YesNo):
         pairs = [(each.pass_at_or_below, each.violation_at_or_above) for each in questions if isinstance(each, YesNo)]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def broken_guarantees(
     changes: Sequence[Change], versions: Versions, read_new: Callable[[], Workspace], prefix: str
 ) -> Iterator[Broken]:
-    """One that failed before, and is unchanged, is left to `rulesctl test`."""
+    """The guarantees that the changes break. One that failed before, and is unchanged, is left to `rulesctl test`."""
     was = {name: each.guarantee for name, each in guarantees_in(versions.old).items()}
     before = cache(lambda: _prover(_whole_base(versions, read_new())))
     after = cache(lambda: _prover(read_new().rulebook))
@@ -52,7 +52,10 @@ def _whole_base(versions: Versions, new: Workspace) -> Rulebook:
 
 
 def _is_kept_by_part(guarantee: Guarantee, part: Rulebook) -> bool:
-    """No other rule can undo a proof that rests on no filter, and only on rules of the guarantee's scope or above."""
+    """Whether a part of the rules proves the guarantee for good.
+
+    It does if the proof needs no filter and no narrower scope.
+    """
     rules = [rule for rule in part.rules if not rule.edits and rule.applies_in(guarantee.scope)]
     # A rule whose Value was not read would be unknown, and so seem to hold up every call.
     complete = tuple(rule for rule in rules if all(part.names_behind(rule).values()))
@@ -60,7 +63,7 @@ def _is_kept_by_part(guarantee: Guarantee, part: Rulebook) -> bool:
 
 
 def _may_break(change: Change, guarantee: Guarantee) -> bool:
-    """False only where it is plain that the guarantee is as true as it was."""
+    """Whether the change could break the guarantee. False only where it plainly can't."""
     if change.subject != "rule":
         return change.subject in ("value", "memory", "policy", "scope")
     old, new = change.old, change.new

@@ -27,7 +27,10 @@ def combined(directions: set[Direction]) -> Direction:
 
 
 def new_note(old: str, new: str) -> str:
-    """Empty unless it says something new. Wrapping a note anew, or adding what can't be seen, does not."""
+    """The new change note, or empty text if it says nothing new.
+
+    Rewrapping it or adding invisible characters does not count.
+    """
     was, now = ([each for each in note if each.isprintable() and each != " "] for note in (old, new))
     return new.strip() if now and now != was else ""
 

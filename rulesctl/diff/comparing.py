@@ -76,7 +76,7 @@ def compare(repository: Repository, base: str, head: str | None = None) -> Revie
 
 
 def compare_rulebooks(old: Rulebook, new: Rulebook) -> Review:
-    """For two bundles. A change's note is that of its new revision."""
+    """The review of the change from one bundle to another. A change's note is that of its new revision."""
     notes = {name: each.note for name, each in new.revisions.items() if each != old.revisions.get(name)}
     changes = (replace(each, note=notes.get(each.id, "") if each.new else "") for each in _changes(old, new))
     return Review(_ordered(changes), lambda: new)
@@ -146,7 +146,7 @@ def _definition_changes(
 
 
 def _flipping_rule(old: Rulebook, new: Rulebook) -> str | None:
-    """The rule to report it on, if rules alone change whether a job must name its mission."""
+    """The rule to blame when rules alone change whether a job must name its mission, if there is one."""
     if old.needs_mission == new.needs_mission or old.policy.require_mission != new.policy.require_mission:
         return None
     return min(rule.id for rule in old.rules + new.rules if rule.scope and rule.status == "active")
@@ -165,7 +165,10 @@ def _scope_id(scope: tuple[str, ...]) -> str:
 
 
 def _scope_changes(old: Rulebook, new: Rulebook) -> Iterator[Change]:
-    """Of a new mission where jobs need one, and of scopes with no rule of their own. Others go with their rules."""
+    """Changes for a new mission where jobs need one, and for scopes with no rule of their own.
+
+    Other scopes go with their rules.
+    """
     required = old.needs_mission and new.needs_mission
     ruled = {rule.scope[:length] for rule in old.rules + new.rules for length in (1, 2)}
     for scope in sorted(set(old.scopes) ^ set(new.scopes)):

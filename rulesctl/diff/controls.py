@@ -32,7 +32,7 @@ def classify_under(old: Rule | None, new: Rule | None, policies: tuple[Policy, P
 
 
 def _ranking(rules: list[Rule], controls: Controls) -> object:
-    """Equal for two choices of controls only if the versions compare alike under both."""
+    """A key that is equal for two choices of controls only if the versions compare alike under both."""
     if len({(rule.severity, rule.rejects, rule.judged) for rule in rules}) == 1:
         return None
     violations = [result_of(rule, "violation").would_call_for(controls) for rule in rules]

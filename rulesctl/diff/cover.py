@@ -18,7 +18,7 @@ from rulesctl.model.settings import Policy
 
 class Cover:
     def __init__(self, rules: Sequence[Rule], policy: Policy) -> None:
-        """Of the new version's active, linked rules."""
+        """`rules` are the new version's active rules, linked."""
         self._policy, self._choices = policy, policy.permitted_controls()
         self._checker = cache(
             lambda scope, evals: Checker(
@@ -27,7 +27,10 @@ class Cover:
         )
 
     def words(self, old: Rule, new: Rule | None, witness: Witness) -> str:
-        """For a call that the old version treats more strictly than the new."""
+        """A sentence on the other rules that still hold up a call which the new version treats less strictly.
+
+        Empty if none does.
+        """
         holding = [rule for rule in self._fired(witness) if rule.id != old.id and self._does_as_much(rule, old)]
         if not holding:
             return ""

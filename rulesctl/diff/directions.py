@@ -25,7 +25,10 @@ class Classified(NamedTuple):
 
 
 def classify(old: Rule | None, new: Rule | None, policies: tuple[Policy, Policy] = (Policy(), Policy())) -> Classified:
-    """Of linked rules. `policies` are the old one and the new, which name the witnesses' outcomes."""
+    """The direction of a change to a linked rule.
+
+    `policies` are the old and the new, and give the witnesses their outcomes.
+    """
     was, now = (rule if rule and rule.status == "active" else None for rule in (old, new))
     if not was and not now:
         return Classified("equivalent", (), "Draft, inactive and shadow rules enforce nothing.")
@@ -53,7 +56,7 @@ def classify(old: Rule | None, new: Rule | None, policies: tuple[Policy, Policy]
 
 
 def _never_stricter(rule: Rule, other: Rule | None, policy: Policy) -> bool:
-    """A proof that `other` treats every step at least as strictly."""
+    """Whether it is proved that `other` treats every step at least as strictly as `rule`."""
     # Opaque atoms agree with themselves only if both versions leave the same in the Memories that they read.
     versions = [rule, other] if other else []
     # The same goes for the conversation, if they decide what goes into it.
@@ -90,7 +93,10 @@ def _reach(rule: Rule) -> tuple[object, ...]:
 
 
 def _hides_its_facts(rule: Rule) -> bool:
-    """What a filter hides is never remembered, so its own `earlier` or `total` may turn unknown, and fire it."""
+    """Whether a filter hides what its own `earlier` or `total` reads.
+
+    That is never remembered, so it is unknown and fires.
+    """
     read = [parse_path(field).keys[:1] for memory in look_backs(rule.condition) for field in fields_of(memory)]
     hidden = [parse_path(edit.field).keys[:1] for edit in rule.edits]
     return any(
@@ -101,7 +107,7 @@ def _hides_its_facts(rule: Rule) -> bool:
 
 
 def _comparable(one: Rule, other: Rule) -> bool:
-    """Answers to questions that differ by as much as a word have nothing to do with each other."""
+    """Whether two judged rules ask the same question. If even a word differs, their answers can't be compared."""
     if not (one.judged and other.judged):
         return True
     from rulesctl.judges.questions import question_for

@@ -53,7 +53,7 @@ def _claimed(outcome: str) -> str:
 
 
 def _used(change: Change, cause: str, use: Use) -> Change:
-    """The change to a Value or Memory answers for what it does to a guarantee, as it does for rules."""
+    """The change to a Value or Memory, with its effect on a guarantee added, as is done for rules."""
     if change.subject not in ("value", "memory") or name_of(change.new or change.old) != cause:
         return change
     uses = tuple(sorted((use, *change.uses), key=lambda each: DIRECTIONS.index(each.direction)))

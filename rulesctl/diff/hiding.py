@@ -11,7 +11,9 @@ from rulesctl.model.rules import Rule
 
 
 def hidden_from(filters: Iterable[Rule | None], readers: Sequence[Rule]) -> list[tuple[Rule, Memory]]:
-    """Each of these linked rules, with each of its Memories of which a filter may hide a part that it reads."""
+    """Each pair of a reader and one of its Memories, where a filter may hide a part of the
+    Memory that the reader reads.
+    """
     active = [each for each in filters if each and each.edits and each.status == "active"]
     return [
         (reader, memory)

@@ -22,7 +22,10 @@ _MOST_HISTORIES = 150  # for one call
 
 
 def with_histories(goal: Sequence[Demand], start: Draft, strong: Rule, weak: Rule) -> Iterator[Draft]:
-    """`goal` is a demand on each version's condition. Gives nothing unless a Memory has changed."""
+    """Drafts with earlier calls that tell the versions apart, if a Memory has changed.
+
+    `goal` is a demand on each condition.
+    """
     known = [{each.id: each for each in rule.memories} for rule in (strong, weak)]
     changed = [(each, other) for each in strong.memories if (other := known[1].get(each.id, each)) != each]
     if not changed:
@@ -50,7 +53,7 @@ def _apart(condition: Expression, ids: set[str], side: int) -> Expression:
 
 
 def _copy(versions: tuple[Memory, Memory], side: int, alone: bool) -> Memory:
-    """One version under another id, written by a tool of that name."""
+    """One version of a Memory under an id of its own, written by a tool of that name."""
     memory, id = versions[side], f"{versions[side].id}-{side}"
     only_if = AllOf((memory.only_if, Not(versions[1 - side].only_if))) if alone else memory.only_if
     return replace(memory, id=id, tools=(id,), only_if=only_if)

@@ -117,7 +117,7 @@ def _likeness(rules: list[Rule]) -> list[str]:
 
 
 def _as_word(word: str) -> str:
-    """Boundaries make git's search five times slower, and only a short word is often a part of others."""
+    """A pattern for the word. Only a short one gets word boundaries, which make git's search five times slower."""
     return word if len(word) > 4 else f"(^|[^A-Za-z0-9_]){word}{_END}"
 
 

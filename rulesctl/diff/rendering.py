@@ -31,12 +31,12 @@ _LINKED = re.compile(
 
 
 def render(review: Review, format: str) -> str:
-    """`format` is `text`, `json` or `markdown`."""
+    """The review in a format: `text`, `json` or `markdown`."""
     return without_commands({"text": _text, "json": _json, "markdown": _markdown}[format](review))
 
 
 def _plain(text: str) -> str:
-    """On one line, with whatever can't be seen written as JSON would."""
+    """The text on one line, with invisible characters escaped as in JSON."""
     if not text.isprintable():
         text = "".join(each if each.isprintable() else _escape(each) for each in text)
     return text

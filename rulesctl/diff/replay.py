@@ -111,7 +111,10 @@ class _Causes:
 
 
 def _rulebooks(new: Rulebook, changes: dict[int, Change]) -> tuple[Rulebook, Rulebook]:
-    """The old one is the new with the changes undone. Both know every scope that either does."""
+    """The old rulebook and the new.
+
+    The old is the new with the changes undone, and both know every scope that either does.
+    """
     undone: dict[str, Any] = {each.subject: each.old for each in changes.values() if each.subject == "policy"}
     for subject, key in _LISTS.items():
         by_id = {each.id: each for each in getattr(new, key)}
@@ -187,7 +190,10 @@ def _shown(step: Step) -> dict[str, Any]:
 
 
 def _values(was: Step, now: Step) -> dict[str, Any]:
-    """What either version filters out stays out, so a payload on which they differ is not shown."""
+    """The payloads to show in an example.
+
+    One that the versions filter differently is left out, so nothing filtered shows.
+    """
     old = _shown(was)
     return {side: value for side, value in _shown(now).items() if value is not None and value == old[side]}
 

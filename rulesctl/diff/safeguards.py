@@ -29,7 +29,7 @@ def lost_cases(old: Workspace, new: Workspace) -> list[tuple[Case, bool]]:
 
 
 def safeguard_changes(old: Workspace, new: Workspace, prefix: str) -> Iterator[Change]:
-    """One for each file that lost something."""
+    """A change for each Test or Tools file that lost something."""
     kinds: list[tuple[str, Subject, Callable[[Workspace, Workspace], Iterator[_Loss]]]]
     kinds = [("Test", "test", _test_losses), ("Tools", "tools", _tools_losses)]
     for kind, subject, find in kinds:
@@ -59,16 +59,17 @@ def _step(case: Case) -> object:
 
 
 def _expected(case: Case) -> dict[str, str]:
-    """As JSON text, in which 1 is not true."""
+    """The case's expectations, each as JSON text, in which 1 is not true."""
     return {
         key: json.dumps(sorted(each) if key == "fired" else each, sort_keys=True) for key, each in case.expect.items()
     }
 
 
 def _test_losses(old: Workspace, new: Workspace) -> Iterator[_Loss]:
-    """A case that the change to the rules has broken has to change with them, and they answer for it.
+    """The checks that the Test documents have lost.
 
-    One that reaches no rule checks nothing.
+    A case that the change to the rules has broken must change with them, and is no loss. Nor is one that reaches no
+    rule.
     """
     if not (lost := lost_cases(old, new)):
         return

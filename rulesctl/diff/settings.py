@@ -37,7 +37,7 @@ def _choice(situation: str, was: str, now: str) -> Direction:
 
 
 def _mission_part(old: Rulebook, new: Rulebook) -> tuple[Direction, str]:
-    """What a change to `requireMission` does depends on whether missions have active rules."""
+    """The direction of a change to `requireMission`, which depends on whether missions have active rules."""
     if old.needs_mission != new.needs_mission:
         words = "must now" if new.needs_mission else "need no longer"
         return _towards(new.needs_mission), f"a job {words} name its mission"
@@ -50,7 +50,7 @@ def _mission_part(old: Rulebook, new: Rulebook) -> tuple[Direction, str]:
 
 
 def policy_parts(*books: Rulebook) -> Parts:
-    """Of the old rulebook's policy and the new one's."""
+    """Each difference between the old rulebook's policy and the new one's, with its direction."""
     old, new = (book.policy for book in books)
     for situation in SITUATIONS:
         was, now = old.permitted(situation), new.permitted(situation)
@@ -72,7 +72,10 @@ def policy_parts(*books: Rulebook) -> Parts:
 
 
 def controller_parts(old: Controller | None, new: Controller | None) -> Parts:
-    """Any of these can change an answer, or turn one into a failure, which may be milder than a violation."""
+    """Each difference between two controllers.
+
+    Any can change an answer, or turn it into a failure, which may be milder.
+    """
     before, after = old or Controller(), new or Controller()
     for key, label in zip(Controller.__struct_fields__, Controller.__struct_encode_fields__, strict=True):
         was, now = (getattr(each, "key_env" if key == "api_key_env" else key) for each in (before, after))
@@ -101,7 +104,7 @@ def access_parts(old: Access | None, new: Access | None) -> Parts:
 
 
 def _forge_names(member: Member) -> tuple[str | None, ...]:
-    """The same name on two forges may be two people."""
+    """The member's names on forges, each marked with its forge: the same name on two may be two people."""
     return member.github, member.gitlab and f"{member.gitlab} on GitLab"
 
 
@@ -138,7 +141,7 @@ def trust_parts(old: "Trust | None", new: "Trust | None") -> Parts:
 
 
 def _keys(trust: "Trust | None") -> dict[str, str]:
-    """By their bytes: a key can be swapped under the same id and name."""
+    """The trusted keys' labels, by the keys' bytes: a key can be swapped under the same id and name."""
     from rulesctl.bundle.signatures import public_pem, read_public_key
 
     keys = trust.keys if trust else ()

@@ -12,7 +12,10 @@ from rulesctl.model.rules import Rule
 
 
 def effects_on_sums(old: Rule | None, new: Rule | None, readers: Sequence[Rule]) -> Iterator[Effect]:
-    """`readers` are the active rules of the old version."""
+    """The effects of a change to one rule on the shared totals that others read.
+
+    `readers` are the active rules of the old version.
+    """
     for rule, other, is_lost in ((old, new, True), (new, old, False)):
         for total in _kept_by(rule):
             if rule is None or _keeps_it_there(other, total, rule):
@@ -38,6 +41,6 @@ def _keeps_it_there(keeper: Rule | None, total: Total, rule: Rule) -> bool:
 
 
 def _is_a_cap(rule: Rule) -> bool:
-    """Whether it is plain that larger sums can only make it fire more often."""
+    """Whether the rule is plainly a cap: larger sums can only make it fire more often."""
     upward = all(each.operator.startswith("greaterThan") for each in shared_totals(rule.condition))
     return upward and not find(rule.condition, Not)

@@ -26,7 +26,7 @@ _MOST_NAMED = 5
 
 
 class Effect(NamedTuple):
-    """On one rule. `words` has a `{}` for the rules that are reached in this way."""
+    """A side effect of a change on one other rule. `words` has a `{}` for the ids of the rules that it reaches."""
 
     rule: Rule
     words: str
@@ -48,7 +48,7 @@ def filters_input(rule: Rule) -> bool:
 
 class Effects:
     def __init__(self, old: Sequence[Rule], new: Sequence[Rule], policy: Policy) -> None:
-        """Of the active, linked rules of two versions. Only those of the old one can lose anything."""
+        """`old` and `new` are the active, linked rules of two versions. Only those of the old one can lose anything."""
         self._old, self._all = old, [*old, *new]
         self._choices = policy.permitted_controls()
 
@@ -96,7 +96,10 @@ class Effects:
             yield from self._uncounted(new)
 
     def _on_the_controller(self, rule: Rule, edits: list[Edit]) -> Iterator[Effect]:
-        """Nobody can say which part of a step a question needs. What is hidden before a call stays hidden after."""
+        """A filter's effects on judged rules.
+
+        Any part of a step may matter to a question, and what is hidden before a call stays so.
+        """
         only_output = all(parse_path(edit.field).side == "output" for edit in edits)
         for judged in self._judged:
             sees = "after" in judged.phases or ("before" in rule.phases and not only_output)
@@ -104,7 +107,10 @@ class Effects:
                 yield Effect(judged, "It changes what the controller is shown for {}, which may then pass.", True)
 
     def _on_filtered_input(self, rule: Rule, edits: list[Edit], old: Rule | None) -> Iterator[Effect]:
-        """Rules are checked on the input as given and as all filters leave it, and on nothing in between."""
+        """A filter's effects on rules that read the input.
+
+        Rules are checked on the input as given and as all filters leave it, and on nothing in between.
+        """
         if not (own := of_input(edits)):
             return
         others = [each for each in self._input_filters if each.id != rule.id and _may_meet(rule, each)]
@@ -119,7 +125,10 @@ class Effects:
                 yield Effect(reader, "It changes the filtered input, on which {} may then no longer fire.", True)
 
     def _on_facts(self, rule: Rule, edits: list[Edit], hides_more: bool) -> Iterator[Effect]:
-        """What is hidden is unknown later, which fires. But `keep: first` then takes a later call's value instead."""
+        """A filter's effects on rules that read the job's past.
+
+        What is hidden is unknown later, which fires. But `keep: first` then takes a later call's value instead.
+        """
         for reader, memory in hidden_from([rule], self._readers):
             words = f"What it hides is unknown in {name_of(memory)}, so it may change the result of {{}}."
             yield Effect(reader, words, not hides_more or memory.keep == "first")
@@ -156,7 +165,9 @@ class Effects:
         return not all(is_impossible([Demand(at_checkpoint(both, phase), True, False)]) for phase in phases)
 
     def _uncounted(self, rule: Rule) -> Iterator[Effect]:
-        """A call that is rejected before it runs is no earlier step, and adds to no total or Memory."""
+        """The effects of rejecting a call before it runs: it is then no earlier step, and adds
+        to no total or Memory.
+        """
         for reader in self._readers if "before" in rule.phases else ():
             if not _may_feed(rule, reader):
                 continue
@@ -177,7 +188,7 @@ def _literal(text: str) -> str:
 
 
 def _changed_edits(old: Rule | None, new: Rule | None) -> list[Edit]:
-    """Those that apply to some step in one version alone."""
+    """The edits that apply to some step in only one of the two versions."""
     was, now = (dict.fromkeys(rule.edits if rule else ()) for rule in (old, new))
     if old and new and _where(old) == _where(new):
         return [edit for edit in was | now if (edit in was) != (edit in now)]
@@ -206,7 +217,7 @@ def _touches(edits: Sequence[Edit], fields: Sequence[str]) -> bool:
 
 
 def may_reject(rule: Rule, controls: Controls) -> bool:
-    """A filter does where its path leads into broken JSON text."""
+    """Whether the rule may reject a step. A filter may, where its path leads into broken JSON text."""
     if rule.edits:
         return any(parse_path(edit.field).keys for edit in rule.edits)
     return result_of(rule, "violation").would_call_for(controls) == "reject"
@@ -231,13 +242,19 @@ def _look_backs(rule: Rule) -> list[Earlier | Total]:
 
 
 def _tests(rule: Rule) -> list[tuple[tuple[str, ...], Expression]]:
-    """The conditions by which it remembers calls, with their tools. They too are checked on the filtered input."""
+    """The conditions by which the rule remembers calls, with their tools.
+
+    They too are checked on the filtered input.
+    """
     wheres = [(node.tools, node.where) for node in _look_backs(rule) if isinstance(node, Earlier) and node.where]
     return [*wheres, *((memory.steps, memory.only_if) for memory in rule.memories)]
 
 
 def _counted(condition: Expression, holds: bool = True) -> list[Earlier | Total]:
-    """The look-backs by which one call more can fire the condition. `not earlier` only asks for a call."""
+    """The `earlier` and `total` parts through which one more call can fire the condition.
+
+    `not earlier` is not one of them.
+    """
     match condition:
         case AllOf(parts) | AnyOf(parts):
             return [node for part in parts for node in _counted(part, holds)]

@@ -14,7 +14,7 @@ _LEVELS = {"continue": 1, "pause": 2, "reject": REFUSES, "stop": 4}
 
 
 def level_of(rule: Rule | RuleResult, controls: Controls) -> int:
-    """How strict its violation is in a job with these controls. A filter has none."""
+    """How strict the rule's violation is in a job with these controls. A filter has no level."""
     if rule.severity is None:
         return 0
     violation = RuleResult("", "violation", "", rule.severity, rule.rejects, bool(rule.judged))
@@ -79,7 +79,7 @@ def _may_be_broken(text: str) -> bool:
 
 
 def treatment(step: Step, controls: Controls) -> Treatment:
-    """Of a step that was checked against one rule at most."""
+    """How a step was treated. It must have been checked against one rule at most."""
     side = SIDE_OF[step.phase]
     given, kept = (
         _innermost({root: getattr(step, prefix + root) for root in (side, "context")}, ())

@@ -98,7 +98,7 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
 
 
 def usable(workspace: Workspace) -> tuple[Workspace, set[str]]:
-    """Without the documents that the engine could not evaluate, and the files that had any."""
+    """The workspace without the documents that the engine could not evaluate, and the files that had any."""
     faulty = defaultdict(list)
     if any(each.rule and each.rule.judged for each in workspace.documents):
         from rulesctl.lint.judged import CHECKS
@@ -116,7 +116,10 @@ def usable(workspace: Workspace) -> tuple[Workspace, set[str]]:
 
 
 def _require_direct_path(repository: Repository) -> None:
-    """A change could swap a folder above the policies for a link. The rules that were there would go unseen."""
+    """Refuses a link above the policies.
+
+    A change could swap a folder for one, and the rules that were there would go unseen.
+    """
     for folder in repository.policies.absolute().parents:
         if folder.is_symlink() and folder.parent.resolve().is_relative_to(repository.root):
             raise Refused(
@@ -130,7 +133,7 @@ def _is_plain_file(location: Path) -> bool:
 
 
 def _refuse(repository: Repository, head: str | None) -> None:
-    """What a change does can't be said while a part of it can't be read."""
+    """Refuses to review a change of which a part can't be read."""
     from rulesctl.lint import require_clean
 
     require_clean(read_all(repository, head))
@@ -140,7 +143,9 @@ def _refuse(repository: Repository, head: str | None) -> None:
 def _unchanged(
     repository: Repository, base: str, changed: set[str], old: list[SourceFile], new: list[SourceFile]
 ) -> dict[str, str]:
-    """The policy; what else may declare a changed Scope; and any file that may repeat an id which seems removed."""
+    """The unchanged files to read too: the policy, what else may declare a changed Scope, and
+    what may repeat a removed id.
+    """
     prefix = repository.prefix
     was, now = ([each for file in files for each in file.documents] for files in (old, new))
     paths = {f"{prefix}policy.yaml"}

@@ -35,7 +35,7 @@ class WholePolicy:
         return Cover(self._active[1], self._books[1].policy)
 
     def classify(self, old: Rule | None, new: Rule | None) -> Classified:
-        """Of linked rules."""
+        """The direction of a change to a linked rule, with its effects on the others."""
         direction, witnesses, reason = own = classify_under(old, new, (self._books[0].policy, self._books[1].policy))
         rule = new or old
         shares = any(shared_totals(each.condition) for each in (old, new) if each)

@@ -80,7 +80,7 @@ def _tools(strong: Rule, weak: Rule | None) -> list[str]:
 
 
 def _with_targets(draft: Draft, strong: Rule, weak: Rule | None) -> Iterator[Draft]:
-    """A filter shows only on a call that has what it hides."""
+    """The draft with the fields that the rules' filters hide, since a filter does nothing to a call without them."""
     yield draft
     others = edits_at(weak, draft.phase) if weak else []
     edits = edits_at(strong, draft.phase)

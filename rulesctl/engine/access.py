@@ -50,7 +50,7 @@ def name(node: tree.Name) -> Evaluate:
 
 
 def definition(node: tree.ValueOf | tree.Recall) -> Evaluate:
-    """A Memory. Linking has replaced every Value that is in scope."""
+    """A reader for a Memory. No Value gets here: linking has replaced every one that is in scope."""
 
     def undefined(step: Step, item: Any) -> Any:
         raise Unknown("it is not defined here", node)
@@ -87,7 +87,7 @@ def _lookup(container: Map | Record, key: str | None, where: Expression) -> Any:
 
 
 def _field(step: Step, value: Any, key: str, where: Expression) -> Any:
-    """ABSENT too where the value has no fields at all."""
+    """The value's field, or ABSENT. A value that has no fields at all gives ABSENT too."""
     if type(value) is str:
         value = step.open(value, (key,))
     if type(value) is dict:

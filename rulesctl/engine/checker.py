@@ -32,7 +32,7 @@ _MOST_TOOLS = 4096  # an agent can invent tool names without end
 
 
 def rules_in_force(rulebook: Rulebook, scope: Scope, *, evals: bool = False, drafts: bool = False) -> list[Rule]:
-    """Linked, so that they can be evaluated."""
+    """The rules that apply in the scope, linked so that they can be evaluated."""
     linker = rulebook.linker()
     return [linker.link(rule) for rule in rulebook.rules if rule.is_in_force(scope, evals=evals, drafts=drafts)]
 
@@ -189,7 +189,7 @@ class Checker:
 
     @cached_property
     def speakers_needed(self) -> dict[Speaker, str]:
-        """Those whose messages a host must report, each with the id of an active rule that needs them."""
+        """The speakers whose messages a host must report, each with the id of an active rule that needs them."""
         active = (rule for rule in self.rules.values() if rule.status != "shadow")
         return {speaker: rule.id for rule in active for speaker in speakers_needed(rule)}
 
@@ -242,7 +242,10 @@ class Checker:
 
 
 def decision_for(step: Step, controls: Controls, judged: Sequence[RuleResult] | None = None) -> Decision:
-    """`judged` holds the verdicts on the rules that are due. Without it they are listed as skipped."""
+    """The decision on a checked step.
+
+    `judged` holds the verdicts on its judged rules, which are otherwise listed as skipped.
+    """
     results = step.results
     if not results and not step.due:
         return Decision("continue", [], step.filtered_input, step.filtered_output)

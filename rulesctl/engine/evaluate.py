@@ -35,7 +35,10 @@ _STEPS = limits.EXPRESSION_STEPS
 
 @lru_cache(maxsize=_CACHED)
 def compile_condition(condition: Condition) -> Test:
-    """Each part that `all`, `any` and `not` combine has the whole budget of steps."""
+    """The condition as a test of a step.
+
+    Each part that `all`, `any` and `not` combine has the whole budget of steps.
+    """
     return plain_test(condition, _general_test) or _general_test(condition)
 
 
@@ -176,7 +179,10 @@ def _slot(variable: str) -> object:
 
 
 def _once(body: Evaluate) -> Evaluate:
-    """It has a budget of its own, so that its value does not depend on which rule asks first."""
+    """A function that evaluates `body` once for each step.
+
+    It has its own budget, so it does not matter which rule asks first.
+    """
 
     def once(step: Step, item: Any) -> Any:
         if (outcome := step.memo.get(body)) is None:
@@ -220,7 +226,7 @@ def _call(node: tree.Call) -> Evaluate:
     (first, second), constant = arguments, constant_of(node.arguments[1])
 
     def binary(step: Step, item: Any) -> Any:
-        """Most calls are of operators, and this takes half the time."""
+        """A fast path for two arguments. Most calls are of operators, and this takes half the time."""
         one, other = first(step, item), second(step, item) if constant is ABSENT else constant
         try:
             return (overloads.get(classes := (type(one), type(other))) or resolve(classes))(step, one, other)

@@ -199,17 +199,19 @@ def _character(escape: re.Match[str]) -> str:
 
 
 def _words_of(key: str) -> list[str]:
-    """None for a key with other than plain ASCII, which can be spelt in too many ways to rule it out."""
+    """The words of a key. Empty for a key that is not plain ASCII, which can be spelt in too
+    many ways to rule it out.
+    """
     return re.findall(r"\w+", key) if re.fullmatch(r"[\w .$@-]*", key, re.ASCII) else []
 
 
 def unescaped(text: str) -> str:
-    """With each of JSON's `\\uXXXX` as its character."""
+    r"""The text with each of JSON's `\uXXXX` escapes replaced by its character."""
     return re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
 
 
 def json_in(text: str, decoder: json.JSONDecoder = _PLAINLY) -> Held | None:
-    """None for a text that plainly holds nothing."""
+    """The JSON that the text holds. None for a text that plainly holds none."""
     return Held(text, decoder) if "{" in text or ("[" in text and _OPENS_JSON(text)) else None
 
 

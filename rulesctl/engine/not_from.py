@@ -51,7 +51,7 @@ class CompiledNotFrom:
         return opened
 
     def values(self, step: Step, item: Any) -> list[Any]:
-        """An empty text names nothing, so it is no value."""
+        """The values to look for. An empty text names nothing, so it is left out."""
         return [each for each in dict.fromkeys(map(_hashable, self._read(step, item))) if each != ""]
 
     def verdicts(self, step: Step, item: Any) -> Iterator[tuple[Any, bool | Unknown]]:

@@ -97,7 +97,10 @@ def implies(narrow: Shape, wide: Shape) -> bool:
 
 
 def _within(narrow: Piece, wide: Piece, flags: str, at_edge: bool) -> bool:
-    """At an edge of the search, repeats beyond those needed simply lie outside the match."""
+    """Whether `wide` matches all that `narrow` does.
+
+    At an edge of the search, extra repeats simply lie outside the match.
+    """
     if narrow.least < wide.least or (narrow.most > wide.most and not at_edge):
         return False
     if narrow[:2] == wide[:2]:

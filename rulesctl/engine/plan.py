@@ -76,5 +76,5 @@ class Plan:
 
 @lru_cache(maxsize=4096)
 def _holds_in_one_way(condition: Condition) -> bool:
-    """Then the same parts decide whenever it holds."""
+    """Whether the condition has no alternatives, so that the same parts decide whenever it holds."""
     return not find(condition, AnyOf, IfElse) and not any(find(each, AllOf) for each in find(condition, Not))

@@ -181,7 +181,7 @@ def _text(text: str, step: Step) -> Any:
 
 
 def _emptiness(text: str, step: Step) -> Any:
-    """Of a text that is not itself empty."""
+    """Whether a text that is not itself empty holds JSON that is."""
     inside: list[Any] = [True] if text.strip() == "null" else []
     if ("{" in text or "[" in text) and (held := step.json_in(text)) and held.whole:
         _read_named([held.value] if held.disputed or not held.broken else [], "empty", step, inside)

@@ -17,7 +17,7 @@ _QUOTED = re.compile(r"`([^`]+)`|\"([^\"\n]+)\"|(?<!\w)'([^'\n]+)'")
 
 
 class Source:
-    """It is gone through once, however many values are looked for."""
+    """The contents of one source, read once however many values are looked for."""
 
     def __init__(self, held: Any, read_as: str | None, *, sieves: int = 0) -> None:
         """For the first `sieves` values, only the texts that may have the value are read in full."""
@@ -25,7 +25,10 @@ class Source:
         self._read_as, self._is_whole, self._sieves = read_as, True, sieves
 
     def has(self, value: str, token: Token, step: Step) -> bool:
-        """Raises Unknown if the value is not in what is known of the source, and that is not all of it."""
+        """Whether the source has the value.
+
+        Raises Unknown if it is not in the known part, and another part is unknown.
+        """
         if isinstance(self._held, Remembered):
             with suppress(Unknown):
                 if self._held.lookup(value) is not ABSENT:
@@ -60,7 +63,7 @@ class Source:
 
     @cached_property
     def _contents(self) -> tuple[list[str], list[str]]:
-        """Its texts, and its keys and numbers."""
+        """The source's texts, and its keys and numbers."""
         texts, keys, waiting = list[str](), list[str](), [self._held]
         for node in waiting:
             kind = type_of(type(node))

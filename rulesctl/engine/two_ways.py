@@ -10,7 +10,7 @@ from rulesctl.language.paths import parse_path
 
 
 class TwoWays(NamedTuple):
-    """One of a reader's values."""
+    """A value that a tool may take in two ways: as text, or as the JSON that the text holds."""
 
     as_text: Any
     held: Sequence[Any]  # never empty

@@ -95,7 +95,7 @@ def _failed(name: str, message: str) -> CheckResult:
 
 
 def _section(title: str, text: str) -> str:
-    """In a code block that the text can't close, so it stays text."""
+    """A heading and the text, in a code block that the text can't close."""
     text = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
     if len(text) > _MOST_CHARACTERS:
         text = f"{text[: _MOST_CHARACTERS - 1000]}\n…\n{text[-1000:]}"

@@ -51,7 +51,9 @@ DIALECTS = {dialect.name: dialect for dialect in (GITHUB, GITLAB)}
 
 
 def dialect_of(root: Path) -> Dialect:
-    """GitLab's for a repository that has its pipeline and none of rulesctl's workflows, and otherwise GitHub's."""
+    """The dialect of CODEOWNERS to use: GitLab's if the repository has its pipeline and none
+    of rulesctl's workflows.
+    """
     on_gitlab = (root / ".gitlab-ci.yml").exists() and not any(root.glob(".github/workflows/rules-check*.yml"))
     return GITLAB if on_gitlab else GITHUB
 
@@ -68,7 +70,7 @@ class Codeowners(NamedTuple):
 
 
 def plan(repository: Repository, access: Access | None, dialect: Dialect) -> Codeowners:
-    """Other lines are kept, and so are the blocks of other policies folders in the same repository."""
+    """CODEOWNERS as it is and as it should be. Other lines are kept, as are the blocks of other policies folders."""
     if access is None:
         raise Error("There is no access.yaml, so nobody owns the rules.\nAdd one, with `kind: Access` and `members`.")
     location = dialect.location_in(repository.root)
@@ -127,7 +129,9 @@ def _holders(access: Access, dialect: Dialect, task: Task, mission: str | None =
 
 
 def _has_managed_users(access: Access) -> bool:
-    """GitHub ends such a user's name with an underscore and the enterprise's short code."""
+    """Whether access.yaml names GitHub managed users, whose names end with an underscore and
+    the enterprise's short code.
+    """
     return any(re.fullmatch(r"@[A-Za-z0-9-]+_[A-Za-z0-9]{3,8}", member.github or "") for member in access.members)
 
 

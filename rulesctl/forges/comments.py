@@ -26,7 +26,10 @@ _Listed = TypeVar("_Listed", bound=Comment)
 
 
 class Comments(ABC):
-    """Every URL is built here and no redirect is followed, so the token goes to `api` alone."""
+    """The comments of one pull request.
+
+    Every URL is built here and no redirect is followed, so the token goes to `api` alone.
+    """
 
     forge: ClassVar[str]
     token_variable: ClassVar[str]
@@ -48,7 +51,10 @@ class Comments(ABC):
     def edit(self, comment: Comment, body: str) -> None: ...
 
     def keep(self, review: str, folder: str, *, create: bool) -> None:
-        """Each policies folder has its own comment. Without `create`, only one that exists is brought up to date."""
+        """Posts the review, or updates it.
+
+        Each policies folder has its own comment. Without `create`, only one that exists is brought up to date.
+        """
         tag = f"<!-- rulesctl-folder {hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]} -->"
         body = f"{review}\n\n{tag}"
         with httpx2.Client(headers=self._headers, timeout=30) as self._client:

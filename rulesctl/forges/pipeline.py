@@ -24,7 +24,7 @@ class Pipeline(Protocol):
 
 
 def variable(ci: str, name: str) -> str:
-    """A variable that this CI always sets."""
+    """The value of a variable that this CI always sets. Raises Error if it is missing."""
     if not os.environ.get(name):
         raise Error(f"{name} is not set, so this is not {ci}.\nElsewhere, run `lint`, `test` and `diff`.")
     return os.environ[name]

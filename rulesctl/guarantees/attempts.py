@@ -19,7 +19,10 @@ _MOST_CALLS = 1_000  # that are made to pass a count
 
 
 def attempts(trial: BreachSearch, condition: Condition, passes: list[Demand], start: Draft) -> Iterator[Breach | None]:
-    """Calls for which `if` is true: alone, in a total, or with messages and a time. Last, where it is unknown."""
+    """Tries calls for which `if` is true: alone, in a total, or with messages and a time.
+
+    Last come calls where it is unknown.
+    """
 
     def each_example(wanted: Demand, times: int = 1, varied: Sequence[str] = ()) -> Iterator[Breach | None]:
         for draft in islice(examples([wanted, *passes], start), _EXAMPLES) if is_name(start.tool) else ():
@@ -64,7 +67,7 @@ def _shares(total: Total) -> Iterator[tuple[Condition, int]]:
 
 
 def _numbered(draft: Draft, fields: Sequence[str], number: int) -> Draft:
-    """With a value of its own in each of those fields."""
+    """The draft with a value in each of those fields that no draft with another `number` has."""
     for path in map(parse_path, fields):
         draft = draft.put((path.root, *map(str, path.keys)), f"v{number + 1}")
     return draft

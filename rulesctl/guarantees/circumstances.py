@@ -61,7 +61,7 @@ def _is_guessed(atom: Condition) -> bool:
 
 
 def _of_the_step(demand: Demand) -> Demand:
-    """As if each part that reads the conversation or the time came out the way that helps."""
+    """The demand, assuming that each part which reads the conversation or the time comes out the way that meets it."""
 
     def assumed(condition: Condition, holds: bool) -> Condition:
         if isinstance(condition, Not):

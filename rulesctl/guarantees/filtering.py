@@ -37,7 +37,7 @@ def ruled_out(condition: Condition, filters: Sequence[Rule]) -> Iterator[Conditi
 
 
 def _removes(edit: Edit, field: str) -> bool:
-    """A path that ends at a whole side or in `**` empties its field, and leaves that field itself there."""
+    """Whether the edit removes the field. A path that ends at a whole side or in `**` only empties its field."""
     path, read = parse_path(edit.field), parse_path(field)
     is_inside = not path.deep or (not path.keys and bool(read.keys))
     return is_inside and read.root == "input" and edit_within(Edit(field), edit)

@@ -34,7 +34,10 @@ class Proof(NamedTuple):
     obstacle: str = ""  # why it is undecided
 
     def sentences(self, text: Markup = str, code: Markup = "`{}`".format) -> Iterator[str]:
-        """Why it fails. `text` and `code` are given whatever a user wrote, and no sentence starts with that."""
+        """Why the guarantee fails, in sentences.
+
+        `text` and `code` mark up what a user wrote, and no sentence starts with that.
+        """
         if self.status == "undecided":
             yield f"It could be neither proved nor broken: {text(self.obstacle)}."
             yield "Write `if` with the fields and operators of the rules that should hold these calls up."

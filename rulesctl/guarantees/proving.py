@@ -32,7 +32,7 @@ _ODD_NAMES = Rule("", "", (), except_tools=("[A-Za-z]*",))  # these may be JSON 
 
 
 class _Reach(NamedTuple):
-    """The tools that one proof is for: those that each selector takes or leaves, as it says."""
+    """The tools that one proof holds for: each selector must cover a tool, or not, as its flag says."""
 
     selectors: tuple[tuple[Rule, bool], ...]
     only: str | None = None  # the one name, if the proof rests on what `tool` is
@@ -59,7 +59,10 @@ class Prover:
         return Proof(guarantee, "undecided" if obstacle else "proved", obstacle=obstacle)
 
     def _jobs_under(self, top: Scope) -> Iterator[JobClass]:
-        """Those that no other stands for. A scope that adds no input filter only adds ways to hold a call up."""
+        """The classes of jobs to prove the guarantee for.
+
+        A narrower scope with no input filter is skipped: it only adds rules.
+        """
         rulebook = self._rulebook
         scopes = [*([] if rulebook.needs_mission else [()]), *rulebook.scopes]
         scopes = [scope for scope in scopes if scope[: len(top)] == top] or [top]
@@ -71,7 +74,10 @@ class Prover:
                     yield self._jobs(scope, evals)
 
     def _in_jobs(self, guarantee: Guarantee, claim: Rule, jobs: JobClass) -> Breach | str:
-        """A call that gets through, or what stood in the way of a proof, which is empty if there is one."""
+        """A call that breaks the guarantee in these jobs, or else what stood in the way of a proof.
+
+        Empty text means proved.
+        """
         settled: list[_Reach] = []
         obstacle, in_vain = "", set[tuple[str, ...]]()
         while sum(each.only is not None for each in settled) <= _MOST_UNSETTLED:
@@ -96,7 +102,10 @@ class Prover:
     def _for_tool(
         self, guarantee: Guarantee, claim: Rule, jobs: JobClass, tool: str, covering: list[Rule]
     ) -> Breach | _Reach | str:
-        """Starts from a few rules. Each call that would get past those is tried, and shows which to add."""
+        """A breach, a proof's reach or an obstacle, for one tool.
+
+        The proof starts from a few rules. Each call that would get past those is tried, and shows which rules to add.
+        """
         condition, trial = at_checkpoint(claim.condition, "before"), BreachSearch(claim, guarantee.at_least, jobs)
         guards = {rule.id: rule for rule in covering if holds_up(rule, guarantee.at_least, jobs.controls)}
         filters = [rule for rule in covering if input_edits(rule)]
@@ -133,7 +142,10 @@ def _selector(tool: str | None, tools: tuple[str, ...], except_tools: tuple[str,
 
 
 def _reach(rules: Sequence[Rule], conditions: Sequence[Condition], tool: str, by_name: bool) -> _Reach:
-    """A total counts this call or not by its tool, so a proof rests on that too."""
+    """The tools that a proof carries over to.
+
+    It rests on each rule's tools, and on each total's, which decide if a call counts.
+    """
     selectors = [_selector(rule.tool, rule.tools, rule.except_tools) for rule in rules]
     selectors += [_selector(None, total.tools) for each in conditions for total in find(each, Total)]
     only = tool if by_name else None

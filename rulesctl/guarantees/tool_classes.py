@@ -23,7 +23,7 @@ class TooManyNames(Exception):
 
 
 def representatives(within: Rule, others: Iterable[Rule]) -> Iterator[str]:
-    """Shortest first. Each name that `within` covers is, to all of these rules, just like one of those given."""
+    """One name for each class of tools that `within` covers and that these rules can't tell apart, shortest first."""
     own = _taking(within)
     rest = {each for rule in (within, *others) for each in (*_taking(rule), *_leaving(rule))} | {(*"mcp__", "*")}
     parts: list[str | None] = [part for pattern in sorted(own) for part in (*pattern, None)]
@@ -66,7 +66,10 @@ def _leaving(rule: Rule) -> set[Pattern]:
 
 
 def _readings(glob: str) -> set[Pattern]:
-    """A glob also matches its own text, which only brackets keep it from doing anyway."""
+    """The patterns that a glob stands for.
+
+    It also matches its own text, which needs a second pattern only if it has brackets.
+    """
     pattern = tuple("*" if part[0] == "*" else part for part in _PART.findall(glob))
     return {pattern, _literal(glob)} if "[" in glob else {pattern}
 
@@ -76,7 +79,9 @@ def _literal(name: str) -> Pattern:
 
 
 def _letters(parts: Iterable[str]) -> list[str]:
-    """One that no part names, then those that some part does, with the neighbours of a range's ends."""
+    """The letters worth trying: one that no part names, those that some part does, and the
+    neighbours of a range's ends.
+    """
     named = {letter for part in parts for letter in part}
     ends = {ord(letter) for part in parts if len(part) > 1 for letter in part}
     named |= {chr(end + step) for end in ends for step in (-1, 1) if 0 <= end + step < 0x110000}

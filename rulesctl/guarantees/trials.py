@@ -38,7 +38,7 @@ def holds_up(rule: Rule, least: Outcome, controls: Sequence[Controls]) -> bool:
 
 
 class JobClass:
-    """The jobs of one scope, with or without `evals`."""
+    """A class of jobs that have the same rules: those of one scope, with or without `evals`."""
 
     def __init__(self, rules: Sequence[Rule], scope: Scope, evals: bool, controls: Sequence[Controls]) -> None:
         """`rules` are all of the rulebook's, linked."""
@@ -50,7 +50,7 @@ class JobClass:
         return Checker(self.rules)
 
     def uncounted(self, breach: Breach) -> Iterator[tuple[str, str]]:
-        """The rules that an author may have relied on for this call."""
+        """The rules that an author may have relied on for this call, each with why it does not count."""
         call, found = breach.call, 0
         for rule in self._all:
             if found < _MOST_UNCOUNTED and (why := self._why_uncounted(rule)) and covers(rule, call.tool):
@@ -71,7 +71,7 @@ class JobClass:
 
 
 class BreachSearch:
-    """One guarantee in those jobs. `claim` is the guarantee as a linked rule."""
+    """Tries calls against one guarantee in one class of jobs. `claim` is the guarantee as a linked rule."""
 
     def __init__(self, claim: Rule, least: Outcome, jobs: JobClass) -> None:
         self._claim, self._least, self._jobs = claim, least, jobs
@@ -80,7 +80,7 @@ class BreachSearch:
 
     @cached_property
     def _checker(self) -> Checker:
-        """It also keeps what `if` asks about earlier steps."""
+        """A checker for the jobs' rules that also remembers what the guarantee's `if` asks about earlier steps."""
         if not reads_past(self._claim.condition):
             return self._jobs.checker
         return Checker([*self._jobs.rules, replace(self._claim, id="", phases=())])

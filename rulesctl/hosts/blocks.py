@@ -23,7 +23,7 @@ _OF_A_LINK = frozenset({"name", "title", "description", "size"})
 
 
 def walk_block(block: Any, visit: Visit) -> Any:
-    """A field that is not known to be envelope or media is data."""
+    """The block with each piece of data passed through `visit`. Any field not known to be envelope or media is data."""
     if not isinstance(block, dict):
         return visit(block)
     kind = media_type(block)
@@ -59,7 +59,10 @@ def walk_block(block: Any, visit: Visit) -> Any:
 
 
 def _is_plain(value: Any) -> bool:
-    """Text that holds JSON, whole or broken, or a file is read by itself, so that paths enter it."""
+    """Whether the value can be shown inside the block's record.
+
+    JSON text and files are shown alone, so that paths enter them.
+    """
     return value is not None and not (type(value) is str and (value.startswith("data:") or not is_prose(value)))
 
 
@@ -75,7 +78,10 @@ def _walk_base64(encoded: str, kind: str, visit: Visit) -> str:
 
 
 def walk_bytes(data: bytes, kind: str, visit: Visit) -> bytes:
-    """Media that is not text stands as its type, so that removing the output removes it."""
+    """A file's bytes, passed through `visit` as text.
+
+    Other media show as their type, so that removing the output removes them.
+    """
     if (text := as_file_text(data, kind)) is None:
         return data if visit(kind or "application/octet-stream") else b""
     walked = visit(text)

@@ -42,7 +42,10 @@ class HostCall(Call):
         return reading.output, reading.filtered
 
     def as_data(self, value: Any) -> Any:
-        """For a framework that writes a result as JSON text before `walk` gets it. Rules still read its models."""
+        """A result as JSON values, for a framework that writes it as text before `walk` gets it.
+
+        Rules still read its models.
+        """
         try:
             checked = as_checked(value)
         except PayloadError as error:  # raised here, it would count as the tool's own failure

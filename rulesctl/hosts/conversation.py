@@ -23,7 +23,7 @@ class Said(NamedTuple):
 
 
 class Conversation:
-    """Its methods block, and raise JobStopped for a stop.
+    """Checks the user's messages and the agent's replies. Its methods block, and raise JobStopped for a stop.
 
     An agent that runs inside one of the job's tools has another model for its user, whose words must not count as the
     person's. Its messages are no steps: they are checked as that tool's input and output.
@@ -34,7 +34,7 @@ class Conversation:
         self._passed: dict[tuple[str, int], tuple[str | None, str]] = {}  # so that a long history costs no look-ups
 
     def for_model(self, history: Sequence[Said]) -> list[str]:
-        """The text that the model is to get for each. Raises StepPaused while the newest waits for a person."""
+        """The text that the model is to get for each message. Raises StepPaused while the newest waits for a person."""
         if is_inside_a_call(self._job):
             return [said.text for said in history]
         texts: list[str] = []

@@ -32,7 +32,7 @@ def from_base64(encoded: str) -> bytes:
 
 
 def as_file_text(data: bytes, kind: str) -> str | None:
-    """Text is read, whatever its label. None for other media."""
+    """A file's text, whatever its media type says. None for binary media."""
     try:
         return data.decode()
     except UnicodeDecodeError:
@@ -47,7 +47,7 @@ class EncodedFiles:
         self._numbers: dict[str, int] = {}
 
     def take_out(self, data: Any, as_json: bytes | None = None) -> Any:
-        """The data with a stand-in for each file: the very object if it has none."""
+        """The data with a placeholder for each file, or the very same object if it has no files."""
         try:
             return self._without_files(data) if _may_hold_files(data, as_json) else data
         except RecursionError:

@@ -10,11 +10,14 @@ if TYPE_CHECKING:
 
 
 class BadFlags(Exception):
-    """Not an `Error`, whose import a hook can do without at some events."""
+    """The command line's flags do not fit together.
+
+    It is no `Error`, so that a hook need not import those at every event.
+    """
 
 
 class Target(NamedTuple):
-    """Either a server, or a bundle with its trust file and a store."""
+    """Where a host finds its rules: either a server, or a bundle with its trust file and a store."""
 
     server: str | None
     source: str | None
@@ -26,7 +29,9 @@ class Target(NamedTuple):
     controls: Mapping[str, str]
 
     def open(self, run_id: str | None, speakers: Collection["Speaker"] = ()) -> "BaseJob":
-        """A run that is under way or stopped is taken from the store, so it outlives its source and its release.
+        """Starts or resumes the job.
+
+        A run that is under way or stopped is taken from the store, so it outlives its source and its release.
 
         `speakers` are those whose messages the host reports.
         """
@@ -62,7 +67,7 @@ class Target(NamedTuple):
 
 
 def as_target(controls: Collection[str], **given: Any) -> Target:
-    """From the flags' values, with each control as NAME=CHOICE."""
+    """The target that the flags' values name. Each control is written NAME=CHOICE. Raises BadFlags."""
     if given["server"] is None:
         if given["source"] is None or given["trust"] is None:
             raise BadFlags("Give --bundle SOURCE and --trust FILE, or --server URL.")

@@ -5,7 +5,10 @@ from rulesctl.model.errors import Error
 
 
 def refusal(decision: Decision, ran: bool, *, may_repeat: bool = True) -> str:
-    """Whether the tool ran is always said, so that the model does not repeat work that is done."""
+    """The message for a refused call.
+
+    It always says whether the tool ran, so that the model does not repeat finished work.
+    """
     what = "The tool ran, and the rules withheld its output" if ran else "The rules did not let this call run"
     text = f"{what}: {decision.reason.rstrip('.')}."
     if decision.outcome == "stop":
@@ -19,12 +22,12 @@ def refusal(decision: Decision, ran: bool, *, may_repeat: bool = True) -> str:
 
 
 def unbound(error: Exception) -> str:
-    """For arguments that the tool might read otherwise than the rules do."""
+    """The message for arguments that the tool might read otherwise than the rules do."""
     return f"The tool did not run. {error}"
 
 
 def unchecked(error: Exception, ran: bool) -> str:
-    """For a check that failed. Only our own errors are quoted, since another's text may hold values."""
+    """The message for a check that failed. Only our own errors are quoted, since another's text may hold values."""
     cause = str(error) if isinstance(error, Error) else f"It failed with {type(error).__name__}."
     what = "The tool ran, but its output" if ran else "The tool did not run, because the call"
     return f"{what} could not be checked. {cause}"

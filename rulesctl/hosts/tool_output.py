@@ -29,15 +29,17 @@ PROSE = "(text)"
 
 
 class _PythonValue(NamedTuple):
-    """A piece that the Reading is to convert. It does so once, though it walks the result twice."""
+    """A piece of data that ToolOutput is to convert to JSON. It does so once, though it walks the result twice."""
 
     value: Any
 
 
 class ToolOutput:
-    """`output` is the one piece of data, or a list of several: a path enters a list, so it reaches each of them.
+    """A tool's result as the rules see it.
 
-    Prose has no fields, so as an element beside a record it would make `isEmpty` hold for every one of the record's,
+    `output` is the one piece of data, or a list of several: a path enters a list, so it reaches each of them.
+
+    Prose has no fields, so as an element beside a record it would make `isEmpty` hold for every field of the record,
     and add to a count. It goes inside the first record instead, under the key PROSE.
     """
 
@@ -131,7 +133,7 @@ class ToolOutput:
 
 
 def pieces_of(output: Any) -> list[Any]:
-    """A Reading's output, as the store holds it, in pieces again: the data in its order, and then the prose."""
+    """Splits a stored `ToolOutput.output` into its pieces again: the data in its order, and then the prose."""
     data, prose = [], []
     for item in output if isinstance(output, list) else [output]:
         if isinstance(item, dict) and isinstance(item.get(PROSE), list):
@@ -179,14 +181,17 @@ def as_data(value: Any) -> Any:
 
 
 def as_checked(value: Any) -> Any:
-    """`as_data` for a walk to visit, and never to hand on: its models keep their other names and hidden fields."""
+    """As `as_data`, but models keep their aliases and hidden fields.
+
+    It is for the rules to read, and never to hand on.
+    """
     if type(value) is str:
         return value
     return _dumped(value) if as_plain_json(value) else convert(_with_models(as_data(value), value))
 
 
 def walk_data(value: Any, visit: Visit) -> Any:
-    """The walk of a Python tool's own data, which hands on no hidden field."""
+    """Passes a Python tool's own data through `visit`. No hidden field is handed on."""
     return visit(_PythonValue(value))
 
 
@@ -200,7 +205,9 @@ def _dumped(value: Any) -> Any:
 
 
 def _with_models(data: Any, value: Any) -> Any:
-    """Follows a value and its dump side by side, for as long as no custom serializer has changed the shape."""
+    """The dump with its models' aliases and hidden fields put back, wherever no custom
+    serializer has changed the shape.
+    """
     if type(data) not in (dict, list):
         return data
     if is_model(value):
@@ -219,7 +226,7 @@ def _with_models(data: Any, value: Any) -> Any:
 
 
 def _dumped_model(data: dict[str, Any], fields: dict[str, Any], keys: dict[str, str]) -> dict[str, Any]:
-    """Whatever the dump left out is hidden, for whichever reason."""
+    """One model's dump, with the fields that it left out added as hidden ones."""
     whole, aliases, hidden = dict(data), {}, set()
     for name, value in fields.items():
         key = keys.get(name, name)

@@ -19,7 +19,7 @@ from rulesctl.model.settings import Controller
 
 
 def api_key(settings: Controller) -> str:
-    """Empty when the variable is not set, or the controller takes no key."""
+    """The controller's key. Empty when its variable is not set, or the controller takes no key."""
     return os.environ.get(settings.key_env, "").strip() if settings.key_env else ""
 
 
@@ -45,7 +45,7 @@ def judge(
     deadline = Deadline(seconds, lambda: Unusable(f"it gave no answer within {seconds:g} s"))
 
     def start(alike: list[Rule]) -> dict[str, Pending]:
-        """For rules that are shown the same."""
+        """Sends the questions of rules that are all shown the same step and conversation."""
         state = state_for(tool, shown, key)
         size, rooms = provider.size_of(state), {rule.id: provider.room_beside(settings, rule) for rule in alike}
         if not (fitting := [rule for rule in alike if size <= rooms[rule.id]]):

@@ -25,7 +25,10 @@ _STATUSES = {
 
 
 class _Client(httpx2.Client):
-    """A request's `timeout` covers all its attempts. No redirect is followed, so the key goes to one host only."""
+    """An HTTP client that retries.
+
+    A request's `timeout` covers all its attempts. No redirect is followed, so the key goes to one host only.
+    """
 
     def send(self, request: httpx2.Request, **ignored: Any) -> httpx2.Response:
         """A response with status 200. Raises Unusable."""
@@ -68,7 +71,10 @@ def _retry_after(response: httpx2.Response) -> float:
 
 
 def client_for(settings: Controller) -> httpx2.Client:
-    """Shared by a process's threads. Plain HTTP takes no proxy, which would be shown the key and the step."""
+    """The client that a process's threads share.
+
+    Plain HTTP takes no proxy, which would be shown the key and the step.
+    """
     try:
         return _client(os.getpid(), settings.base_url.startswith("https:"))
     except (OSError, ValueError, ImportError, httpx2.InvalidURL):

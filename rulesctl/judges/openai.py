@@ -69,7 +69,7 @@ def room_beside(settings: Controller, rule: Rule) -> int:
 
 
 def ask(settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline) -> dict[str, Pending]:
-    """Two requests for each rule, all at once."""
+    """Sends two requests for each rule, all at once."""
     http, step = client_for(settings), step_text(state)
     url = f"{settings.base_url.rstrip('/')}/chat/completions"
     headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -140,7 +140,10 @@ def _only_choice(reply: _Reply) -> _Choice:
 
 
 def _require_whole(settings: Controller, prompts: Sequence[Prompt], replies: list[_Reply]) -> None:
-    """Ollama cuts a long prompt and does not say so. Two prompts of different lengths then count the same."""
+    """Fails if the server has cut the prompt.
+
+    Ollama does not say so, but two prompts of different lengths then count the same.
+    """
     first, second = (reply.usage.prompt_tokens if reply.usage else 0 for reply in replies)
     if not (first or second):  # the API lets a server leave the count out
         if not settings.context_tokens and most_tokens(SYSTEM + prompts[-1].text) + _SPARE_TOKENS > _LEAST_CONTEXT:
@@ -163,7 +166,7 @@ def _weighed(choice: _Choice, prompt: Prompt) -> dict[str, float]:
 
 
 def _chosen(choice: _Choice, prompt: Prompt) -> dict[str, float]:
-    """All the weight on the option chosen, or none on any if the model can't tell."""
+    """Probabilities for a model that names an option: all the weight on that one, or none on any if it can't tell."""
     try:
         answer = msgspec.json.decode(choice.message.content or "", type=_Chosen).answer
     except msgspec.DecodeError:

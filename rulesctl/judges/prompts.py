@@ -54,6 +54,6 @@ def prompts_for(step: str, judged: Judged, may_decline: bool) -> tuple[Prompt, P
 
 
 def _letters(number: int) -> str:
-    """A to Z, then AA."""
+    """The letters that label an option: A to Z, then AA."""
     before, last = divmod(number, 26)
     return (_letters(before - 1) if before else "") + ascii_uppercase[last]

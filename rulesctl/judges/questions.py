@@ -29,7 +29,7 @@ State = dict[str, Any]  # what is judged, in JSON values
 
 class Provider(Protocol):
     def size_of(self, state: State) -> int:
-        """The tokens that it takes, counted with caution."""
+        """A cautious count of the tokens that the state takes."""
 
     def room_beside(self, settings: Controller, rule: Rule) -> int:
         """The tokens that the rule's question leaves for the state."""
@@ -41,7 +41,7 @@ class Provider(Protocol):
 
 
 def fail(cause: str) -> Answer:
-    """With `partial`, what is pending for a question that could not be sent."""
+    """Raises Unusable. With `partial`, it is the pending answer to a question that could not be sent."""
     raise Unusable(cause)
 
 

@@ -18,7 +18,7 @@ def state_for(tool: str, shown: dict[str, Any], key: str) -> State:
 
 
 def with_messages(state: State, conversation: Conversation | None, key: str, fits: Callable[[State], bool]) -> State:
-    """With as many of the latest messages as fit, each whole. They must reach back to the user's last one."""
+    """The state with as many of the latest messages as fit, each whole. They must reach back to the user's last one."""
     if conversation is None:
         raise Unusable("the conversation is unknown")
     speakers = [speaker for speaker, _ in reversed(conversation)]
@@ -64,5 +64,5 @@ def most_tokens(text: str) -> int:
 
 
 def fewest_tokens(text: str) -> int:
-    """No tokenizer in use gets below this: few join words, and none joins most of them."""
+    """A lower bound on the text's tokens, for any tokenizer in use: few join words, and none joins most of them."""
     return len(re.findall(r"\w+", text)) // 2

@@ -27,7 +27,9 @@ logging.getLogger("typesafe_sdk").addFilter(
 
 
 class _Reply(pydantic.BaseModel):
-    """Looser than the SDK's own type, which drops `usage.truncated` and fails every answer for one bad one."""
+    """Jev's reply. It is looser than the SDK's own type, which drops `usage.truncated` and
+    fails every answer for one bad one.
+    """
 
     model: str
     answers: dict[str, Any]
@@ -35,7 +37,10 @@ class _Reply(pydantic.BaseModel):
 
 
 def size_of(state: State) -> int:
-    """English takes about a token for four characters, Russian one for two, and Chinese and Japanese one each."""
+    """An estimate of the state's tokens.
+
+    English takes about a token for four characters, Russian one for two, and Chinese and Japanese one each.
+    """
     text = json.dumps(state, ensure_ascii=False)
     return len(text.encode("ascii", "ignore")) // 4 + (len(text.encode(errors="replace")) - len(text)) // 2
 
@@ -45,7 +50,7 @@ def room_beside(settings: Controller, rule: Rule) -> int:
 
 
 def ask(settings: Controller, key: str, state: State, rules: Sequence[Rule], deadline: Deadline) -> dict[str, Pending]:
-    """One request, or as few as Jev's budget allows."""
+    """Sends the questions in one request, or in as few as Jev's budget allows."""
     http = client_for(settings)
 
     def send(questions: dict[str, Any]) -> _Reply:

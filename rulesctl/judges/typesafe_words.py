@@ -1,4 +1,7 @@
-"""Jev's words for ours. They are apart from its provider because a test's `answers` may use them, and need no SDK."""
+"""Jev's names for our terms.
+
+They are outside its provider because a test's `answers` may use them, and needs no SDK.
+"""
 
 from typing import Any
 

@@ -98,7 +98,10 @@ def predicate(operator: Operator, wanted: tuple[Any, ...]) -> Predicate:
 
 
 def holds_between(holds: Predicate, wanted: tuple[Any, ...], low: Any, high: Any, whole: bool) -> bool | None:
-    """The verdict on a number that is only known to lie from `low` to `high`: None unless all of them agree."""
+    """The result of comparing a number that is only known to lie from `low` to `high`.
+
+    None unless all such numbers agree.
+    """
     if low == high:
         return holds(low)
     # A verdict can change only at a compared value, so these and a point beside each cover the range.

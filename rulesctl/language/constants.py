@@ -17,7 +17,7 @@ _KINDS: dict[str, Kind] = {"text": "word", "number": "number", "bool": "boolean"
 
 
 class SmallBudget:
-    """What takes longer, or holds JSON text, is left for each step."""
+    """The budget for working out a constant. What takes longer, or holds JSON text, is left to each step."""
 
     def __init__(self) -> None:
         self._left = 10_000
@@ -94,7 +94,7 @@ def with_values(form: Leaf | Count | Total, given: Any) -> Leaf | Count | Total:
 
 
 def _nearest_float(number: Fraction) -> float:
-    """A field's value is a float too, and one decimal gives one float."""
+    """The number as the nearest float, since a field's value is a float too, and one decimal gives one float."""
     try:
         return float(number)
     except OverflowError:
@@ -102,7 +102,9 @@ def _nearest_float(number: Fraction) -> float:
 
 
 def settled(node: Expression) -> Expression:
-    """A comparison with a constant expression is the plain short form, and is indexed and proved as one."""
+    """The node, with a comparison against a constant expression made a plain short form, to be
+    indexed and proved as one.
+    """
     if isinstance(node, Computed) and (given := constant_of(node.operand)) is not ABSENT:
         try:
             form = with_values(node.form, given)

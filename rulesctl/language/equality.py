@@ -1,4 +1,7 @@
-"""When two values are equal, and finding a key in a map. Across types the answer is unknown, but beside null."""
+"""When two values are equal, and finding a key in a map.
+
+Across types the answer is unknown, unless one value is null.
+"""
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -54,7 +57,7 @@ def comparable(meter: Meter, one: Any, other: Any) -> tuple[Any, Any]:
 
 
 def _held(meter: Meter, text: str) -> list[Any]:
-    """A tool may take `["admin"]` for the list that it spells."""
+    """The JSON that a text holds. A tool may take `["admin"]` for the list that it spells."""
     if "[" not in text or type(held := meter.open(text)) is not list:
         return []
     meter.spend(len(held) // 10)

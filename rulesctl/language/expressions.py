@@ -51,7 +51,10 @@ class Not(Node, frozen=True):
 
 
 class Leaf(Node, frozen=True):
-    """`values` means "one of them" for a positive operator, and "none of them" for a `doesNot` one."""
+    """A comparison of one field.
+
+    `values` means "one of them" for a positive operator, and "none of them" for a `doesNot` one.
+    """
 
     field: str
     kind: Kind
@@ -96,17 +99,17 @@ class Total(Node, frozen=True):
 
     @property
     def summed(self) -> tuple[object, ...]:
-        """Equal for totals that compare the very same sum."""
+        """A key that is equal for totals that compare the very same sum."""
         return tuple(sorted(set(self.tools))), self.of, tuple(sorted(set(self.same))), self.across, self.within
 
     @property
     def phase(self) -> Literal["before", "after"]:
-        """When a call's share becomes known."""
+        """The checkpoint at which a call's share of the total becomes known."""
         return "after" if self.of and parse_path(self.of).side == "output" else "before"
 
 
 class Computed(Node, frozen=True):
-    """A comparison that takes its values from an expression. Its own are empty."""
+    """A comparison that takes its values from an expression. The `values` of its short form are empty."""
 
     form: Leaf | Count | Total
     operand: Expression
@@ -162,7 +165,7 @@ class ValueOf(Node, frozen=True):
 
 
 class Recall(Node, frozen=True):
-    """A Memory. Linking fills in the rest."""
+    """A reference to a Memory by its id. Linking fills in the other fields."""
 
     id: str
     keyed: bool = False
@@ -238,7 +241,7 @@ def find(node: Expression, *kinds: type[_Kind]) -> list[_Kind]:
 
 
 def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
-    """Each node changed, after its operands. What does not change stays the very object."""
+    """The tree with `change` applied to each node, operands first. An unchanged part stays the very same object."""
     changed: dict[str, Any] = {}
     for name in _operand_fields(type(node)):
         held = getattr(node, name)
@@ -252,7 +255,7 @@ def rewrite(node: Expression, change: Callable[[Expression], Expression]) -> Exp
 
 
 def atoms(condition: Condition) -> Iterator[Condition]:
-    """What `all`, `any` and `not` combine."""
+    """The smallest parts that `all`, `any` and `not` combine in the condition."""
     if isinstance(condition, AllOf | AnyOf | Not):
         for part in operands(condition):
             yield from atoms(part)

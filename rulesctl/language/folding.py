@@ -18,7 +18,7 @@ def _is_invisible(character: str) -> bool:
 
 
 def undisguised(text: str) -> str:
-    """After NFKC, case folding and the removal of invisible characters."""
+    """The text after NFKC, case folding and the removal of invisible characters."""
     if text.isascii():
         return text.lower()
     marks = ""
@@ -46,7 +46,10 @@ def unveiled(text: str) -> str:
 
 
 def may_be_veiled(text: str) -> bool:
-    """A quick test. If it is false, `unveiled` finds no ASCII word that the text does not show as it is."""
+    """A quick test for disguises.
+
+    If it is false, `unveiled` finds no ASCII word that the text does not show as it is.
+    """
     if text.isascii():
         return False
     is_visible = text.replace("\n", "").isprintable() and not _INVISIBLE.search(text)

@@ -70,7 +70,7 @@ def _parser() -> Lark:
 
 
 def parse_tree(text: str) -> Any:
-    """Lark's tree. Raises ExpressionError."""
+    """The expression as Lark's parse tree. Raises ExpressionError."""
     try:
         return _parser().parse(text)
     except UnexpectedCharacters as error:

@@ -44,7 +44,7 @@ _AFTER_ESCAPED_SPACE = re.compile(r"[nrt]www\.[^.]+\.").match
 
 
 def links(text: str) -> list[Any]:
-    """In order. If escapes or disguises change what is found, the last is UNREADABLE."""
+    """The links in the text, in order. If escapes or disguises change what is found, the last is UNREADABLE."""
     text = text.replace("&amp;", "&")
     found = list(_scan(text))
     plain = unveiled(_ESCAPE.sub(_unescaped, text))
@@ -93,7 +93,7 @@ def _with_scheme(text: str, start: re.Match[str]) -> tuple[Any, int]:
 
 
 def _bare(text: str, start: re.Match[str]) -> tuple[Any, int]:
-    """Dotted words with no scheme: a link, or None for an address, a file's name, a number and the like."""
+    """Reads dotted words with no scheme: a link, or None for an email address, a file's name, a number and the like."""
     host, begin, end = start["bare"], start.start(), start.end()
     before, has_path = text[max(0, begin - 1) : begin], bool(_HAS_PATH(text, end))
     if (local := _END_OF_LOCAL_PART(text, end)) and _HOST.match(text, local.end()):
@@ -116,7 +116,10 @@ def _bare(text: str, start: re.Match[str]) -> tuple[Any, int]:
 
 
 def _link(text: str, scheme: str, host: str, at: int, begin: int) -> tuple[Any, int]:
-    """`at` is where the host ends, and `begin` where the link starts."""
+    """The link in its one spelling, and where it ends.
+
+    `at` is where the host ends, and `begin` where the link starts.
+    """
     port = _PORT.match(text, at)
     assert port
     path, end = _path(text, port.end(), begin) if text.startswith(("/", "?", "#"), port.end()) else ("", port.end())

@@ -32,7 +32,7 @@ def bounded(number: Exact) -> Exact:
 
 
 def paid(meter: Meter, number: Any) -> Exact:
-    """The number made exact, at a cost that grows with its digits, as the work on it does."""
+    """The number made exact. The meter is charged by its digits, since work on it grows with them."""
     if type(number) is int and -SAFE_FLOAT < number < SAFE_FLOAT:
         return number
     found = bounded(from_text(number) if type(number) is str else exact(number))
@@ -72,7 +72,7 @@ def comparable(one: Any, other: Any) -> tuple[Any, Any]:
 
 
 def as_text(number: Any) -> str:
-    """Every digit of a decimal, and the first 17 of a fraction such as 1/3."""
+    """The number as text: every digit of a decimal, and the first 17 of a fraction such as 1/3."""
     number = bounded(exact(number))
     if number.denominator == 1:
         return str(number.numerator)

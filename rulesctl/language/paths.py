@@ -46,7 +46,7 @@ _TOKEN = re.compile(rf'\.(?P<key>{_BARE_KEY})|\.?\[\*?\]|\.?\[(?P<quoted>"(?:[^"
 
 @lru_cache(maxsize=65536)
 def parse_path(text: str) -> Path:
-    """Raises ValueError, with the cause on one line and the fix on the next."""
+    """The path that a text spells. Raises ValueError, with the cause on one line and the fix on the next."""
     if len(text) > limits.PATH_CHARACTERS:
         raise ValueError(f"it is longer than {limits.PATH_CHARACTERS:,} characters\nShorten it.")
     root = re.split(r"[.\[]", text, maxsplit=1)[0]

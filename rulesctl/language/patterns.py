@@ -10,7 +10,7 @@ from rulesctl.language.folding import unveiled
 
 
 def utf8(text: str) -> bytes:
-    """A lone surrogate is kept, so it neither raises nor hides what stands around it."""
+    """The text as UTF-8. A lone surrogate is kept, so it neither raises nor hides what stands around it."""
     return text.encode("utf-8", "surrogatepass")
 
 
@@ -36,7 +36,7 @@ def compile_pattern(pattern: str, *, groups: bool = False) -> Any:
 
 
 def searcher(patterns: tuple[str, ...]) -> Callable[[str], bool | None]:
-    """Whether one of the patterns is found in a text. None if looking through its disguises changes the answer."""
+    """A function that tells whether one of the patterns is in a text, or gives None if disguises change the answer."""
     searches = [compile_pattern(pattern).search for pattern in patterns]
 
     def matches(text: str) -> bool | None:

@@ -29,7 +29,7 @@ def reread(values: Sequence[Any], read_as: str) -> list[Any]:
 
 
 def _addresses(text: str) -> list[str]:
-    """The parser takes quadratic time, so it gets one entry of the list at a time."""
+    """The addresses in a list of them. The parser takes quadratic time, so it gets one entry at a time."""
     return [address for entry in _LIST_ENTRY.finditer(text.strip()) for address in _parsed(entry[0])]
 
 

@@ -42,12 +42,12 @@ _MOST_ORIGINS = 256  # each `map(x, [x.a, x.b])` doubles them
 
 @lru_cache(maxsize=65536)
 def reads(expression: Expression) -> tuple[Read, ...]:
-    """By its CEL parts. The `where` of an `earlier` is about another call, and is left out."""
+    """What the expression's CEL parts read. The `where` of an `earlier` is about another call, and is left out."""
     return reads_in(expression)
 
 
 def reads_in(expression: Expression) -> tuple[Read, ...]:
-    """As `reads`, with this very expression's own nodes."""
+    """As `reads`, but uncached, so that each read holds this very expression's own node."""
     tracer = _Tracer()
     tracer.use(tracer.origins(expression, {}), "whole")
     return tuple(tracer.found)
@@ -63,7 +63,9 @@ class _Tracer:
             self.found.append(Read(each.root, each.keys, how, each.node))
 
     def origins(self, node: Expression, scope: _Scope) -> list[_Origin]:
-        """Notes what the node uses up, and gives what it hands on to the node around it."""
+        """Records what the node reads itself, and returns the origins of the value that it
+        hands to the node around it.
+        """
         if len(found := self._origins(node, scope)) <= _MOST_ORIGINS:
             return found
         self.use(found, "whole")  # which covers whatever is done with them next
@@ -199,7 +201,7 @@ class _Needs(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _needs(expression: Expression) -> _Needs:
-    """One walk for all these questions. A walk for each took a tenth of a hook's time."""
+    """What the expression needs, found in one walk. A walk for each question took a tenth of a hook's time."""
     nodes, parts = list(tree.walk(expression)), set()
     kinds, names = set(map(type, nodes)), {node.name for node in nodes if type(node) is tree.Name}
     for node in nodes:
@@ -239,5 +241,5 @@ def reads_past(condition: Expression) -> bool:
 
 
 def is_timeless(condition: Expression) -> bool:
-    """Whether one step always gives it one result."""
+    """Whether the condition's result depends on the step alone, and not on the job's past or the time."""
     return not reads_past(condition) and not _needs(condition).now

@@ -28,7 +28,7 @@ def spell_field(field: str) -> str:
 
 
 def spell(node: Expression, least: int = 0) -> str:
-    """Short forms have no CEL text: see `wording`."""
+    """The expression as CEL text. Short forms have none: see `wording`."""
     text = _spell(node)
     return f"({text})" if precedence(node) < least else text
 

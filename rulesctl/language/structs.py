@@ -18,19 +18,21 @@ _encode = json.JSONEncoder(
 
 
 class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
-    """Defaults are left out of the JSON, so writing one out changes no digest. Unknown keys are refused.
+    """An immutable value in a bundle. Unknown keys are refused, and defaults are left out of its JSON.
 
     That makes every default part of the bundle format: changing one changes what stored bundles mean.
     """
 
 
 def canonical(value: object) -> bytes:
-    """Sorted keys, compact UTF-8 and exact integers: the same bytes on any machine."""
+    """The value as canonical JSON: sorted keys, compact UTF-8 and exact integers, so the same bytes on any machine."""
     return _encode(_without_defaults(value)).encode()
 
 
 def _without_defaults(value: Any) -> Any:
-    """msgspec leaves out a default only when it is the very same object, which one read from a file never is."""
+    """The value without fields that equal their defaults. msgspec itself leaves one out only
+    if it is the very same object.
+    """
     if isinstance(value, Frozen):
         tag, fields = _layout(type(value))
         return tag | {

@@ -34,7 +34,7 @@ class Parsed(NamedTuple):
 
 
 def parse(text: str, names: Collection[str] = STEP_NAMES, lets: Mapping[str, Expression] | None = None) -> Parsed:
-    """`names` are those that may be used here, beside the `lets`. Raises ExpressionError."""
+    """Parses CEL text, or raises ExpressionError. `names` are those that may be used here, beside the `lets`."""
     if len(text) > limits.EXPRESSION_CHARACTERS:
         raise _too_large(f"is longer than {limits.EXPRESSION_CHARACTERS:,} characters")
     builder = _Builder(names, lets or {})
@@ -199,7 +199,10 @@ def _plain_name(branch: Any, variables: tuple[str, ...]) -> str | None:
 
 
 def _is_namespace(receiver: Any, method: str, variables: tuple[str, ...]) -> bool:
-    """As in CEL, a variable named `math` does not hide `math.abs`."""
+    """Whether the receiver is a namespace such as `math`.
+
+    As in CEL, a variable of that name does not hide `math.abs`.
+    """
     return f"{_plain_name(receiver, ())}.{method}" in FUNCTIONS or _plain_name(receiver, variables) in ("math", "lists")
 
 
@@ -227,7 +230,7 @@ def _has(token: Any, arguments: tuple[Expression, ...]) -> Expression:
 
 
 def _number(token: Any) -> str:
-    """One spelling for each number, so that 100.0 and 1e2 give one revision."""
+    """The number in one spelling, so that 100.0 and 1e2 give the same revision."""
     text = token.lower().removesuffix("u")
     if len(text) <= limits.WRITTEN_DIGITS and (text.startswith("0x") or len(text.partition("e")[2].lstrip("-+0")) <= 3):
         plain = f"{Decimal(int(text, 16) if text.startswith('0x') else text):f}"

@@ -27,7 +27,7 @@ _LONGEST = timedelta(days=3_652_500)
 
 
 def read_time(text: str, zone: str = "UTC") -> datetime:
-    """A date, or a time without an offset, is in that zone."""
+    """The time that a text spells, in UTC. A date, or a time without an offset, is read in `zone`. Raises Unknown."""
     place = read_zone(zone)
     try:
         if not _TIME(text):

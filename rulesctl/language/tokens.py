@@ -23,13 +23,13 @@ _ZEROS = re.compile(r"0*"), re.compile(r"(?:\.0{1,2}(?![0-9]))?")  # `1.000` is 
 
 @lru_cache(maxsize=65536)
 def _lower(character: str) -> str:
-    """Only a letter's own two cases are one: the Kelvin sign is no `k`."""
+    """The character in lower case, if that is its own other case: the Kelvin sign does not become `k`."""
     lower = character.lower()
     return lower if lower.upper() == character else character
 
 
 def folded(text: str) -> str:
-    """In lower case, and with single spaces."""
+    """The text in lower case, with single spaces."""
     lower = text.lower() if text.isascii() else text.translate({ord(each): _lower(each) for each in set(text)})
     return " ".join(lower.split())
 
@@ -53,7 +53,10 @@ class Token:
 
     @property
     def anchor(self) -> str:
-        """ASCII that each of its spellings has, by which most texts can be ruled out quickly. It may be empty."""
+        """An ASCII stretch that every spelling of the token has, by which most texts are ruled out quickly.
+
+        It may be empty.
+        """
         runs = _ASCII_RUNS(self._spellings[-1]) + _ASCII_RUNS(self.text[:4])
         return max((run for run in runs if all(run in each for each in self._spellings)), key=len, default="")
 
@@ -63,7 +66,7 @@ class Token:
         return [key for key in keys if "".join(key.lower().split()).startswith(start) or not key.isascii()]
 
     def is_in(self, text: str) -> bool:
-        """The text is `folded`."""
+        """Whether the text, which must be `folded` already, holds the value as a whole token."""
         return any(
             not (spelling == self._cut_short and _NEXT_GROUP(text, end)) and _is_whole(text, start, end)
             for spelling in dict.fromkeys(self._spellings)

@@ -44,7 +44,7 @@ class Map:
     __slots__ = ()
 
     def lookup(self, key: Any) -> Any:
-        """ABSENT if it has no such key. Raises Unknown if that can't be told."""
+        """The value under the key, or ABSENT if there is none. Raises Unknown if that can't be told."""
         raise NotImplementedError
 
     def members(self) -> tuple[Sequence[Any], bool]:
@@ -121,7 +121,10 @@ def truth_of_any(cases: Iterable[Any], decisive: bool = True, holds: Callable[[A
 
 @lru_cache(maxsize=65536)
 def read_constant(text: str) -> Any:
-    """A number is a float if that has all its digits. The result is shared, and must not be changed."""
+    """The value of a constant's JSON text.
+
+    A number is a float only if that keeps all its digits. Never change the result.
+    """
 
     def number(spelt: str) -> float | Fraction:
         return near if Decimal(repr(near := float(spelt))) == Decimal(spelt) else Fraction(Decimal(spelt))

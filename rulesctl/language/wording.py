@@ -32,7 +32,7 @@ def comparison(operator: Operator, values: tuple[Scalar, ...]) -> str:
 
 
 def describe_condition(node: Expression, whose: str = "") -> str:
-    """`whose` goes before each field, where that is not of the call being checked."""
+    """The condition in words. `whose` goes before each field, where that is not of the call being checked."""
     match node:
         case tree.Always():
             return "always"
@@ -90,7 +90,7 @@ def describe_condition(node: Expression, whose: str = "") -> str:
 
 
 def describe_value(node: Expression) -> str:
-    """For the middle of a sentence."""
+    """The expression in words that fit the middle of a sentence."""
     return _nested(node, "")
 
 
@@ -105,7 +105,7 @@ def lets_in(node: Expression) -> dict[str, Expression]:
 
 
 def cel_texts(node: Expression) -> list[str]:
-    """Each largest part that holds no short form, as CEL text."""
+    """The CEL text of each largest part that holds no short form."""
     if tree.find(node, tree.Always, Leaf, Count, Earlier, Total, tree.FieldValues):
         return [text for each in tree.operands(node) for text in cel_texts(each)]
     return [spell(node)]
@@ -133,7 +133,7 @@ def _call(call: tree.Call, whose: str) -> str:
 
 
 def _operand(node: Expression, whose: str, least: int) -> str:
-    """In parentheses, if its words would otherwise run into those around it."""
+    """An operand in words, in parentheses if they would otherwise run into those around them."""
     binds = precedence(node)
     if isinstance(node, tree.Loop | tree.Has | tree.Not):
         binds = 0
@@ -186,7 +186,10 @@ def _such_that(where: Expression | None) -> str:
 
 
 def _same(fields: tuple[str, ...]) -> str:
-    """An input's field goes without its root, unless it would then read as a path from another."""
+    """The `same` fields in words.
+
+    An input's field goes without its root, unless it would then read as a path from another.
+    """
     short = {field: field.removeprefix("input.") for field in fields}
     names = [
         field if name.startswith(AUTHOR_ROOTS) and parse_path(name).root in AUTHOR_ROOTS else name

@@ -91,7 +91,7 @@ def lint(workspace: Workspace) -> list[Finding]:
 
 
 def require_clean(workspace: Workspace) -> Workspace:
-    """For whatever evaluates or ships rules: one that could not be read must not be silently missing."""
+    """The workspace, or LintFailed if it has an error. A rule that could not be read must not be silently missing."""
     if errors := [finding for finding in lint(workspace) if finding.severity == "error"]:
         raise LintFailed(errors)
     return workspace

@@ -34,7 +34,10 @@ def check_allow_lists(document: Document, rule: Rule, catalogue: Catalogue) -> I
 
 
 def _allow_lists(node: Condition, negated: bool) -> Iterator[Leaf]:
-    """One that is written with `not` fires on an absent field already, and so does one with `ifAbsent: fire`."""
+    """The allow-lists in a condition.
+
+    One written with `not` or `ifAbsent: fire` already fires on an absent field, and is left out.
+    """
     node = node.form if isinstance(node, Computed) else node
     if isinstance(node, Not):
         yield from _allow_lists(node.part, not negated)
@@ -47,14 +50,17 @@ def _allow_lists(node: Condition, negated: bool) -> Iterator[Leaf]:
 
 
 def _asks_for(condition: Condition, keys: tuple[str, ...]) -> bool:
-    """Whether the rule has its own word on the field's absence."""
+    """Whether the condition itself tests for the field's absence."""
     leaves = [leaf for atom in atoms(condition) if isinstance(leaf := short_form(atom), Leaf)]
     asked = [parse_path(leaf.field).keys for leaf in leaves if not OPERATORS[leaf.operator].kinds]
     return any(keys[: len(each)] == each for each in asked) or any(each.field in keys for each in find(condition, Has))
 
 
 def _is_optional(spots: Spots, keys: tuple[str, ...]) -> bool:
-    """A schema with no `required` may just not say, as one that was inferred from calls does not."""
+    """Whether the schema makes the field optional.
+
+    One with no `required` list, such as an inferred one, does not say.
+    """
     if not follow(spots, keys).spots:
         return False
     for key in keys:

@@ -48,14 +48,14 @@ def shown(node: Any) -> str:
 
 
 def type_fault(at: Any, message: str, fix: str, *involved: Options) -> Fault:
-    """The code says whether a Tools document is what tells."""
+    """A fault in the types. Its code tells whether it was found by way of a Tools document."""
     if any(map(is_declared, involved)):
         return Fault(at, ("wrong-type", "error", message, f"{fix} If the tool has changed, update the Tools document."))
     return Fault(at, ("expression-type", "error", message, fix))
 
 
 def result_of(call: Call, arguments: Sequence[Options]) -> Options:
-    """Raises Fault."""
+    """What the call can give for these arguments. Raises Fault if it can give nothing."""
     function = FUNCTIONS[call.function]
     _check_literals(call, arguments)
     if call.function == "[_]":
@@ -87,7 +87,7 @@ def can_be(options: Options, wanted: Type) -> bool:
 
 @lru_cache(maxsize=4096)
 def _fitting(function: Function, *arguments: tuple[frozenset[Type], frozenset[Type]]) -> list[Overload]:
-    """As `Function.fitting` says, but text stands only for what it can spell. An argument is its types, and those."""
+    """The overloads that fit. As in `Function.fitting`, but text stands only for the types that it can spell."""
     types, spelt = zip(*arguments, strict=True)
     found: list[Overload] = []
     for given in product(*types):
@@ -142,7 +142,7 @@ def check_comparable(at: Call, one: Options, other: Options) -> None:
 
 
 def _check_literals(call: Call, arguments: Sequence[Options]) -> None:
-    """A second argument that is wrong whatever the first one is."""
+    """Raises Fault for a second argument that is wrong whatever the first one is."""
     for value in constants(arguments[1]) if len(arguments) == 2 else ():
         at = call.arguments[1]
         if call.function == "matches" and type(value) is str:

@@ -140,13 +140,13 @@ def elements(spots: Spots) -> Spots:
 
 @lru_cache(maxsize=1024)
 def entered(spots: Spots) -> Spots:
-    """These, and the elements of those that are arrays, nested ones too."""
+    """The spots, and the elements of those that are arrays, nested ones too."""
     return _closure(spots, lambda spot: elements((spot,)))
 
 
 @lru_cache(maxsize=1024)
 def below(spots: Spots) -> Spots:
-    """These, and everything inside them."""
+    """The spots, and everything inside them."""
     return _closure(spots, lambda spot: (*elements((spot,)), *fields_at(spot, Wildcard.KEY)))
 
 

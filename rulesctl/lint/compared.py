@@ -75,7 +75,10 @@ def _check_call(call: Call, inference: Inference, setting: Setting, scope: Scope
 
 
 def check_computed_rows(node: Computed, given: Options, values: Options, setting: Setting) -> Iterator[Fault]:
-    """One constant is put into the short form and checked there. These are the rows of a table."""
+    """Checks the values that a comparison takes from a table's rows.
+
+    A single constant is checked as a short form instead.
+    """
     form = node.form
     if isinstance(form, Leaf) and len(given) > 1:
         comparing = Comparing(form.operator, form.read_as)

@@ -81,7 +81,7 @@ def _subjects(wanted: Wanted) -> Sequence[Hashable]:
 
 
 def _compared(node: Condition) -> list[Hashable]:
-    """What an expression compares. A key is left out: two fields of one entry say nothing about each other."""
+    """What an expression compares. A map's key is left out: two fields of one entry say nothing about each other."""
     if type(node) is Constant:
         return []
     if type(node) is Loop:
@@ -92,7 +92,7 @@ def _compared(node: Condition) -> list[Hashable]:
 
 
 def subject_of(node: Condition) -> Hashable | None:
-    """Equal for comparisons of one value, read in one way. None for any other condition."""
+    """A key that is equal for comparisons of one value, read in one way. None for any other condition."""
     if isinstance(node, Total) and node.values:
         return node.summed
     if isinstance(node, Count) and node.values:
@@ -133,7 +133,7 @@ def _samples(parts: list[Comparison]) -> Iterator[Any]:
 
 @lru_cache(maxsize=4096)
 def never(wanted: tuple[Wanted, ...], *, one_value: bool = False, present: bool = False) -> bool:
-    """True only by a proof that no step gives each part its truth. A part that is unknown has neither.
+    """Whether it is proved that no step gives each part its truth. A part that is unknown has neither truth.
 
     `one_value` supposes that no field holds several values, and `present` that none is absent.
     """

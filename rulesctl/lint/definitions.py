@@ -35,7 +35,7 @@ class Definitions:
         return Linker([each for each in contents if isinstance(each, Value)], ())
 
     def with_values(self, expression: Expression, scope: Scope) -> Expression:
-        """With each Value's data in the place of its name."""
+        """The expression with each Value's data in the place of its name."""
         if not find(expression, ValueOf, Computed):
             return expression
         return self._linker.link_expression(expression, scope)
@@ -70,7 +70,7 @@ def as_rule(memory: Memory) -> Rule:
 
 
 def used_expressions(document: Document) -> list[Expression]:
-    """Each holds the `let`s that it uses."""
+    """The document's expressions apart from its `let`s. Each has the `let`s that it uses inside it."""
     return [each.expression for each in document.expressions if each.at[0] != "let"]
 
 
@@ -82,7 +82,7 @@ def unused_lets(document: Document) -> list[str]:
 
 
 def _unused(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
-    """What could not be read may be the very thing that uses it."""
+    """Reports unused Values and Memories. A file that could not be read may be the very thing that uses one."""
     written = [each for each in workspace.documents if each.expressions]
     for document in written:
         for name in () if document.problems else unused_lets(document):

@@ -45,7 +45,7 @@ class ExpressionChecks:
         self._remembered: dict[int, Options] = {}  # by the id of a Memory's document
 
     def check(self, document: Document, rule: Rule) -> Iterator[Problem]:
-        """`rule` is the document's, or stands for its Memory."""
+        """The problems in a document's expressions. `rule` is the document's own, or stands for its Memory."""
         top, faults = setting_of(rule, self._catalogue), list[Fault]()
         inferences = {top: self._inference(document, top)}
         for atom, setting in parts(rule.condition, rule.scope, top):
@@ -98,7 +98,7 @@ class ExpressionChecks:
         return self._remembered[id(document)]
 
     def _unreadable_tools(self, document: Document, rule: Rule) -> Iterator[Problem]:
-        """A rule that works on one of its tools can be unknown for every call of another."""
+        """Reports a rule that works on one of its tools, and is unknown for every call of another."""
         for at, name in enumerate(rule.tools):
             if not is_glob(name) and (tools := self._catalogue.matching(rule.scope, None, (name,), ())):
                 inference = self._inference(document, setting_of(rule, self._catalogue, tools))
@@ -139,7 +139,10 @@ def _of_the_step(node: Name, setting: Setting) -> Options:
 
 
 def _constant_truth(atom: Expression, inference: Inference) -> Iterator[Fault]:
-    """A Value may be a switch, so only what the rule itself spells out is reported."""
+    """Reports a part that is always true or always false.
+
+    A Value may be a switch, so only what the rule spells out counts.
+    """
     values = constants(inference.of(atom))
     if len(values) == 1 and type(values[0]) is bool and not find(atom, ValueOf) and not find(atom, tree.Named):
         if not values[0]:
@@ -151,7 +154,7 @@ def _constant_truth(atom: Expression, inference: Inference) -> Iterator[Fault]:
 
 
 def _check_operand(node: Computed, inference: Inference, setting: Setting) -> Iterator[Fault]:
-    """`{expr: …}` as an operator's value."""
+    """Checks an `{expr: …}` that is given as an operator's value."""
     form, given = node.form, inference.of(node.operand)
     yield from costly_loops(node.operand, inference)
     kinds = ("number",) if not isinstance(form, Leaf) else ("word",) if form.read_as else OPERATORS[form.operator].kinds

@@ -114,14 +114,14 @@ def _wrong_type(document: Document, read: Read) -> Iterator[Problem]:
 
 
 def _spelt_types(spots: Spots) -> set[str]:
-    """In an `enum`, text such as "3" or "true" is read as what it spells."""
+    """The types that an `enum`'s texts spell: "3" is read as a number, and "true" as a boolean."""
     listed = [value.lower() for spot in spots for value in spot.shape.values or () if isinstance(value, str)]
     numbers = {"number" for text in listed if text and _PART_OF_A_NUMBER(text)}
     return numbers | {"boolean" for text in listed if text in ("true", "false")}
 
 
 def _readable_types(read: Read, deep: bool) -> set[str]:
-    """Empty if any type will do."""
+    """The JSON types that this read can use. Empty if any type will do."""
     node = read.node
     if isinstance(node, Earlier | Total):
         return {"number"} if read.position is None else set()
@@ -176,7 +176,7 @@ def _unknown_value(message: str, choices: list[str]) -> Slip:
 
 
 def _idle_tools(document: Document, rule: Rule, catalogue: Catalogue) -> Iterator[Problem]:
-    """A rule that works on one of its tools can still be dead on another."""
+    """Reports a rule that works on one of its tools, and can never fire on another."""
     if not all(read.end.spots for read in reads(rule, catalogue)):
         return
     for at, name in enumerate(rule.tools):

@@ -90,7 +90,7 @@ def _sources(
 
 
 def _handed_on(node: Expression) -> Expression:
-    """Joining or flattening lists needs nothing of their elements, so only what is read of the result counts."""
+    """The parts that the node only passes on. Joining or flattening lists reads nothing of their elements."""
     if isinstance(node, Call) and node.function in ("+", "flatten"):
         return tree.IfElse(tree.Always(), node.arguments[0], node.arguments[-1])
     return node
@@ -104,7 +104,10 @@ def _as_read(value: Expression, keys: tuple[str | Each, ...], use: str) -> Expre
 
 
 def _paths(read: Read) -> set[str]:
-    """A key that is worked out may be a map's, or a position in a list, which a path goes through unasked."""
+    """The paths that a read may follow.
+
+    A computed key may be a map's key, or a position in a list, which paths skip.
+    """
     root = "output" if read.root == "payload" else read.root
     in_maps: list[Key] = [key if isinstance(key, str) else Wildcard.KEY for key in read.keys if key is not Each.ELEMENT]
     paths = {spell(root, tuple(in_maps)), spell(root, tuple(key for key in in_maps if isinstance(key, str)))}
@@ -125,7 +128,10 @@ def _masks_everywhere(edit: Edit) -> bool:
 
 
 def _spoils(edit: Edit, field: str, is_whole: bool) -> bool:
-    """A mask on a whole payload seldom matches a given field, so it counts only for an address that it would hide."""
+    """Whether the filter hides the field.
+
+    A mask on a whole payload seldom matches one, so it counts only for an address.
+    """
     path, edited = parse_path(field), parse_path(edit.field)
     if edit.pattern is None:
         # A wildcard above the removed key may stand for any field at all, so only a named one counts.

@@ -51,7 +51,10 @@ def spelling_at(file: SourceFile, at: Pointer) -> str | None:
 
 
 def locate(workspace: Workspace, problems: dict[str, list[Problem]]) -> list[Finding]:
-    """Only files with a problem are read a second time, with places."""
+    """The problems as findings, with lines and columns.
+
+    Only files with a problem are read a second time to find those.
+    """
     data = {file.path: file.data for file in workspace.files}
     findings = []
     for path, found in sorted(problems.items()):

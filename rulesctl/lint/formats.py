@@ -51,7 +51,10 @@ def annotations_of(findings: Sequence[Finding]) -> list[Annotation]:
 
 
 def workflow_commands(annotations: Iterable[Annotation]) -> str:
-    """For GitHub Actions, one a line. Escaping keeps their text from ending a command or starting another."""
+    """The annotations as commands for GitHub Actions, one a line.
+
+    Their text is escaped, so it can't end or start a command.
+    """
 
     def escaped(text: object, special: str) -> str:
         return "".join(quote(each) if each in special or not each.isprintable() else each for each in str(text))
@@ -104,7 +107,7 @@ def _sarif_result(finding: Finding) -> dict[str, object]:
 
 
 def _sarif_rule(code: str) -> dict[str, object]:
-    """GitHub's code scanning asks for all three texts."""
+    """The SARIF description of a check. GitHub's code scanning asks for all three texts."""
     return {
         "id": code,
         "shortDescription": {"text": f"rulesctl lint: {code}"},

@@ -37,7 +37,7 @@ Outside = Callable[[tree.Name | tree.ValueOf | tree.Recall], Options]  # may rai
 
 
 class Inference:
-    """For the expressions of one document, about one call. A `let` is looked at once."""
+    """Infers the values of one document's expressions, about one call. Each `let` is looked at once."""
 
     def __init__(self, outside: Outside) -> None:
         self._outside = outside

@@ -97,7 +97,7 @@ def _self_comparison(document: Document, node: Call) -> Iterator[Problem]:
 def _combination(
     document: Document, rule: Rule, catalogue: Catalogue, definitions: Definitions, node: Condition
 ) -> Iterator[Problem]:
-    """An `any` always holds if its parts can't all fail, so both are one question."""
+    """Reports an `all` that never holds, or an `any` that always does. Both ask whether the parts' truths conflict."""
     is_all = isinstance(node, AllOf)
     written = [each for each in _demands(node, is_all) if not document.problems or _was_read(each.part)]
     for group in related(written):
@@ -151,7 +151,7 @@ def _was_read(node: Condition) -> bool:
 
 
 def _plain(node: Condition, rule: Rule, definitions: Definitions) -> Condition:
-    """With its Values written out, and as a short form if it has one."""
+    """The condition with its Values written out, and as a short form if it has one."""
     if isinstance(node, Leaf):
         return node
     linked = definitions.with_values(node, rule.scope)

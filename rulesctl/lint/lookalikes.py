@@ -55,7 +55,10 @@ def lookalike(
     is_folded: bool = False,
     is_quoted: bool = True,
 ) -> Slip | None:
-    """`where` is what holds the text, and `beside` are the values listed with it."""
+    """What the text seems to have been meant as, if anything.
+
+    `where` is what holds the text, and `beside` are the values listed with it.
+    """
     if meant := meant_expression(text, names):
         fixes = {
             "short form": f"Write `{as_computed(meant[:200])}`",
@@ -98,7 +101,7 @@ def as_computed(expression: str) -> str:
 
 
 def odd_character(text: str, *, is_pattern: bool = False, is_folded: bool = False) -> Slip | None:
-    """What a word processor or a chat window leaves in text. Such characters by themselves are searched for."""
+    """Reports a character that a word processor or a chat window left in the text. One that stands alone is meant."""
     if text.isascii():
         return None
     if found := _IN_CURLY_QUOTES(text):
@@ -117,7 +120,10 @@ def odd_character(text: str, *, is_pattern: bool = False, is_folded: bool = Fals
 
 
 def _is_invisible(character: str) -> bool:
-    """The wide space of Chinese and Japanese can be seen."""
+    """Whether the character shows as nothing, or as an ordinary space.
+
+    The wide space of Chinese and Japanese can be seen.
+    """
     is_blank = unicodedata.category(character) in ("Cf", "Cc", "Zs", "Zl", "Zp") or character in _BLANK_LETTERS
     return is_blank and not character.isascii() and character != "\u3000"
 

@@ -12,7 +12,10 @@ _USUAL_SIZE = 100  # of a list whose size only the step tells
 
 
 def costly_loops(node: Expression, inference: Inference, rounds: int = 1) -> Iterator[Fault]:
-    """`rounds` is how often the node is worked out. A `let` is worked out once, wherever it is used."""
+    """Reports loops that may use up the budget.
+
+    `rounds` is how often the node is evaluated; a `let` is evaluated once.
+    """
     if not isinstance(node, Loop):
         for operand in operands(node):
             yield from costly_loops(operand, inference, 1 if isinstance(node, Named) else rounds)

@@ -36,7 +36,7 @@ def _duplicates(workspace: Workspace) -> Iterator[tuple[str, Problem]]:
 
 
 def _meaning(node: Condition) -> Hashable:
-    """The same for conditions that differ only in order and in titles."""
+    """A key that is the same for conditions that differ only in order and in titles."""
     if type(node) is Leaf:
         if node.title or len(node.values) > 1:
             return replace(node, title="", values=tuple(sorted(set(node.values), key=repr)))

@@ -9,7 +9,10 @@ from rulesctl.source.problems import Pointer, Problem
 
 
 def problem_at(document: Document, node: Expression, slip: Slip) -> Problem:
-    """At the node, inside its expression's text. A node with no word of its own is where its first operand is."""
+    """A problem placed at the node, inside its expression's text.
+
+    A node with no word of its own is at its first operand.
+    """
     code, severity, message, fix = slip
     if (at := document.place_of(node)) and not any(each.at == at for each in document.expressions):
         return document.problem(code, message, fix, *at, severity=severity)
@@ -29,12 +32,15 @@ def written(document: Document, node: Condition) -> Any:
 
 
 def is_computed(document: Document, node: Leaf) -> bool:
-    """Whether its values were written as `{expr: …}`."""
+    """Whether the node's values were written as `{expr: …}`."""
     return bool(document.expressions) and isinstance(written(document, node)[node.operator], dict)
 
 
 def value_place(document: Document, node: Leaf | Count | Total, index: int = 0) -> Pointer:
-    """An index into what is not a list is harmless: a pointer stops at the last thing that exists."""
+    """The place of one of the node's values.
+
+    If they were not written as a list, the pointer stops at the single value.
+    """
     return (*document.place_of(node), "value" if document.kind == "Guardrail" else node.operator, index)
 
 

@@ -40,7 +40,10 @@ _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def with_plain_forms(document: Document, rule: Rule, definitions: Definitions) -> tuple[Document, Rule]:
-    """Each new node has the place of the one that it stands for. Expressions stay the very nodes that were read."""
+    """The document and rule with plain short forms, each placed where its original is.
+
+    Expressions stay the same nodes.
+    """
     place_of = {id(node): at for node, at in document.places}
     plain = replace(document, places=[])
 
@@ -69,7 +72,7 @@ def with_plain_forms(document: Document, rule: Rule, definitions: Definitions) -
 
 
 def as_leaf(node: Expression) -> Leaf | None:
-    """The short form that says of a field with one value what this call says."""
+    """The short form that means the same as this call for a field with one value, if there is one."""
     if not isinstance(node, Call) or node.function not in SHORT_OPERATORS or node.function in ("contains", "matches"):
         return None
     name, (subject, other) = node.function, node.arguments

@@ -77,7 +77,7 @@ def from_spots(spots: Iterable[Spot], tool: str, side: str) -> Options:
 
 
 def constants(options: Options) -> list[Any]:
-    """Empty unless every option is a constant."""
+    """The options' values if every one is a constant, and otherwise an empty list."""
     if options is ANY_JSON:
         return []
     values = [each.value for each in options if isinstance(each, Fixed)]
@@ -208,7 +208,10 @@ def key_names(options: Options) -> list[str]:
 
 
 def _may_hold_json(options: Options, kind: Type) -> bool:
-    """Beside an object in the same schema, text is more likely an error message."""
+    """Whether a text among the options may be JSON.
+
+    Beside an object in the same schema, it is more likely an error message.
+    """
     schemas = {each.spot.schema for each in options if isinstance(each, Declared) and "object" in each.spot.shape.types}
     for each in options:
         if not isinstance(each, Declared):
@@ -222,7 +225,7 @@ def _may_hold_json(options: Options, kind: Type) -> bool:
 
 
 def size_of(options: Options) -> int | None:
-    """The most members that it has, if that is known."""
+    """The most members that the value can have, if that is known."""
     sizes = [
         each.size if isinstance(each, Made) else len(each.value) if isinstance(each, Fixed) else None
         for each in options

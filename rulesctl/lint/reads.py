@@ -73,7 +73,10 @@ class Setting(NamedTuple):
 
 
 def setting_of(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Setting:
-    """A tool's name that matches nothing is reported by itself, so its paths lead anywhere."""
+    """What paths' roots stand for in this rule.
+
+    A tool name that matches nothing is reported elsewhere, so its paths lead anywhere.
+    """
     return Setting(catalogue, tools or catalogue.covered_by(rule) or UNDECLARED, rule.phases)
 
 
@@ -94,7 +97,7 @@ def parts(condition: Condition, scope: Scope, setting: Setting) -> Iterator[tupl
 
 
 def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Iterator[Read]:
-    """Those of the short forms and the edits. `inference` follows an expression's fields."""
+    """The paths that a rule's short forms and edits follow. `inference` follows an expression's fields."""
     top = setting_of(rule, catalogue, tools)
     for atom, setting in parts(rule.condition, rule.scope, top):
         if searches := find(atom, NotFrom) if not short_form(atom) else ():

@@ -76,7 +76,7 @@ def _unknown_keys(error: Any) -> Iterator[tuple[str, str | None]]:
 
 
 def _list_without_brackets(error: Any, at: Pointer) -> Problem | None:
-    """In `{equals: admin, root}`, `root` is a key with no value."""
+    """Reports a list that lacks its brackets. In `{equals: admin, root}`, YAML reads `root` as a key with no value."""
     given = error.instance
     strays = [key for key in given if key not in error.schema["properties"]]
     before = list(given)[max(list(given).index(strays[0]) - 1, 0)]

@@ -81,6 +81,6 @@ def _excepted(document: Document, rule: Rule) -> Iterator[Problem]:
 
 
 def _takes_all_of(glob: str, name: str) -> bool:
-    """Read as text, a glob's wildcards can be matched only by a star, which covers whatever they stand for."""
+    """Whether the glob covers all that `name`, maybe a glob too, does. Only a star can match that one's wildcards."""
     comparable = not is_glob(name) or not ("?" in glob or "[" in glob or "[" in name)
     return glob in (name, "*") or (comparable and fnmatchcase(name, glob))

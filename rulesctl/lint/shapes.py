@@ -27,7 +27,7 @@ _NUMERIC_FORMATS = ("decimal", "double", "float", "int", "uint", "number")
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """`fields`, `rest` and `items` hold schemas, read when a path gets there. None: the schema does not say."""
+    """What a schema says of one value. `fields`, `rest` and `items` hold schemas, or None where it does not say."""
 
     types: frozenset[str] = TYPES
     fields: dict[str, Any] = field(default_factory=dict)
@@ -121,7 +121,10 @@ def _joined(keyword: str, first: Any, second: Any) -> Any:
 
 
 def _both(one: Shape, other: Shape) -> Shape:
-    """Each part of an `allOf` lists only some of the fields, so the lists add up, and one open part opens it all."""
+    """The shape of an `allOf`.
+
+    Each part lists only some of the fields, so the lists add up, and one open part opens it all.
+    """
     fields = {key: _joined("allOf", one.fields.get(key), other.fields.get(key)) for key in one.fields | other.fields}
     rest = _joined("allOf" if None in (one.rest, other.rest) else "anyOf", one.rest, other.rest)
     values = other.values if one.values is None else one.values

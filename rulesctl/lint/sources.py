@@ -32,7 +32,10 @@ class _Tracer:
         self._kept: dict[tuple[int, bool], bool] = {}
 
     def is_own(self, node: Expression, setting: _Setting) -> bool:
-        """Whether its value may be made of what the agent wrote. What only chooses a value, as a key does, is not."""
+        """Whether the value may be made of what the agent wrote.
+
+        What only chooses a value, as a key does, does not count.
+        """
         match node:
             case Select(Recall() as memory) | tree.Call("_[_]", (Recall() as memory, _)):
                 return self._keeps_own(memory, setting, values=True)
@@ -51,7 +54,10 @@ class _Tracer:
         return node in (_REPLIES, *setting.own) or any(self.is_own(each, setting) for each in tree.operands(node))
 
     def _keeps_own(self, node: Recall, setting: _Setting, values: bool) -> bool:
-        """As a source, a Memory with keys has those and not its values."""
+        """Whether a Memory may keep what the agent wrote.
+
+        As a source, one with keys offers those and not its values.
+        """
         document = self._definitions.visible(node, setting.scope)
         if document is None or node.id in setting.through or not isinstance(memory := document.content, Memory):
             return False

@@ -46,7 +46,7 @@ _NEGATIVE = re.compile(r"^(doesn|not.|isnot|!)", re.IGNORECASE).match
 
 
 def meant(word: str, choices: Collection[str]) -> str | None:
-    """Never a choice that says the opposite, however alike it is spelt."""
+    """The choice that the author probably meant. It is never one that says the opposite, however alike it is spelt."""
     plain = re.sub(r"[-_ ]", "", word[:100]).lower()
     if known := next((each for each in choices if plain in _ALSO_CALLED.get(each, "").split()), None):
         return known

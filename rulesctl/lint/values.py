@@ -74,7 +74,7 @@ def check_values(document: Document, rule: Rule, file: SourceFile) -> Iterator[P
 
 
 def _decomposed(document: Document, rule: Rule) -> Iterator[Problem]:
-    """Some programs save an accent as a character of its own. It looks the same, and equals no ordinary text."""
+    """Reports an accent that is saved as a character of its own. It looks the same, and equals no ordinary text."""
     found: list[tuple[object, Pointer]] = [(name, ()) for name in (rule.tool, *rule.tools)]
     found += [(text, ()) for edit in rule.edits for text in (edit.field, edit.pattern, edit.key)]
     for node, at in document.places:
@@ -88,7 +88,10 @@ def _decomposed(document: Document, rule: Rule) -> Iterator[Problem]:
 
 
 def _lookalike(document: Document, leaf: Leaf, at: int, file: SourceFile) -> Slip | None:
-    """The texts of an expression or a Value are looked at where they are written."""
+    """Reports a value that looks like something else.
+
+    Texts from an expression or a Value are checked where they are written.
+    """
     if places.is_computed(document, leaf):
         return None
     text = str(leaf.values[at])

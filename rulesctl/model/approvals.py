@@ -11,12 +11,12 @@ class ApprovalTerms(Frozen, frozen=True):
     timeout: int | None = None  # in seconds, from the pause
 
     def asks_more_than(self, other: "ApprovalTerms") -> bool:
-        """Whether it takes more people, or leaves less time."""
+        """Whether these terms take more people, or leave less time."""
         return strictest([self, other]) != other
 
     @property
     def words(self) -> str:
-        """Such as "by 2 people within 4 hours". Empty for one person at any time."""
+        """The terms in words, such as "by 2 people within 4 hours". Empty for one person at any time."""
         period = period_words(self.timeout) if self.timeout else ""
         within = period and f"within {period if period[0].isdigit() else f'1 {period}'}"
         return f"{f'by {self.people} people' * (self.people > 1)} {within}".strip()

@@ -29,7 +29,7 @@ def slip_in(data: dict[str, Any]) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _meant(key: str) -> str | None:
-    """The key that this one is another spelling or name of, or the same as but for a dropped or swapped letter."""
+    """The key that this one is another spelling or name of, or differs from by one dropped or swapped letter."""
     word = re.sub(r"[\s_-]", "", key.lower())
     if meant := _NAMES.get(word) or _NAMES.get(word.removesuffix("s")):
         return meant

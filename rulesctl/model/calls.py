@@ -50,7 +50,7 @@ class Call(msgspec.Struct, frozen=True):
     trail: TrailNotes | None = None
 
     def check_name(self) -> None:
-        """A call that has a message's name is refused, as any unprintable name is."""
+        """Refuses a call whose tool has an unprintable name, which includes the step names of messages."""
         if SPEAKER_OF.get(self.tool) != self.speaker:
             check_name(self.tool, "A tool's name")
 
@@ -67,7 +67,7 @@ def as_message(data: dict[str, Any], **about: Any) -> Call:
 
 
 def as_time(given: object) -> datetime:
-    """In UTC, which is also where a time without an offset is taken to be."""
+    """The time in UTC. One without an offset is taken to be in UTC already. Raises Error."""
     try:
         return read_time(given.isoformat() if isinstance(given, date) else str(given).strip())
     except Unknown:

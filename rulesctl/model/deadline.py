@@ -15,7 +15,7 @@ THREAD = "rulesctl-exchange"
 
 
 class Deadline:
-    """Runs from when it is made. Once it has passed, its methods raise `late()`."""
+    """A time limit that runs from when it is made. Once it has passed, its methods raise `late()`."""
 
     def __init__(self, seconds: float, late: Callable[[], Exception] = TimeoutError) -> None:
         self._end, self._late = time.monotonic() + seconds, late
@@ -52,7 +52,7 @@ class Deadline:
         return self.start(exchange)()
 
     def collect(self, chunks: Iterable[Any], most: int) -> bytes:
-        """At most one byte more than `most`."""
+        """The chunks joined. It stops one byte past `most`, so the caller can tell a body that is too large."""
         body = io.BytesIO()
         for chunk in chunks:
             self.left()

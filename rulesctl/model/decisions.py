@@ -40,7 +40,10 @@ class RuleResult(Frozen, frozen=True):
 
     @property
     def fired(self) -> bool:
-        """A deterministic rule has a result only if it fired, even a filter that then changed nothing."""
+        """Whether the rule fired.
+
+        A deterministic rule has a result only if it did, even a filter that then changed nothing.
+        """
         return self.verdict == "violation" or not self.judged
 
     def would_call_for(self, controls: Controls) -> Outcome:
@@ -78,7 +81,10 @@ def result_of(rule: Rule, verdict: Verdict, detail: str = "", answer: dict[str, 
 
 
 class Decision(msgspec.Struct, frozen=True):
-    """`input` and `output` are as filtered. `output` is None unless the outcome is `continue`."""
+    """What one checkpoint decided.
+
+    `input` and `output` are as filtered, and `output` is None unless the outcome is `continue`.
+    """
 
     outcome: Outcome
     fired: list[str]
@@ -93,7 +99,10 @@ class Decision(msgspec.Struct, frozen=True):
 
     @property
     def refuses(self) -> bool:
-        """Then no person and no controller is asked: nothing that they said could let the step go on."""
+        """Whether the outcome is `reject` or `stop`.
+
+        No person or controller is then asked, since neither could change that.
+        """
         return self.outcome in ("stop", "reject")
 
     @property

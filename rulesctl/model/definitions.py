@@ -32,7 +32,7 @@ class Memory(Frozen, frozen=True):
 
     @property
     def steps(self) -> tuple[str, ...]:
-        """Its `tools`, or the step name of its speaker's messages."""
+        """The steps that write the Memory: its `tools`, or the step name of its speaker's messages."""
         return (STEP_OF[self.speaker],) if self.speaker else self.tools
 
     @property

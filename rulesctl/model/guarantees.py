@@ -19,7 +19,7 @@ class Guarantee(Frozen, frozen=True):
     description: str = ""
 
     def as_rule(self) -> Rule:
-        """The rule that would do exactly what is claimed. As that, a guarantee is linted, linked and compared."""
+        """The rule that would do exactly what is claimed. A guarantee is linted, linked and compared in this form."""
         rejects = self.at_least == "reject"
         return Rule(
             self.id,

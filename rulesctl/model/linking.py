@@ -17,7 +17,10 @@ from rulesctl.model.rules import Rule
 
 
 class Linker:
-    """A name that is not in scope stays as it is, and is unknown."""
+    """Puts Values and Memories into the rules that name them.
+
+    A name that is not in scope stays as it is, and is unknown.
+    """
 
     def __init__(self, values: Iterable[Value], memories: Iterable[Memory]) -> None:
         self._values = {value.id: value for value in values}
@@ -48,7 +51,7 @@ class Linker:
         return id in self._memories and is_visible(self._memories[id], scope)
 
     def _reached(self, expressions: list[Expression], scope: Scope) -> list[str]:
-        """The Memories that these read, and those that they read in turn."""
+        """The Memories that the expressions read, and those that they read in turn."""
         found: set[str] = set()
         waiting = [(each, scope) for each in expressions]
         for expression, seen_from in waiting:

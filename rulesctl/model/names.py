@@ -5,7 +5,7 @@ from rulesctl.model.errors import PayloadError
 
 
 def is_name(name: object) -> bool:
-    """Names are stored and shown, so they are short and printable."""
+    """Whether this can be a name. Names are stored and shown, so they must be short and printable."""
     return isinstance(name, str) and 0 < len(name) <= limits.NAME_CHARACTERS and name.isprintable()
 
 

@@ -41,12 +41,14 @@ class Rulebook(Frozen, frozen=True, dict=True):
 
     @cached_property
     def definitions_by_name(self) -> dict[str, Definition]:
-        """The same, by the names that expressions know them by."""
+        """The Values and Memories, by the names that expressions know them by."""
         listed: tuple[Definition, ...] = (*self.values, *self.memories)
         return {name_of(each): each for each in listed}
 
     def names_behind(self, user: Rule | Definition | None) -> dict[str, Definition | None]:
-        """Each name that it uses, directly or through a Memory, with its definition if there is one."""
+        """Each name that a rule or definition uses, directly or through a Memory, with its
+        definition if there is one.
+        """
         found: dict[str, Definition | None] = {}
         waiting = list(names_in(user))
         for name in waiting:
@@ -60,7 +62,7 @@ class Rulebook(Frozen, frozen=True, dict=True):
 
     @cached_property
     def filters(self) -> list[Rule]:
-        """The active ones."""
+        """The active filters."""
         return [rule for rule in self.rules if rule.edits and rule.status == "active"]
 
     @cached_property
@@ -96,7 +98,7 @@ class Rulebook(Frozen, frozen=True, dict=True):
         )
 
     def scope(self, mission: str | None, job: str | None) -> Scope:
-        """A name that is not known is an error, never an empty scope."""
+        """The scope of a mission and a job. A name that is not known is an error, never an empty scope."""
         if job is not None and mission is None:
             raise JobRefused(f"The job name `{job}` needs its mission.")
         scope = tuple(unicodedata.normalize("NFC", name) for name in (mission, job) if name is not None)
@@ -113,7 +115,7 @@ class Rulebook(Frozen, frozen=True, dict=True):
 
 
 def names_of(scope: Scope) -> tuple[str | None, str | None]:
-    """The mission and the job."""
+    """The scope's mission and job, each None if it has none."""
     mission, job, *_ = (*scope, None, None)
     return mission, job
 

@@ -68,7 +68,10 @@ class Edit(Frozen, frozen=True):
 
 
 class Rule(Frozen, frozen=True):
-    """With a `severity` it finds violations; with `edits` it is a filter. `condition` is a judged rule's `onlyIf`."""
+    """One rule. With a `severity` it finds violations, and with `edits` it is a filter.
+
+    A judged rule's `condition` is its `onlyIf`.
+    """
 
     id: str
     name: str

@@ -40,19 +40,22 @@ class Policy(Frozen, frozen=True):
         return strictest(ApprovalTerms(each.people, each.timeout or self.approval_timeout) for each in own)
 
     def records_payloads_of(self, run: str) -> bool:
-        """It goes by the run's id alone, so every host gives one answer, and a larger share holds a smaller one."""
+        """Whether this run's payloads are kept.
+
+        It goes by the id alone, so all hosts agree, and a larger share includes a smaller one.
+        """
         if isinstance(self.record_payloads, bool):
             return self.record_payloads
         return int.from_bytes(hashlib.sha256(run.encode()).digest()[:6]) < self.record_payloads * 2**48
 
     @property
     def recorded_jobs(self) -> str:
-        """Those whose payloads are all kept, in words."""
+        """The jobs whose payloads are all kept, in words."""
         share = self.record_payloads
         return "every job" if share is True else f"{share * 100:.10g}% of jobs" if share else "no job"
 
     def permitted(self, situation: str) -> tuple[str, ...]:
-        """The default, then the alternatives."""
+        """The choices that a job may make in this situation: the default, then the alternatives."""
         return (getattr(self.defaults, SITUATIONS[situation]), *self.alternatives.get(situation, ()))
 
     def permitted_controls(self, *situations: str) -> list[Controls]:
@@ -108,7 +111,7 @@ class Access(Frozen, frozen=True):
         return [member for member in self.members if set(member.roles) & set(ROLES_FOR[task])]
 
     def missions_for(self, email: str, task: Task) -> frozenset[str] | None:
-        """Where this person may do the task: None for everywhere, and empty for nowhere."""
+        """The missions in which this person may do the task: None for all, and an empty set for none."""
         grants = [member.missions for member in self.holders(task) if member.email == email.lower()]
         return None if None in grants else frozenset(name for grant in grants for name in grant or ())
 

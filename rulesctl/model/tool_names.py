@@ -21,7 +21,10 @@ def mcp_form(glob: str) -> str:
 
 
 def spellings(rule: Rule) -> set[str]:
-    """For a rule with no glob: every call that it covers has one of these among its aliases."""
+    """The names of a rule with no glob, in every spelling.
+
+    Each call that it covers has one of them among its aliases.
+    """
     names = rule.tools if rule.tool is None else (rule.tool, model_form(rule.tool))
     return {*names, *(mcp_form(name) for name in names if not is_glob(name))}
 
@@ -63,6 +66,8 @@ def _matches(name: str, globs: tuple[str, ...], respelt: bool) -> bool:
 
 @lru_cache(maxsize=4096)
 def _sorted_out(globs: tuple[str, ...], respelt: bool) -> tuple[frozenset[str], list[str]]:
-    """All of them as names, so that a long list costs one look-up, and those that have wildcards."""
+    """The globs as a set of plain names, so that a long list costs one look-up, and those of
+    them that have wildcards.
+    """
     names = frozenset((*globs, *map(mcp_form, globs)) if respelt else globs)
     return names, list(filter(is_glob, names))

@@ -10,7 +10,7 @@ def name_of(definition: Definition) -> str:
 
 
 def names_in(user: Rule | Definition | None) -> dict[str, None]:
-    """Those that a rule or a Memory itself names, in order."""
+    """The names that a rule or a Memory uses directly, in order."""
     parts = [user.condition] if isinstance(user, Rule) else user.expressions if isinstance(user, Memory) else []
     nodes = (node for part in parts for node in walk(part) if isinstance(node, ValueOf | Recall))
     return {f"{'values' if isinstance(node, ValueOf) else 'memory'}.{node.id}": None for node in nodes}

@@ -69,7 +69,7 @@ def describe_tools(rule: Rule) -> str:
 
 
 def describe_rule(rule: Rule, controls: Controls | None = None) -> str:
-    """For example: "Before send_certificate: needs approval when input.amount is above 100"."""
+    """The rule in one sentence: "Before send_certificate: needs approval when input.amount is above 100"."""
     causes = [] if isinstance(rule.condition, Always) else [describe_condition(rule.condition)]
     if rule.judged:
         causes.append(describe_question(rule.judged) + ", seeing the latest messages too" * rule.with_conversation)
@@ -79,7 +79,7 @@ def describe_rule(rule: Rule, controls: Controls | None = None) -> str:
 
 
 def describe_definition(definition: Definition) -> str:
-    """For example: "After get_trip: keeps the latest output by input.trip_id"."""
+    """A Value or Memory in one sentence: "After get_trip: keeps the latest output by input.trip_id"."""
     if isinstance(definition, Value):
         return f"Holds {json.dumps(json.loads(definition.json), ensure_ascii=False)}"
     steps = f"each message of the {definition.speaker}" if definition.speaker else ", ".join(definition.tools)

@@ -42,7 +42,7 @@ def contents_of(publisher: Publisher, release: Release) -> Contents:
 
 
 def admit_forward(channel: Channel, contents: Contents, *, force: bool) -> Admitted:
-    """For `publish` and `promote`."""
+    """Checks that a bundle may follow the channel's last release, for `publish` and `promote`."""
     require_descent(channel, contents.commit, contents.rulebook, force=force)
     if not force and any(contents.digest in guard.statement.predicate.withdrawn for guard in channel.guards):
         raise Refused(
@@ -53,7 +53,10 @@ def admit_forward(channel: Channel, contents: Contents, *, force: bool) -> Admit
 
 
 def admit_rollback(channel: Channel, digest: str) -> Admitted:
-    """`digest` may be the start of one. Every bundle released since counts as rolled back."""
+    """Checks a rollback to an earlier bundle, whose `digest` may be shortened.
+
+    Every bundle released since counts as rolled back.
+    """
     passed: list[str] = []
     for release in channel.history():
         if release.statement.digest.startswith(digest):
@@ -101,7 +104,7 @@ def roles_gained(now: Access | None, then: Access | None) -> list[str]:
 
 
 def _grants(access: Access) -> set[tuple[str, str, str]]:
-    """Who, which role and which mission; "" stands for all missions."""
+    """Each grant as a person, a role and a mission, where "" stands for all missions."""
     return {
         (member.email, role, mission)
         for member in access.members

@@ -26,7 +26,10 @@ class Built(NamedTuple):
 
 
 def build(repository: Repository, commit: str) -> Built:
-    """Reads only what git holds, never the working tree, so every clone builds the same bytes."""
+    """Builds a commit's bundle.
+
+    It reads only what git holds, never the working tree, so every clone builds the same bytes.
+    """
     repository.require_full_history()
     workspace = read_commit(repository, commit)
     # Git lists the history while lint runs. The thread ends before more files are read, since that forks.
@@ -57,7 +60,7 @@ def digests_of(built: Built) -> list[str]:
 
 
 def require_mainline(repository: Repository, commit: str) -> None:
-    """A commit from inside a merged branch may hold what the reviewed merge as a whole did not."""
+    """Refuses a commit from inside a merged branch, which may hold what the reviewed merge as a whole did not."""
     lines = (answer(repository.root, "rev-list", "--first-parent", tip, "--") or "" for tip in BRANCH)
     if not any(commit in line.split() for line in lines):
         raise Refused(
@@ -71,7 +74,10 @@ def is_on_branch(repository: Repository, commit: str) -> bool:
 
 
 def rebuild(repository: Repository, commit: str, digest: str) -> Built:
-    """A bundle that someone else named. Its commit must be on this branch: a clone also holds unreviewed ones."""
+    """Rebuilds a bundle that someone else named.
+
+    Its commit must be on this branch, since a clone also holds unreviewed ones.
+    """
     repository.require_full_history()
     if not is_on_branch(repository, commit):
         raise Refused(

@@ -39,7 +39,10 @@ def open_destination(location: str) -> Destination:
 
 
 class Channel:
-    """`last` is the release that a new one follows. `guards` are those that it must not undo, `last` among them."""
+    """One channel at DEST. `last` is the release that a new one follows.
+
+    `guards` are those that it must not undo, `last` among them.
+    """
 
     def __init__(self, publisher: Publisher, name: str) -> None:
         self.publisher, self.name = publisher, name
@@ -97,7 +100,10 @@ class Channel:
         )
 
     def history(self) -> Iterator[Release]:
-        """Newest first. Each release names the one before it by its hash, so none can be slipped in or left out."""
+        """The channel's releases, newest first.
+
+        Each names the one before it by its hash, so none can be slipped in or left out.
+        """
         release, destination = self.last, self.publisher.destination
         while release:
             yield release
@@ -112,7 +118,10 @@ class Channel:
             release = recognise(data, previous, self.publisher.trust.workspace, self.name)
 
     def install(self, release: Release) -> None:
-        """The swap is the one step that jobs see. A release that loses it is written nowhere."""
+        """Makes the release current with one swap, the only step that jobs see.
+
+        If another release wins, this one is written nowhere.
+        """
         if self.last:
             self._archive(self.last)  # its own publisher may have been killed first
         if not self.publisher.destination.swap(channel_key(self.name), self._found, release.data):
@@ -128,6 +137,9 @@ class Channel:
 
 
 def write_if_different(destination: Destination, key: str, data: bytes) -> None:
-    """For a file named by its content. One that is there already may be damaged, or planted."""
+    """Writes a file that is named by its content, unless it is there intact.
+
+    One that is there may be damaged, or planted.
+    """
     if destination.read(key, len(data)) != data:
         destination.write(key, data)

@@ -48,7 +48,7 @@ class Examined(NamedTuple):
 
 
 def find_waiting(publisher: Publisher, name: str | None) -> WaitingRelease:
-    """Without a name, the one release that waits, whatever its channel."""
+    """The release that waits for signatures on this channel or, without a name, the only one that waits on any."""
     files = [] if name else publisher.destination.names(WAITING)
     names = [name] if name else sorted(each[:-5] for each in files if each.endswith(".json"))
     names = [one for one in names if name or re.match(CHANNEL_NAME, one)]
@@ -120,7 +120,10 @@ def examine(waiting: WaitingRelease, keys: Sequence[PrivateKey], digest: str | N
 
 
 def _require_latest_rules(repository: Repository, built: Built) -> None:
-    """Where descent can't show that a release goes forward, any earlier commit could be passed off as the next."""
+    """Requires this branch's latest rules.
+
+    Where descent can't show that a release goes forward, any commit could pass for the next.
+    """
     tips = filter(None, map(repository.find_commit, BRANCH))
     if encode_bundle(built.workspace.rulebook) not in (
         encode_bundle(read_commit(repository, tip).rulebook) for tip in tips

@@ -50,7 +50,7 @@ def write_private_key(out: Path, key: PrivateKey, passphrase: str | None) -> Non
 
 
 def read_private_key(pem: bytes, name: str, ask_passphrase: Callable[[str], str]) -> PrivateKey:
-    """`ask_passphrase` is given the name, and is called only if the key is encrypted."""
+    """The private key in a PEM file. `ask_passphrase` is given the name, and is called only if the key is encrypted."""
     try:
         try:
             key = serialization.load_pem_private_key(pem, None)

@@ -99,7 +99,10 @@ def require_trusted(keys: Sequence[PrivateKey], trust: Trust) -> None:
 
 
 def _seconds(lifetime: Lifetime, channel: Channel) -> int | None:
-    """A release that is given no lifetime has the last one's, so that no channel gains or loses an expiry unasked."""
+    """The new release's lifetime.
+
+    By default it is the last one's, so that no channel gains or loses an expiry unasked.
+    """
     if lifetime is not None:
         return None if lifetime == "never" else lifetime
     if channel.last is None:

@@ -64,7 +64,7 @@ def renew(
 
 
 def _is_due(predicate: Predicate, lifetime: Lifetime, now: float) -> bool:
-    """Half of its life has gone, or it has no expiry and is to get one."""
+    """Whether the release should be renewed: half of its life has gone, or it has no expiry and is to get one."""
     if predicate.expires is None:
         return isinstance(lifetime, int)
     return now >= (predicate.issued + predicate.expires) / 2
@@ -84,7 +84,10 @@ def _require_none_waiting(publisher: Publisher, current: Predicate, now: float) 
 
 
 def _require_no_successor(publisher: Publisher, release: Release) -> None:
-    """Git knows nothing of a rollback, but DEST keeps a copy of every release. Only signed ones are believed."""
+    """Refuses if DEST holds a later signed release.
+
+    Git knows nothing of a rollback, but DEST keeps a copy of every release.
+    """
     name, destination = release.statement.predicate.channel, publisher.destination
     for file in destination.names(earlier_folder(name), after=release.name):
         found = re.fullmatch(r"(([0-9]{1,16})-[0-9a-f]{64})\.json", file)
@@ -103,7 +106,10 @@ def _require_no_successor(publisher: Publisher, release: Release) -> None:
 
 
 def _require_latest(publisher: Publisher, release: Release) -> None:
-    """Git is the witness that DEST was not wound back: HEAD's bundle is the current one, or was rolled back."""
+    """Refuses unless HEAD's bundle is the current one or was rolled back.
+
+    That shows that DEST has not been wound back.
+    """
     repository, predicate = publisher.repository, release.statement.predicate
     known = {release.statement.digest, *predicate.withdrawn}
     built = build(repository, repository.commit())

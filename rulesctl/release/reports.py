@@ -91,7 +91,7 @@ def verified_text(facts: Facts) -> str:
 
 
 def waiting_text(examined: Examined) -> str:
-    """What a signer is asked to put their name to."""
+    """The text that shows a signer what they are about to sign."""
     from rulesctl.diff import compare_rulebooks, render
 
     channel, release = examined.waiting
@@ -109,7 +109,7 @@ def waiting_text(examined: Examined) -> str:
 
 
 def history_facts(channel: Channel) -> list[Facts]:
-    """As far back as can be verified."""
+    """The channel's releases as plain values, as far back as they can be verified."""
     withdrawn = channel.last.statement.predicate.withdrawn if channel.last else ()
     rows = []
     try:

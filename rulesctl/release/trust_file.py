@@ -34,12 +34,12 @@ def write_trust(path: Path, trust: Trust) -> None:
 
 
 def fingerprint(entry: TrustedKey) -> str:
-    """Worked out from the key's bytes: the `id` beside it is a label, which an edit could make lie."""
+    """The key's id, worked out from its bytes. The `id` beside it is only a label, which an edit could make lie."""
     return key_id(read_public_key(entry.public_key))
 
 
 def find_key(trust: Trust, wanted: str) -> TrustedKey:
-    """By id or by name."""
+    """The trusted key with this id or name. Raises NotFound unless there is exactly one."""
     found = {fingerprint(each): each for each in trust.keys if wanted in (each.id, each.name, fingerprint(each))}
     if len(found) != 1:
         problem = f"{len(found)} trusted keys are" if found else "No trusted key is"
@@ -57,7 +57,7 @@ def with_key(trust: Trust, key: PublicKey, name: str) -> Trust:
 
 
 def without_key(trust: Trust, entry: TrustedKey) -> Trust:
-    """Every entry with that key's bytes goes, whatever it is called."""
+    """The trust file without any entry that has this key's bytes, whatever it is called."""
     rest = replace(trust, keys=tuple(each for each in trust.keys if fingerprint(each) != fingerprint(entry)))
     if (left := len(rest.distinct_keys())) < trust.threshold:
         raise Refused(

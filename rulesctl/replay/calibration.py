@@ -34,7 +34,7 @@ class Sample(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """right, miss, falseAlarm, uncertain or failed."""
+        """How the verdict compares with the label: right, miss, falseAlarm, uncertain or failed."""
         verdict = self.result.verdict if self.result else "pass"
         return _KINDS.get((verdict, self.violation), verdict)
 
@@ -49,7 +49,7 @@ class Score(Struct, frozen=True, rename="camel"):
 
 
 def judged_rule(rulebook: Rulebook, rule_id: str) -> Rule:
-    """Linked and active, whatever its status."""
+    """The judged rule with this id, linked and made active whatever its status."""
     rule = rulebook.find_rule(rule_id)
     if not rule.judged:
         raise Error(f"`{rule_id}` is not a judged rule.\nCheck it with `rulesctl test` or `rulesctl eval`.")
@@ -65,7 +65,10 @@ def require_labels(calls: Sequence[Call]) -> None:
 
 
 def judge_labelled(rulebook: Rulebook, rule: Rule, calls: Iterable[Call]) -> Iterator[Sample]:
-    """Each labelled call at the rule's last checkpoint, as filtered. One with no label is only an earlier step."""
+    """Judges each labelled call at the rule's last checkpoint, as filtered.
+
+    A call with no label is only an earlier step.
+    """
     if lacks_key(rulebook.controller):
         raise Error(f"The controller is not configured.\nSet {rulebook.controller.key_env}.")
     checker = Checker([*(each for each in rules_in_force(rulebook, rule.scope) if each.edits), rule])
@@ -82,7 +85,7 @@ def judge_labelled(rulebook: Rulebook, rule: Rule, calls: Iterable[Call]) -> Ite
 
 
 def score(rule: Rule, samples: Sequence[Sample]) -> Score:
-    """At this rule's thresholds, which need not be those that the samples were judged at."""
+    """Counts the samples' verdicts at this rule's thresholds, which need not be those that they were judged at."""
     assert rule.judged is not None
     kinds = Counter(each._replace(result=_again(rule, each.result)).kind for each in samples)
     counts = (kinds[kind] for kind in ("right", "miss", "falseAlarm", "uncertain", "failed"))
@@ -90,7 +93,9 @@ def score(rule: Rule, samples: Sequence[Sample]) -> Score:
 
 
 def better_scores(rule: Rule, samples: Sequence[Sample]) -> list[Score]:
-    """The most right verdicts for no more errors of either kind; then the fewest misses, if that is fewer still."""
+    """Up to two scores with better thresholds: the most right verdicts with no more errors of
+    either kind, and the fewest misses.
+    """
     assert rule.judged is not None
     now = score(rule, samples)
     others = [score(replace(rule, judged=each), samples) for each in _variants(rule.judged)]

@@ -55,7 +55,10 @@ def replay(
 
 
 class Evaluator:
-    """The calls of one run are each other's earlier steps, and all calls add to the totals that jobs share."""
+    """Replays calls under one rulebook.
+
+    The calls of a run are each other's earlier steps, and all calls add to shared totals.
+    """
 
     def __init__(
         self, rulebook: Rulebook, mission: str | None, job: str | None, *, drafts: bool = False, live: bool = False
@@ -132,7 +135,10 @@ class Evaluator:
         evaluated.is_complete = True
 
     def _would_not_have_run(self, evaluated: Evaluated) -> bool:
-        """A job goes by the rules, so its call is no earlier step if these refuse it. That of any other log is."""
+        """Whether these rules would have stopped a job's call, so that it is no earlier step.
+
+        A call from any other log always is one.
+        """
         call, decision = evaluated.call, evaluated.checkpoints[0][1]
         if not (decision.refuses and (call.trail or call.speaker)):
             return False
@@ -159,7 +165,7 @@ class Evaluator:
         return step
 
     def _controls(self, call: Call) -> Controls:
-        """The job's own choices, as far as this policy permits them."""
+        """The controls that the call's job chose, as far as this policy permits them."""
         policy = self._rulebook.policy
         if not (call.trail and call.trail.controls):
             return policy.defaults

@@ -12,7 +12,10 @@ from rulesctl.model.rules import Phase, Rule
 
 
 class Gaps:
-    """Tell it each call that counts as an earlier step: what a filter took from one is missing for later ones too."""
+    """Tracks what filters took from an export.
+
+    `note` each call that counts as an earlier step: later calls lack its values too.
+    """
 
     def __init__(self) -> None:
         self._in_run: dict[str | None, set[str]] = defaultdict(set)  # the rules whose past has a gap

@@ -42,12 +42,12 @@ class Past:
         return Running(number, shares, list(dict.fromkeys(fact.key for fact in pending)))
 
     def close(self, call: Running) -> list[Pending]:
-        """The call is no longer running. Gives the facts that it was still to write."""
+        """Marks the call as no longer running, and returns the facts that it was still to write."""
         stop_running(call.shares, self.facts)
         return self._remove(call)
 
     def finish(self, keeper: Keeper, call: Running, pending: list[Pending], step: Step, *, failed: bool) -> None:
-        """For a call that has been closed."""
+        """Remembers the result of a call that has been closed."""
         for key in keeper.finish(step, self.facts, pending, failed=failed):
             older = self._pending.get(key, {})
             older.update({number: Pending(key, "overtaken") for number in older if number < call.number})

@@ -198,7 +198,7 @@ class TotalSettled(Body, frozen=True):
 
 
 class Erased(Body, frozen=True):
-    """It stands for all the events before it, of which it has the number and the last one's hash."""
+    """A run was erased. This event stands for all those before it, and holds their number and the last one's hash."""
 
     kind: ClassVar[Kind] = "erasure"
     by: str
@@ -232,7 +232,9 @@ class Change(msgspec.Struct, frozen=True):
 
 
 class ReleaseSeen(Body, frozen=True):
-    """The bundle, what was signed about it, and how it differs from the channel's release before it."""
+    """The store saw a new release: its bundle, what was signed about it, and how it differs
+    from the channel's one before.
+    """
 
     kind: ClassVar[Kind] = "release"
     bundle: str
@@ -256,7 +258,7 @@ class ReleaseSeen(Body, frozen=True):
 
 
 class Unreadable(Body, frozen=True):
-    """It stands in for a body that has been damaged."""
+    """The stand-in for a body that has been damaged."""
 
     @property
     def summary(self) -> str:
@@ -290,7 +292,7 @@ class Event(NamedTuple):
 
     @property
     def id(self) -> str:
-        """For an event that records a checkpoint, this is the checkpoint's id."""
+        """The event's id. For an event that records a checkpoint, this is the checkpoint's id too."""
         return f"{self.number}-{self.hash[:8]}"
 
     @property
@@ -301,7 +303,7 @@ class Event(NamedTuple):
 
     @property
     def body(self) -> Body:
-        """One damaged event hides no other, so this never raises."""
+        """The event's body, or Unreadable. It never raises, so one damaged event hides no other."""
         with suppress(StoreError, KeyError):
             return self.body_as(_BODIES[self.kind])
         return Unreadable()

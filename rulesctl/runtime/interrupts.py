@@ -44,7 +44,7 @@ class HeldInterrupt:
 
 
 def run_whole(work: Callable[[], R], undo: Callable[[R], object]) -> R:
-    """Work that runs to its end. If Ctrl-C is pressed meanwhile, it is undone before KeyboardInterrupt goes on."""
+    """Runs work to its end. If Ctrl-C is pressed meanwhile, the work is undone before KeyboardInterrupt goes on."""
     results, held = [], HeldInterrupt()
     try:
         try:
@@ -60,7 +60,7 @@ def run_whole(work: Callable[[], R], undo: Callable[[R], object]) -> R:
 
 
 def _in_child() -> None:
-    """The thread that held Ctrl-C does not live on in the child."""
+    """Ends any holding in a forked child, where the thread that held Ctrl-C does not live on."""
     if held := HeldInterrupt._active:
         held._pressed = False
         held.release()

@@ -33,7 +33,7 @@ SHADOWED = tuple(f"shadow-{each}" for each in get_args(Acting))
 
 
 class Mark(NamedTuple):
-    """An event has one with no rule, and then one for each rule that it names."""
+    """One way in which an event is counted. Each event has a mark with no rule, and one for each rule that it names."""
 
     kind: str
     outcome: str | None

@@ -1,4 +1,4 @@
-"""Who acts, whether they may, and the reason that they give."""
+"""The person behind an action, whether they may take it, and the reason that they give."""
 
 from typing import NamedTuple
 

@@ -41,7 +41,10 @@ def probe_controller(store: Store, settings: Controller, by: str | None = None) 
 
 
 def last_readiness(store: Store, settings: Controller) -> Readiness | None:
-    """By the last test or the last job's question, whichever is later. None if these settings have had neither."""
+    """The state at the last test or the last job's question, whichever is later.
+
+    None if these settings have had neither.
+    """
     test = next(read_events(store, Filter(kind="controller-test", run=WORKSPACE_RUN), newest_first=True), None)
     met = _met_by_jobs(store, settings)
     found = dict(met)
@@ -51,7 +54,10 @@ def last_readiness(store: Store, settings: Controller) -> Readiness | None:
 
 
 def _met_by_jobs(store: Store, settings: Controller) -> dict[int, Readiness]:
-    """By event number. Jobs whose release names another server or model are left out."""
+    """What jobs lately found of the controller, by event number.
+
+    Jobs whose release names another server or model are left out.
+    """
     met: dict[int, Readiness] = {}
     with store.read() as connection:
         endpoint_of = cache(lambda digest: _endpoint(stored_rulebook(connection, digest).controller))
@@ -68,7 +74,7 @@ def _met_by_jobs(store: Store, settings: Controller) -> dict[int, Readiness]:
 
 
 def _state(result: RuleResult) -> tuple[bool, str, str | None]:
-    """An uncertain verdict is still an answer."""
+    """Whether the controller answered, why not, and its model. An uncertain verdict is still an answer."""
     ready = result.verdict != "failed"
     return ready, "" if ready else result.detail, (result.answer or {}).get("model")
 
@@ -83,11 +89,11 @@ def _with_counts(last: Readiness, met: dict[int, Readiness]) -> Readiness:
 
 
 def _endpoint(settings: Controller) -> list[str]:
-    """What is asked, and how."""
+    """The settings that say which server and model are asked, and how."""
     how = [settings.provider, settings.probabilities] if settings.provider == "openai" else []
     return [settings.base_url, settings.model, *how]
 
 
 def _fingerprint(settings: Controller) -> str:
-    """Changes with the endpoint or the key. It is too short to confirm a guess at the key."""
+    """A short hash of the endpoint and the key. It is too short to confirm a guess at the key."""
     return hashlib.sha256(to_json([*_endpoint(settings), api_key(settings)]).encode()).hexdigest()[:6]

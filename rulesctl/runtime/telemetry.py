@@ -39,7 +39,9 @@ class Measurement(NamedTuple):
 
 
 def measured(method: Method) -> Method:
-    """For a job's method that takes a request, or a pause, and decides it. The job's `watcher` is told too."""
+    """Decorates a job's method that decides a request or a pause, so that it is traced and the
+    job's `watcher` is told.
+    """
 
     @wraps(method)
     def measure(job: Any, given: Request | Decision) -> Decision | None:

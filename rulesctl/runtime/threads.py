@@ -19,7 +19,10 @@ _CLEAN_UP_SECONDS = 5.0  # for which a cancellation is held up. The work goes on
 
 @cache
 def _pool(process: int) -> "Executor":
-    """Our own, because checkpoints that wait on the controller would fill the event loop's small one."""
+    """This process's thread pool.
+
+    It is our own, because checkpoints that wait on the controller would fill the event loop's.
+    """
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(64, "rulesctl")
@@ -34,7 +37,10 @@ async def off_loop(function: Callable[P, R], /, *arguments: P.args, **keywords: 
 
 
 async def uninterrupted(work: Callable[[], R], undo: Callable[[R], object] = lambda result: None) -> R:
-    """Work that runs to its end. If the caller is cancelled meanwhile, it is undone before the cancellation goes on."""
+    """Runs work to its end on a thread.
+
+    If the caller is cancelled meanwhile, the work is undone before the cancellation goes on.
+    """
     import asyncio
 
     pool = _pool(os.getpid())

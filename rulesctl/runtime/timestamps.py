@@ -8,7 +8,7 @@ def now() -> str:
 
 
 def timestamp(moment: datetime) -> str:
-    """Of fixed width and in UTC, so text order is time order."""
+    """The time as text of a fixed width and in UTC, so that text order is time order."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
 

@@ -53,7 +53,10 @@ class Authentication:
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     async def _admit(self, request: Request) -> Response | None:
-        """The API takes no cookie and the console no bearer token, so another site can't borrow either."""
+        """Identifies the caller, or returns a redirect to sign in.
+
+        The API takes no cookie and the console no bearer token.
+        """
         if is_api(request):
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
             caller = await self._site.identify(secret.strip()) if scheme.lower() == "bearer" else None
@@ -70,7 +73,10 @@ class Authentication:
 
 
 def _limited(request: Request, receive: Receive, most: int) -> Receive:
-    """Refuses at once by the stated length, and otherwise as soon as the body runs over."""
+    """A `receive` that limits the body's size.
+
+    It refuses at once by the stated length, or as soon as the body runs over.
+    """
     size = f"{most // limits.MIB} MiB" if most >= limits.MIB else f"{most // 1024} KiB"
     too_large, received = HTTPException(413, f"The request is larger than {size}."), 0
     if int(request.headers.get("content-length", 0)) > most:

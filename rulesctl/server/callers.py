@@ -39,11 +39,14 @@ class Caller(NamedTuple):
         return sorted({role for member in self.access.members if member.email == self.email for role in member.roles})
 
     def missions(self, task: Task) -> frozenset[str] | None:
-        """None for everywhere, and empty for nowhere. A job's token does nothing but run jobs, whoever owns it."""
+        """The missions in which the caller may do the task: None for all.
+
+        A job's token only runs jobs, whoever owns it.
+        """
         return self.access.missions_for(self.email, task) if self.token.purpose == _purpose_for(task) else frozenset()
 
     def may(self, task: Task, scope: Scope | None = None) -> bool:
-        """Without a scope: whether there is anywhere that they may."""
+        """Whether the caller may do the task in this scope or, without one, anywhere at all."""
         missions = self.missions(task)
         return missions is None or bool(missions if scope is None else missions.intersection(scope[:1]))
 
@@ -60,7 +63,7 @@ def scope_of(mission: str | None) -> Scope:
 
 
 def identify(store: Store, channel: Predicate, secret: str, *, session: bool = False) -> Caller | None:
-    """Nothing is remembered between requests, so a revoked token or a lost role counts at once on every server."""
+    """The caller who has this token or session. Nothing is cached, so a revoked token or a lost role counts at once."""
     with store.read() as connection:
         if (token := find_token(connection, secret, session=session)) is None:
             return None
@@ -81,7 +84,10 @@ def _newest(releases: list[tuple[Access | None, int]]) -> Access:
 
 
 def _first_purpose(token: Token, releases: list[tuple[Access | None, int]]) -> Purpose:
-    """If its owner could run jobs at any time since it was made, an agent may be holding it."""
+    """The purpose of a token that has none yet.
+
+    If its owner could run jobs since it was made, an agent may be holding it.
+    """
     made = datetime.fromisoformat(token.created).timestamp()
     for access, sequence in releases:
         if access and access.missions_for(token.email, "run") != frozenset():

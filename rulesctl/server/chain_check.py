@@ -43,7 +43,10 @@ class ChainCheck:
         return self._last, running
 
     def _give_way(self, done: int) -> None:
-        """A page would wait for Python's lock at every row that it reads, and take several times as long."""
+        """Waits briefly while pages are being served.
+
+        They would wait for Python's lock at every row, and take several times as long.
+        """
         until = time.monotonic() + _PATIENCE_SECONDS
         while self.pages_under_way and time.monotonic() < until:
             time.sleep(0.01)

@@ -25,7 +25,7 @@ class EventQuery(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _blank_is_absent(cls, value: Any, info: Any) -> Any:
-        """A form sends its empty fields too."""
+        """Gives an empty field its default, since a form sends its empty fields too."""
         return cls.model_fields[info.field_name].default if value == "" else value
 
     @field_validator("since", "until")

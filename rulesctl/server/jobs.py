@@ -35,7 +35,10 @@ class Jobs:
         self._bundles: dict[str | None, LoadedRules] = {}  # verified and compiled, by release
 
     def start(self, caller: Caller, run_id: str | None, asked: Start) -> Job:
-        """A job that is under way goes on with its own bundle. Any other start is measured against the channel's."""
+        """Starts or resumes a job.
+
+        One that is under way goes on with its own bundle, and any other start uses the channel's.
+        """
         caller.require("run", scope_of(asked.mission and unicodedata.normalize("NFC", asked.mission)))
         own = None
         if run_id is not None:

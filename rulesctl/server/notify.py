@@ -22,7 +22,7 @@ _MOST_CAUSES = 5
 
 
 class Notifier:
-    """Tries again, ever more slowly, for as long as the step waits."""
+    """Posts pauses to a webhook. It retries a failed post ever more slowly, for as long as the step waits."""
 
     def __init__(self, store: Store, url: str, console_url: str, first_delay: float = 1.0) -> None:
         self._store, self._url, self._console_url, self._first_delay = store, url, console_url.rstrip("/"), first_delay
@@ -59,7 +59,10 @@ class Notifier:
         return not failure
 
     def _post(self, message: dict[str, Any]) -> tuple[str, float]:
-        """Why it failed, and the seconds that the webhook asks for. Neither names its address, which is its secret."""
+        """Posts one message. Returns why that failed, if it did, and the delay that the webhook asks for.
+
+        Its address is never named.
+        """
         headers = {"Content-Type": "application/json"}
         try:
             with self._http.stream("POST", self._url, content=wire.encode(message), headers=headers) as response:
@@ -71,7 +74,10 @@ class Notifier:
 
 
 def message_for(each: Waiting, link: str) -> dict[str, Any]:
-    """It holds no value from the step. The agent chooses the tool's name, so nothing in it may become markup."""
+    """The message for a pause.
+
+    It holds no value from the step, and the tool's name, which the agent chooses, can't become markup.
+    """
     pause = each.pause
     place = f" in the mission {each.mission}" if each.mission else ""
     headline = f"A step waits for a decision{place}: {pause.phase} {pause.tool[:120]}"

@@ -41,7 +41,7 @@ def is_private(url: str) -> bool:
 
 
 def state_for(secret: str) -> str:
-    """A flow's state, nonce and PKCE verifier all come from one secret, which its browser keeps."""
+    """A sign-on's `state`. Its state, nonce and PKCE verifier all come from one secret, which its browser keeps."""
     return hash_secret(f"state {secret}")[:32]
 
 
@@ -52,7 +52,10 @@ def refusal(code: object) -> str:
 
 
 class IdentityProvider:
-    """Keeps nothing between requests: any server can finish a flow, and the provider's new keys count at once."""
+    """An OpenID Connect provider.
+
+    Nothing is cached, so any server can finish a flow, and the provider's new keys count at once.
+    """
 
     def __init__(self, issuer: str, client_id: str, client_secret: str, console_url: str) -> None:
         self.issuer, self.console_url = issuer, console_url.rstrip("/")

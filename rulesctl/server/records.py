@@ -31,7 +31,7 @@ from rulesctl.server.callers import Caller, scope_of
 
 
 class Records:
-    """What belongs to a mission that the caller can't see is as good as absent."""
+    """One caller's view of the store. What belongs to a mission that they can't see is treated as absent."""
 
     def __init__(self, store: Store, bundle: Bundle, caller: Caller) -> None:
         caller.require("read")
@@ -42,7 +42,10 @@ class Records:
         return self.visible is None or mission in self.visible
 
     def scopes(self) -> list[Scope]:
-        """The workspace's own rules apply in every mission, so every reader sees them."""
+        """The scopes that the caller can see.
+
+        Every reader sees the workspace's, since its rules apply in every mission.
+        """
         return [(), *(scope for scope in self.rulebook.scopes if scope and self.sees(scope[0]))]
 
     def missions(self) -> list[str]:
@@ -58,7 +61,10 @@ class Records:
         return Filter(mission=self.scope(mission, None)[0] if mission else None)
 
     def rule_typed_as(self, typed: str) -> str:
-        """The id of the rule with that id or name, in any letter case. Failing that the text: rules come and go."""
+        """The id of the rule with that id or name, in any letter case.
+
+        Otherwise the text itself, which may name a former rule.
+        """
         text, rules = typed.strip(), self.rules()
         exact = (rule.id for rule in rules if rule.id in (typed, text))
         alike = (rule.id for rule in rules if text.casefold() in (rule.id.casefold(), rule.name.casefold()))
@@ -97,7 +103,7 @@ class Records:
         return [each for each in found if self.sees(each.mission)]
 
     def version(self) -> str:
-        """It changes with anything that a paused step's card shows."""
+        """A hash that changes with anything that a paused step's card shows."""
         with self.store.read() as connection:
             return hashlib.sha256(repr(state_of_pauses(connection)).encode()).hexdigest()[:16]
 
@@ -130,7 +136,7 @@ class Records:
         raise NotFound("There is no such job among those that you can see.")
 
     def run_typed_as(self, typed: str) -> str:
-        """A pasted id may have picked up spaces."""
+        """The id of a run that the caller can see, with any spaces removed that it picked up when it was pasted."""
         with suppress(NotFound):
             return self.run(typed).id
         return self.run(typed.strip()).id
@@ -139,7 +145,7 @@ class Records:
         return stop(self.store, self.decider(scope_of(self.run(run).mission)), reason, [run])
 
     def halts(self) -> list[Halt]:
-        """One for every job concerns every reader."""
+        """The halts that the caller can see. One that covers every job concerns every reader."""
         return [halt for halt in halts.in_force(self.store) if halt.mission is None or self.sees(halt.mission)]
 
     def add_halt(
@@ -164,7 +170,7 @@ class Records:
         return events[:size], events[size - 1].number if len(events) > size else None
 
     def altered(self, events: Iterable[Event]) -> set[int]:
-        """The numbers of those that are not as they were recorded."""
+        """The numbers of the events that are not as they were recorded."""
         links = Links(self.store)
         return {event.number for event in sorted(events, key=lambda each: each.number) if links.is_altered(event)}
 

@@ -17,7 +17,7 @@ _COUNTING_SECONDS = 2.0
 
 
 class Server(uvicorn.Server):
-    """Listens from the moment that it is made, so that `url` is known and early callers queue."""
+    """The HTTP server. It listens from the moment that it is made, so that `url` is known and early callers queue."""
 
     def __init__(self, site: Site, host: str, port: int, certificate: tuple[str, str] | None = None) -> None:
         certificate_file, key_file = certificate or (None, None)

@@ -30,11 +30,14 @@ class Site:
         self._queued: dict[tuple[str, bool], asyncio.Task[Caller | None]] = {}
 
     async def briefly(self, work: Callable[[], R]) -> R:
-        """For short reads. They have threads of their own, which a slow controller can't use up."""
+        """Runs a short read. Those have threads of their own, which a slow controller can't use up."""
         return await asyncio.get_running_loop().run_in_executor(self._readers, work)
 
     async def identify(self, secret: str, *, session: bool = False) -> Caller | None:
-        """Requests with one token share a look-up, but only one that begins after all of them have arrived."""
+        """The caller who has this secret.
+
+        Requests with one token share a look-up, but only one that begins after all of them have arrived.
+        """
         if (secret, session) not in self._queued:
             self._queued[secret, session] = asyncio.create_task(self._look_up(secret, session))
         return await asyncio.shield(self._queued[secret, session])

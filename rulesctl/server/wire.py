@@ -26,12 +26,15 @@ _TEXT_OR_INFINITY = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|Infinity')
 
 
 def classify(error: errors.Error) -> tuple[int, str]:
-    """The status, and the name under which a client raises it again."""
+    """The HTTP status of an error, and the name under which a client raises it again."""
     return next((status, kind.__name__) for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 
 def decode(data: bytes | str) -> Any:
-    """A repeated key is refused: the host's reader might keep the value that was not checked."""
+    """The JSON in a body. A repeated key is refused.
+
+    The host's reader might keep the value that was not checked.
+    """
     try:
         return read_json(data if isinstance(data, str) else data.decode("utf-8-sig"))
     except RecursionError:
@@ -44,7 +47,9 @@ def decode(data: bytes | str) -> Any:
 
 
 def encode(value: Any) -> bytes:
-    """Valid JSON in gives valid JSON out: 1e999 stays a number, and a lone surrogate stays an escape."""
+    """The value as JSON. What came in as valid JSON goes out as that: 1e999 stays a number,
+    and a lone surrogate an escape.
+    """
     text = _encode(value)
     if "Infinity" in text:
         text = _TEXT_OR_INFINITY.sub(lambda found: found[1] or "1e999", text)

@@ -16,7 +16,7 @@ _MOST_WORKERS = 4  # one process turns their results into rules, and keeps up wi
 
 
 def read_files(files: Sequence[tuple[str, bytes]]) -> list[SourceFile]:
-    """Each is a path from the policies folder, and the file's bytes."""
+    """Parses files, each given as its path from the policies folder and its bytes."""
     # Forking is the only start that is quick and does not run the caller's script again. With threads it is unsafe.
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS) if sys.platform == "linux" else 1
     if len(files) < _WORTH_IT or workers < 2 or threading.active_count() > 1:

@@ -20,7 +20,10 @@ _SHAPE = 'Each line holds one call: {"tool": "…", "input": {…}, "output": �
 
 
 def read_calls(stream: io.BufferedReader, name: str, now: datetime | None = None) -> Iterator[Call]:
-    """Read as they are needed, so a file of any length takes little memory. `now` is the time of calls with none."""
+    """The calls in a file, read as they are needed so that any length takes little memory.
+
+    `now` is the time of calls with none.
+    """
     buffered = io.BufferedReader(stream)
     text = io.TextIOWrapper(buffered, encoding=json.detect_encoding(buffered.peek(4)[:4]))
     try:

@@ -66,7 +66,7 @@ class Graph:
         return [commit for commit in reversed(found) if len(commit.parents) < 2]
 
     def _follow_moves(self, repository: Repository) -> None:
-        """Where the folder appears by a move, its history goes on under the old name."""
+        """Extends the history through moves: where the folder appears by one, it goes on under the old name."""
         prefix, starts = repository.prefix, _appearances(self.mainline)
         while starts and prefix:
             start = starts.pop()

@@ -38,7 +38,7 @@ class Document(msgspec.Struct):
 
     @property
     def id(self) -> str | None:
-        """What its history follows."""
+        """The id by which history follows the document."""
         if self.kind in ("Policy", "Controller", "Access"):
             return self.kind.lower()
         given = self.data.get("id")
@@ -56,7 +56,7 @@ class Document(msgspec.Struct):
     def problem(
         self, code: str, message: str, fix: str, *at: str | int, severity: Literal["error", "warning"] = "error"
     ) -> Problem:
-        """`at` leads from this document to the place."""
+        """A problem in this document. `at` leads from the document to the place."""
         return Problem(code, message, fix, self.at + at, severity)
 
     def report(self, code: str, message: str, fix: str, *at: str | int) -> None:
@@ -67,10 +67,10 @@ class Document(msgspec.Struct):
         return node
 
     def place_of(self, node: Condition) -> Pointer:
-        """From this document to where a part of its condition was written."""
+        """The way from this document to where a part of its condition was written."""
         return next((at for each, at in self.places if each is node), ())
 
 
 def whole(value: Any) -> Any:
-    """100.0 and 100 are one number, so they give one digest."""
+    """The value with whole floats as integers, so that 100.0 and 100 give one digest."""
     return int(value) if type(value) is float and value.is_integer() and abs(value) <= 2**53 else value

@@ -15,7 +15,7 @@ _INHERITED = (
 
 @contextmanager
 def environment_for(folder: Path) -> Iterator[dict[str, str]]:
-    """Takes the inherited variables away, which GitPython can't do, and gives those that git needs for the folder."""
+    """The variables that git needs for the folder. It also removes the inherited ones, which GitPython can't do."""
     inherited = {name: os.environ.pop(name) for name in _INHERITED if name in os.environ}
     try:
         yield _detached_tree(folder, inherited)

@@ -66,7 +66,7 @@ class ExpressionReader:
     def condition(
         self, data: dict[str, Any], at: Pointer, path: Callable[[str], str] = str, names: Names = STEP_NAMES
     ) -> Condition:
-        """`path` makes the model's path of one that is written there."""
+        """The condition in a mapping. `path` turns a path as it is written there into the model's."""
         if "expr" in data:
             return self.expression(data["expr"], (*at, "expr"), names)
         node: Condition
@@ -142,11 +142,16 @@ def report_output_of_message(document: Document, expressions: Iterable[Expressio
 
 
 def _suits_earlier(let: Expression) -> bool:
-    """In the `where` of `earlier`, a `let` that was meant for this call would quietly be about that one."""
+    """Whether a `let` may be used in the `where` of `earlier`.
+
+    One meant for this call would quietly be about the earlier one.
+    """
     return all(node == tree.Name("output") for node in tree.find(let, tree.Recall, tree.Name))
 
 
 def _same(spec: dict[str, Any]) -> tuple[str, ...]:
-    """A path that names its root is taken at its word: read from the input, it would match nothing."""
+    """The fields of `same`. A path that names its root is taken at its word: read from the
+    input, it would match nothing.
+    """
     rooted = ("input.", "input[", "context.", "context[")
     return tuple(field if field.startswith(rooted) else under("input", field) for field in spec.get("same", ()))

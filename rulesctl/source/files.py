@@ -41,11 +41,11 @@ class SourceFile(msgspec.Struct):
 
     @property
     def sound(self) -> bool:
-        """Whether all of it became model values."""
+        """Whether all of the file became model values."""
         return not self.problems and all(each.valid and not each.problems for each in self.documents)
 
     def by_id(self) -> dict[str, Document]:
-        """Its rules, definitions and settings."""
+        """The file's rules, definitions and settings, by id."""
         return {name: each for each in reversed(self.documents) if each.content and (name := each.id)}
 
 
@@ -58,7 +58,7 @@ def is_read(path: str) -> bool:
 
 
 def scope_of(path: str) -> Scope:
-    """Names are composed (NFC), because file systems differ on how they spell accents."""
+    """The scope of a file's path. Names are composed (NFC), because file systems differ on how they spell accents."""
     folders = unicodedata.normalize("NFC", path).split("/")[:-1]
     if len(folders) < 2 or folders[0] != "missions":
         return ()

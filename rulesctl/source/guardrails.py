@@ -16,7 +16,7 @@ _ANY_CASE |= {"source", "applyTo", "operator", "severityLevel", "scopes"}
 
 
 def with_usual_case(node: Any, key: str = "") -> Any:
-    """UiPath reads its fixed words in any letter case. This spells them as the schema does."""
+    """The guardrail with its fixed words spelt as the schema has them. UiPath reads those in any letter case."""
     if isinstance(node, dict) and key not in ("app", "recipient"):
         return {name: with_usual_case(value, name) for name, value in node.items()}
     if isinstance(node, list):

@@ -10,7 +10,7 @@ from rulesctl.model.errors import Error
 
 
 def read_values(stream: io.BufferedReader, name: str) -> Iterator[tuple[Any, int]]:
-    """Each value with its line. A file with one a line is read as it is needed."""
+    """Each JSON value in a file, with its line. A file with one value a line is read as it is needed."""
     buffered = io.BufferedReader(stream)
     text = io.TextIOWrapper(buffered, encoding=json.detect_encoding(buffered.peek(4)[:4]))
     number = 0

@@ -97,7 +97,7 @@ class Reading:
         return place._replace(key=self._as_written(place.key), value=self._as_written(place.value))
 
     def position_in(self, place: Place, offset: int) -> tuple[int, int]:
-        """The line and column of a character of the text at this place."""
+        """The line and column of a character within the text at this place."""
         if place.style is None or place.value[0] > len(self._line_starts):
             return place.value
         start = self._line_starts[place.value[0] - 1] + place.value[1] - 1
@@ -110,7 +110,10 @@ class Reading:
         return [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self.text))]
 
     def _as_written(self, position: tuple[int, int]) -> tuple[int, int]:
-        """The parser saw JSON with some characters respelt, which moved the rest of their line."""
+        """The position in the file itself.
+
+        The parser saw JSON with some characters respelt, which moved the rest of their line.
+        """
         line, column = position
         if self._is_respelt:
             start = self._line_starts[line - 1]
@@ -259,7 +262,7 @@ def _measure(value: Any) -> tuple[int, int]:
 
 
 def _json_as_yaml(text: str) -> str:
-    """JSON's own reader judges the syntax. The YAML reader then gives the same values, with their places."""
+    """Checks a JSON text's syntax, and respells it so that the YAML reader gives the same values, with their places."""
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:

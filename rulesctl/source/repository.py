@@ -125,7 +125,7 @@ class Repository:
         return answer(self.root, "merge-base", "--is-ancestor", "--end-of-options", ancestor, commit) is not None
 
     def time_of(self, commit: str) -> int | None:
-        """When it was committed, if this clone has it."""
+        """When the commit was made, if this clone has it."""
         found = answer(self.root, "rev-list", "--timestamp", "--max-count=1", "--end-of-options", commit, "--")
         return int(found.split()[0]) if found else None
 
@@ -143,7 +143,7 @@ class Repository:
         return [Entry(path[len(self.prefix) :], about[:6], about.rpartition(" ")[2]) for about, path in rows]
 
     def read(self, versions: Iterable[Version]) -> dict[Version, SourceFile]:
-        """Those versions of files, each fetched and parsed once."""
+        """The files at these versions, each fetched and parsed once."""
         wanted = list(versions)
         new = [version for version in dict.fromkeys(wanted) if version not in self._read]
         if new:

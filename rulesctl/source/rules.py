@@ -88,7 +88,10 @@ def _mask(data: dict[str, Any]) -> Edit:
 
 
 def _sides_now(condition: Condition) -> set[str]:
-    """What must be known to check the condition. A total of outputs can be checked before, on the calls so far."""
+    """The payloads that must be known to check the condition.
+
+    A total of outputs can be checked before, on the calls so far.
+    """
     parts = (
         [each.operand for each in find(atom, Computed)] if isinstance(short_form(atom), Total) else [atom]
         for atom in atoms(condition)

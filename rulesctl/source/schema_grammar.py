@@ -48,7 +48,10 @@ def _one_operator(operands: Schema) -> Schema:
 
 
 def _condition(name: str, forms: Iterable[str], path: str, example: str, shared: Schema) -> Schema:
-    """The first form whose key is there is the one checked, so an error is about that form alone."""
+    """The schema of a condition.
+
+    The first form whose key is present is the one checked, so an error is about that form alone.
+    """
     parts = {"type": "array", "items": ref(name), "minItems": 1}
     numeric: Schema = dict.fromkeys(_NUMERIC, True)
     several, absent = {"quantifier": ref("quantifier")}, {"ifAbsent": ref("ifAbsent")}

@@ -22,7 +22,10 @@ def generated() -> dict[str, str]:
 
 
 def _completed(kind: str) -> Schema:
-    """A file may be a list of documents. Those of other kinds are left to their own schemas."""
+    """A kind's schema, extended to a file that is a list of documents.
+
+    Those of other kinds are left to their own schemas.
+    """
     other = [{"required": ["$guardrailType"]}, _has_kind(*(each for each in _NAMED_KINDS if each != kind))]
     whole = {key: value for key, value in schema(kind).items() if key != "$defs"}
     whole |= {"type": ["object", "array"], "items": {"type": "object", "if": {"anyOf": other}, "else": {"$ref": "#"}}}

@@ -49,7 +49,7 @@ def _check_step_path(text: str) -> None:
 
 
 def _check_read_path(text: str) -> None:
-    """A condition may read the conversation too."""
+    """Checks a path that a condition reads, which may be into the conversation too."""
     root, keys, deep, _ = parse_path(text)
     if root != CONVERSATION and not (root not in AUTHOR_ROOTS and nearest(root, [CONVERSATION])):
         _check_step_path(text)

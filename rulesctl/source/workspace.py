@@ -47,7 +47,7 @@ class Workspace:
 
     @cached_property
     def rulebook(self) -> Rulebook:
-        """Of what could be read. Lint first, wherever a missing rule would matter."""
+        """The rulebook of all that could be read. Lint first, wherever a missing rule would matter."""
         contents: list[Any] = [self.by_id[name].content for name in sorted(self.by_id)]
         of: dict[type, Any] = {
             kind: tuple(each for each in contents if type(each) is kind) for kind in (Rule, Value, Memory)
@@ -76,7 +76,7 @@ def read_folder(folder: Path) -> Workspace:
 
 
 def read_path(path: str, location: str | Path) -> SourceFile:
-    """`path` is from the policies folder, and `location` is where the file is on disk."""
+    """Reads one file. `path` is from the policies folder, and `location` is where the file is on disk."""
     data = _bytes_of(path, location)
     return _refused(path, data) if isinstance(data, Problem) else read_file(path, data)
 

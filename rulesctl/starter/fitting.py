@@ -27,7 +27,10 @@ class Limit(NamedTuple):
 
 
 class Fit:
-    """What the templates ask of the rule's tool. A tool whose fields are not declared has whichever they want."""
+    """The fields that the templates need of the rule's tool.
+
+    If its fields are not declared, any that they want will do.
+    """
 
     def __init__(self, catalogue: Catalogue, scope: Scope, tool: str, *, named: bool) -> None:
         self._tool, self._declared = tool, catalogue.in_scope(scope)

@@ -72,7 +72,7 @@ def _github(root: Path, values: dict[str, str], actions: str | None) -> Plan:
 
 
 def _gitlab(root: Path, values: dict[str, str]) -> Plan:
-    """The jobs are the project's pipeline or, where it has one already, a file for that to include."""
+    """The CI files for GitLab: the project's pipeline or, where it has one already, a file for that to include."""
     main, included = root / ".gitlab-ci.yml", f".gitlab/rules{values['suffix']}.yml"
     existing = _text_of(main)
     try:

@@ -26,7 +26,9 @@ class Started(NamedTuple):
 def start(
     policies: Path, packs: Sequence[str], ci: str | None = None, actions: str | None = None, project: Path | None = None
 ) -> Started:
-    """A folder that has rules gets no examples and, when only a pack is asked for, nothing but the pack."""
+    """Writes a rules repo. A folder that has rules gets no examples and, when only a pack is
+    asked for, nothing but the pack.
+    """
     policies = policies.resolve()
     top = answer(next(each for each in (policies, *policies.parents) if each.is_dir()), "rev-parse", "--show-toplevel")
     root = Path(top) if top else policies.parent
@@ -61,7 +63,7 @@ def start(
 
 
 def _key_step(root: Path, policies: Path) -> str:
-    """Folders that shared a trust file would be one workspace, each taking the other's releases for its own."""
+    """The advice on making a key. Folders that shared a trust file would each take the other's releases for its own."""
     if root in (policies, policies.parent):
         return "rulesctl keys generate --out ~/rules-release.pem"
     trust = shlex.quote(os.path.relpath(policies.parent / "trust.json"))

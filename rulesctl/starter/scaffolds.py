@@ -55,7 +55,7 @@ class Scaffold(NamedTuple):
 
 
 def folder_for(policies: Path, mission: str | None, job: str | None) -> str:
-    """From the policies folder. With no mission, the current folder if that is inside it."""
+    """Where a new rule goes, from the policies folder. With no mission, that is the current folder if it is inside."""
     if mission is None:
         if job is not None:
             raise Error(f"The job name `{job}` needs its mission.\nAdd --mission NAME.")

@@ -40,7 +40,9 @@ def schema_files(folder: Path, kinds: Iterable[str] = SCHEMA_NAMES) -> dict[Path
 
 
 def with_hint(text: str, path: Path, policies: Path) -> str:
-    """With the first line that points an editor at the schema of the file's kind, or of any kind if it has several."""
+    """The text with a first line that points an editor at the schema of the file's kind, or of
+    any kind if it has several.
+    """
     found = re.findall(r"^(?:- )?(?:kind: (\w+)|\$guardrailType:)", text, re.MULTILINE)
     kind = found[0] or "Guardrail" if len(set(found)) == 1 else ANY_KIND
     schema = Path(os.path.relpath(policies / SCHEMAS / f"{kind.lower()}.schema.json", path.parent))

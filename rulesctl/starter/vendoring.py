@@ -39,7 +39,10 @@ def _files_in(path: Path, start: Path) -> dict[str, bytes]:
 
 
 def _wheel(about: str, project: dict[str, Any]) -> bytes:
-    """Made here because a build backend is not installed. The same files always give the same bytes."""
+    """A wheel of this copy, made by hand because no build backend is installed.
+
+    The same files always give the same bytes.
+    """
     contents = _files_in(_PACKAGE, _PACKAGE)
     for name in _INCLUDED:
         contents |= _files_in(_HOME / name, _HOME)

@@ -93,7 +93,9 @@ class _Seen:
         return schema
 
     def _keys_are_data(self) -> bool:
-        """Many keys with values of one kind, that are all codes or are all rare. Or a few beside others that are."""
+        """Whether an object's keys look like data and not field names: many with values of one
+        kind, that are all codes or all rare.
+        """
         fields = self.fields.values()
         if len({frozenset(seen.types - {"null", "number"}) for seen in (*fields, *filter(None, [self.rest]))}) > 1:
             return False

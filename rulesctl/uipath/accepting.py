@@ -29,7 +29,7 @@ _FROM_A_TOOL = ("userid", "groupid", "workload", "roundrobin", "customassignees"
 
 
 class Inexpressible(Exception):
-    """Its text is the reason."""
+    """UiPath can't express this rule. The exception's text is the reason."""
 
 
 class _App(msgspec.Struct, rename="camel"):

@@ -31,7 +31,7 @@ _Branch = list[dict[str, Any]]  # a guardrail's `rules`
 
 
 def as_guardrails(rule: Rule) -> list[dict[str, Any]]:
-    """Of a linked rule, so that a comparison with a Value has that value in it."""
+    """The guardrails for a rule, which must be linked so that a comparison with a Value has that value in it."""
     if rule.memories:
         raise Inexpressible(f"It reads `memory.{rule.memories[0].id}`, and a guardrail sees only its own call.")
     if rule.judged:
@@ -82,7 +82,10 @@ def _field(field: str) -> dict[str, str]:
 
 
 def _timed(branch: _Branch, when: str) -> _Branch:
-    """A guardrail takes its phases from its rules, so an `always` rule says what the others leave open."""
+    """A branch with rules that fix its phases.
+
+    A guardrail takes those from its rules, so an `always` rule adds any that is missing.
+    """
     selectors = [rule["fieldSelector"] for rule in branch]
     sources = {field["source"] for selector in selectors for field in selector.get("fields", ())}
     selects_all = any("fields" not in selector for selector in selectors)
@@ -136,6 +139,9 @@ def _rules(leaf: Leaf, when: str) -> _Branch:
 
 
 def _found_anywhere(pattern: str) -> str:
-    """UiPath matches at the start of a text only, and its flags must come first."""
+    """The pattern, changed to match anywhere.
+
+    UiPath matches only at the start of a text, and its flags must come first.
+    """
     flags, rest = re.split(r"^((?:\(\?[ims]+\))?)", pattern, maxsplit=1)[1:]
     return pattern if is_anchored(pattern) else f"{flags}\\A[\\s\\S]*?(?:{rest})"

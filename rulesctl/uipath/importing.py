@@ -40,11 +40,11 @@ class ImportReport(msgspec.Struct):
 
 
 class _NotTaken(Exception):
-    """Its text is the reason."""
+    """A guardrail can't be imported. The exception's text is the reason."""
 
 
 def read_guardrails(name: str, data: bytes) -> list[Any]:
-    """Of a whole agent.json, of its array alone, or of one guardrail."""
+    """The guardrails in a whole agent.json, in its array alone, or in a file with one guardrail."""
     reading = Reading(name if name.lower().endswith((".yaml", ".yml")) else "agent.json", data)
     if reading.problems:
         problem = reading.problems[0]
@@ -88,7 +88,7 @@ def _checked(given: dict[str, Any], policies: Path) -> dict[str, Any]:
 
 
 def _slug(text: str) -> str:
-    """ASCII, which every file system and locale can hold."""
+    """A file name for the text, in ASCII, which every file system and locale can hold."""
     unaccented = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
     return "-".join(re.findall(r"[a-z0-9]+", unaccented.lower()))[:60].strip("-")
 
@@ -104,7 +104,7 @@ class _Target:
         self._written: set[str] = set()
 
     def write(self, guardrail: dict[str, Any]) -> tuple[str, bool]:
-        """The file that holds it, and whether that changed."""
+        """Writes a guardrail. Returns the file that holds it, and whether that changed."""
         if guardrail["id"] in self._written:
             raise _NotTaken("An earlier guardrail in the file has the same id. Give it one of its own.")
         self._written.add(guardrail["id"])

@@ -38,13 +38,13 @@ _APPROVALS = "In rulesctl the step waits for `rulesctl approvals` or the console
 
 
 def fields_in(guardrail: dict[str, Any]) -> list[dict[str, Any]]:
-    """Those that its rules read, and those that it removes."""
+    """The fields that the guardrail's rules read, and those that it removes."""
     holders = [*(rule.get("fieldSelector", {}) for rule in guardrail["rules"]), guardrail["action"]]
     return [field for holder in holders for field in holder.get("fields") or ()]
 
 
 def differences(guardrail: dict[str, Any]) -> list[Note]:
-    """Where the two runtimes part on a valid guardrail."""
+    """A note for each way in which UiPath and rulesctl treat a valid guardrail differently."""
     reasons, action = [each for rule in guardrail["rules"] for each in _of_rule(rule)], guardrail["action"]
     if any(re.search(r"[.\[]", field["path"]) for field in action.get("fields", ())):
         reasons.append(_NESTED)
@@ -82,5 +82,5 @@ def _of_rule(rule: dict[str, Any]) -> Iterator[str]:
 
 
 def is_anchored(pattern: str) -> bool:
-    """Whether it can match only at the start of a text."""
+    """Whether the pattern can match only at the start of a text."""
     return matches_nothing(f"(?s:.)(?:{pattern})")

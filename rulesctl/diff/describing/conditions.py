@@ -25,7 +25,9 @@ from rulesctl.language.wording import comparison, describe_condition
 
 
 def meaning(expression: Expression) -> Expression:
-    """Without its labels, and without what each `let` stands for, which is told apart."""
+    """The expression without its titles and without the bodies of its `let`s, whose changes
+    are described separately.
+    """
 
     def bare(node: Expression) -> Expression:
         if isinstance(node, Named):
@@ -54,7 +56,7 @@ def let_differences(old: Sequence[Expression], new: Sequence[Expression]) -> Ite
 
 
 def condition_differences(old: Condition, new: Condition, effect: str) -> Iterator[str]:
-    """Names the part that changed, which in a long rule is all that a reviewer needs."""
+    """Sentences that name the parts of a condition that changed. In a long rule, that is all a reviewer needs."""
     group = next((type(each) for each in (new, old) if isinstance(each, AllOf | AnyOf)), None)
     was, now = (
         list(dict.fromkeys(map(meaning, each.parts if group and isinstance(each, group) else [each])))
@@ -99,6 +101,6 @@ def _replaced(old: Condition, new: Condition, lead: str, effect: str) -> str:
 
 
 def _subject(form: Leaf | Count | Total) -> dict[str, Any]:
-    """What is compared, whatever it is compared with."""
+    """What a short form compares, leaving out the values that it compares with."""
     ignored = ("operator", "values", *(() if isinstance(form, Leaf) and parse_path(form.field).deep else ("kind",)))
     return {key: each for key, each in asdict(form).items() if key not in ignored}

@@ -45,7 +45,7 @@ def _memory_differences(old: Memory, new: Memory) -> Iterator[tuple[str, tuple[s
 
 
 def _value_differences(old: Any, new: Any, place: str) -> Iterator[str]:
-    """Compares JSON text, in which 1 is not true."""
+    """Sentences on how a Value's data changed. Values are compared as JSON text, in which 1 is not true."""
     if quoted(old) == quoted(new):
         return
     if isinstance(old, dict) and isinstance(new, dict):

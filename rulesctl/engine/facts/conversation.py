@@ -48,7 +48,7 @@ def keep(parts: Collection[str], step: Step, facts: Facts) -> None:
 
 
 def latest_messages(facts: Facts | None) -> list[Message] | None:
-    """Of both speakers, oldest first. None if they are unknown.
+    """The latest messages of both speakers, oldest first. None if they are unknown.
 
     In a job, ask while the run is locked. They are kept only if a rule says `withConversation`.
     """
@@ -61,14 +61,17 @@ def latest_messages(facts: Facts | None) -> list[Message] | None:
 
 
 def part_of(step: Step, part: str) -> Any:
-    """A list of texts or, for `lastUser`, a text or ABSENT. UNREADABLE stands for whatever was not kept."""
+    """A part of the conversation: a list of texts or, for `lastUser`, a text or ABSENT.
+
+    UNREADABLE is what was not kept.
+    """
     if (found := step.memo.get((part_of, part))) is None:
         found = step.memo[part_of, part] = _read(part, _facts_of(step))
     return found
 
 
 def recent_texts(step: Step, part: str) -> list[Any]:
-    """The last few of `user` or `agent`, which are read without the rest."""
+    """The last few messages of `user` or `agent`, read without the rest."""
     name, facts = _NAMES[part], _facts_of(step)
     count, _ = _sizes(name, facts) or (0, 0)
     return [_text(facts.get(f"{name}at{number}")) for number in range(count)[-_RECENT:]]

@@ -61,7 +61,7 @@ _PLAINLY, _WITH_MARKERS = json.JSONDecoder().raw_decode, json.JSONDecoder(object
 
 
 def as_shown(value: Any) -> Any:
-    """For people, in plain JSON."""
+    """A remembered value as plain JSON, to show to people."""
     if isinstance(value, list | tuple):
         return list(map(as_shown, value))
     if isinstance(value, dict | Partial):

@@ -53,7 +53,10 @@ class Pending(NamedTuple):
 
 
 def remember_truth(fact: Pending, truth: bool | None, facts: Facts) -> None:
-    """With None, this is also what a lost call does to any fact that it was to write."""
+    """Writes a truth to a fact.
+
+    None, for unknown, is also what a lost call leaves in every fact that it was to write.
+    """
     if fact.keep == "any" and not truth and (truth is False or facts.get(fact.key) == "yes"):
         return
     if fact.keep not in ("first", "overtaken") or facts.get(fact.key) is None:
@@ -61,7 +64,7 @@ def remember_truth(fact: Pending, truth: bool | None, facts: Facts) -> None:
 
 
 def agreed(truths: Iterable[bool | None]) -> bool | None:
-    """Unknown, unless they are all the same."""
+    """The one truth that they all have, or None if they differ."""
     distinct = set(truths)
     return distinct.pop() if len(distinct) == 1 else None
 

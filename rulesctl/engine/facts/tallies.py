@@ -40,7 +40,7 @@ NOTHING, UNKNOWN_AMOUNT, RUNNING = Tally(), Tally(unknown=1), Tally(running=1)
 
 
 def read_tally(text: str) -> Tally:
-    """A damaged one is unknown."""
+    """The tally that a stored text spells. A damaged one is unknown."""
     try:
         low, high, unknown, running = text.split(",")
         return Tally(_number(low), _number(high), int(unknown), int(running))
@@ -71,7 +71,10 @@ def is_dateless(slot: Slot, now: datetime | None, tallies: Tallies) -> bool:
 
 
 def so_far(slot: Slot, now: datetime | None, tallies: Tallies) -> Tally:
-    """The calls in the window. So are those up to a window later, since clocks differ and files may be unsorted."""
+    """The sum of the calls in the window.
+
+    Calls up to a window later count too, since clocks differ and files may be unsorted.
+    """
     pages = tallies.pages(slot)
     if not pages:
         return NOTHING
@@ -87,7 +90,7 @@ def so_far(slot: Slot, now: datetime | None, tallies: Tallies) -> Tally:
 
 
 def add(slot: Slot, bucket: int, tally: Tally, tallies: Tallies, sign: int = 1) -> None:
-    """With a `sign` of -1 it takes back what was added, unless that has expired and gone."""
+    """Adds a tally to a bucket. With a `sign` of -1 it takes back what was added, unless that has expired and gone."""
     page, position = divmod(bucket, _BUCKETS)
 
     def changed(text: str | None) -> str | None:

@@ -36,7 +36,7 @@ class Automaton:
         self._start = skip[0](self._group(_TOKEN.finditer(pattern), frozenset())[0](_DONE))
 
     def stretches(self, text: str) -> Iterator[tuple[int, int]]:
-        """In UTF-8, where each search starts and where its match ends."""
+        """For each match, the UTF-8 offsets at which its search starts and at which it ends."""
         moves, dead, start, offset = self._moves, set[tuple[int, State]](), 0, 0
         while start < len(text):
             state: State = ((self._start,), _like(text[start - 1 : start] if start else ""))

@@ -13,10 +13,10 @@ _REACH = 128  # bytes: how long a match may be for others to be tried in it, whi
 
 
 def checked(compiled: Any, match: Any, group: int, checksum: str) -> Iterator[Any]:
-    """This match if it is right, and the right ones that it hides.
+    """This match if its check digits are right, and any right matches that overlap it.
 
-    A number beside other digits makes a match that starts too early or ends too late. So matches from each later
-    word of the group are tried too, and a wrong one is tried again without its last word.
+    A number beside other digits makes a match that starts too early or ends too late. So matches from each later word
+    of the group are tried too, and a wrong one is tried again without its last word.
     """
     text, (start, end) = match.string, match.span()
     if end - start > _REACH:

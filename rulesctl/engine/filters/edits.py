@@ -37,7 +37,10 @@ def apply_edits(payload: Any, edits: Iterable[Edit], used: set[Edit] | None = No
 
 
 def edited(payload: Any, edits: Iterable[Edit], used: set[Edit], held: Held | None = None) -> Any:
-    """As `apply_edits`, but it shares what did not change. `held` is the JSON in a text, if that has been read."""
+    """As `apply_edits`, but the copy shares unchanged parts with the payload.
+
+    `held` is the JSON in a text, if already read.
+    """
     trails: set[_EditPath] = set()
     for edit in edits:
         path = parse_path(edit.field)
@@ -78,7 +81,7 @@ class _Position:
 
     @cached_property
     def others(self) -> "_Position | None":
-        """Without the edits that take all that is here."""
+        """This position without the edits that remove or empty everything here."""
         trails = frozenset(trail for trail in self._trails if trail[2] not in (self.removes or self.empties))
         return _position(trails, self._labels) if trails else None
 
@@ -94,12 +97,12 @@ class _Position:
 
     @cached_property
     def in_text(self) -> "_Position":
-        """For the JSON in a text, whose numbers are text too."""
+        """The position to use for the JSON inside a text, whose numbers are text too."""
         trails = ((keys, deep and (bool(keys) or edit.pattern is None), edit) for keys, deep, edit in self._trails)
         return _position(frozenset(trails), self._labels)
 
     def under(self, key: str) -> "_Position":
-        """With the masks that ask for such a key."""
+        """This position with the masks whose `key` pattern matches this key."""
         labels = (_labels_of if len(key) <= _LONGEST_CACHED else _labels_of.__wrapped__)(self.key_patterns, key)
         return _position(self._trails, self._labels | labels) if labels else self
 
@@ -114,7 +117,7 @@ class _Position:
         return self._next[name]
 
     def after_any(self, names: tuple[Name, ...]) -> "_Position | None":
-        """For a field with several names: the edits that follow any of them apply together."""
+        """The position after a field that has several names. The edits that follow any of the names apply together."""
         trails: set[_EditPath] = set()
         for name in names:
             position: _Position | None = self
@@ -203,7 +206,10 @@ def _rewrite_items(node: list[Any], position: _Position, used: set[Edit]) -> lis
 
 
 def _without_fields(rows: list[Any], position: _Position, used: set[Edit]) -> list[Any]:
-    """Removing columns from a table takes a quarter of the time of a visit to every cell."""
+    """A fast path for rows that only lose fields.
+
+    Removing columns from a table takes a quarter of the time of a visit to every cell.
+    """
     kept, fields, found = rows.copy(), tuple(position.only_removed), set()
     for at, row in enumerate(rows):
         if type(row) is not dict:
@@ -242,7 +248,7 @@ def _rewrite_object(node: dict[str, Any], position: _Position, used: set[Edit]) 
 def _with_masked_keys(
     node: dict[str, Any], rewritten: dict[str, Any], masker: Masker, used: set[Edit]
 ) -> dict[str, Any]:
-    """Keys that become the same are numbered, so that no value is lost."""
+    """The object with its keys masked. Keys that become the same are numbered, so that no value is lost."""
     hidden = node.layout.hidden if type(node) is Record else ()  # under another name, it would be shown
     masked = {key: new for key in node if key not in hidden and (new := masker.mask(key, used)) != key}
     if not masked:
@@ -260,7 +266,10 @@ def _with_masked_keys(
 
 
 def _rewrite_text(held: Held, position: _Position, used: set[Edit], whole: bool) -> str:
-    """Each part that changes is written in its place. What stands around it stays, and is masked as text."""
+    """A text with the JSON in it filtered.
+
+    Each changed part is written in its place, and the words around it are masked as text.
+    """
     text = held.text
     if text in (STAND_IN, LOOP):
         return text

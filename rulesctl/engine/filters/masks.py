@@ -18,7 +18,7 @@ _MOST_KEYS, _LONGEST_KEY = 1024, 64
 
 
 class Masker:
-    """The masks that have arrived at one place."""
+    """Applies all the masks that reach one place in a payload."""
 
     def __init__(self, masks: Sequence[Edit]) -> None:
         self._masks = sorted(masks, key=lambda mask: str(mask.pattern))
@@ -31,7 +31,7 @@ class Masker:
         return cls(masks) if masks else None
 
     def mask(self, text: str, used: set[Edit], more: Sequence[_Span] = ()) -> str:
-        """The very text if nothing matches, which one pass over it tells for all the patterns.
+        """The masked text, or the very same text if nothing matches. One pass tells that for all the patterns.
 
         Every pattern sees the original text. Matches that overlap become one, named by the first and longest.
         """
@@ -103,7 +103,10 @@ def _targets(mask: Edit, text: bytes, whole: bool) -> Iterator[tuple[int, int]]:
 
 
 def _in_disguise(text: str, spans: list[_Span]) -> list[_Span]:
-    """Where these spans of the unveiled text are in the text. One that takes part of a veil takes all of it."""
+    """Maps spans of the unveiled text back to the original.
+
+    A span that takes part of a disguised stretch takes all of it.
+    """
     plain, real, done = [0], [0], 0  # the same edges in both texts: each veil's start and end in turn
     for start, end, replacement in veils(text):
         between = len(utf8(text[done:start]))

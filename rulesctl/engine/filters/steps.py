@@ -20,7 +20,10 @@ from rulesctl.model.rules import SIDE_OF, Edit, Rule
 
 
 def filter_input_again(step: Step, plan: Plan) -> None:
-    """After the call. The facts and time may have changed and some context be gone, and in doubt a filter applies."""
+    """Filters the input again after the call.
+
+    Facts, time and context may have changed, so where in doubt a filter applies.
+    """
     earlier = replace(step, phase="before", output=None, facts=Forgotten(), now=None, memo={})
     doubtful = [
         rule for rule, paths in plan.context_readers if any(select(path, earlier) == [ABSENT] for path in paths)
@@ -95,7 +98,10 @@ def _as_applied(result: RuleResult, stuck_on: str | None, idle: bool) -> RuleRes
 
 
 def _filter_output(step: Step, edits: list[Edit], used: set[Edit]) -> Any:
-    """An output can be large, so a text is not parsed again, nor what a removal leaves copied. Each saves a third."""
+    """Filters the step's output.
+
+    An output can be large, so a text is not parsed again, nor what a removal leaves copied. Each saves a third.
+    """
     output = step.output
     try:
         filtered = (

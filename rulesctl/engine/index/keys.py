@@ -52,7 +52,10 @@ class _Compared(NamedTuple):
 
 
 def key_of(node: Expression, guards: Collection[tree.Has]) -> Key | None:
-    """`guards` stand beside this comparison, so where one of them is false its result does not matter."""
+    """The index key for a comparison, or None.
+
+    `guards` are `has` tests beside it: where one is false, its result is moot.
+    """
     if isinstance(node, Leaf):
         field = _field(reader_for(node), parse_path(node.field).deep, place_of(node), AS_IS[node.kind])
         return Key(field, node.operator, node.values) if can_look_up(node) else None
@@ -129,7 +132,10 @@ def _field(read: Reader, deep: bool, place: Place | None, as_is: type) -> Field:
 
 @lru_cache(maxsize=65536)
 def _subject_field(subject: Expression, kind: Kind, in_list: bool, guarded: tuple[tree.Select, ...]) -> Field:
-    """In CEL, a missing field or a value of another type is unknown, unless a `has` makes the condition false."""
+    """The indexed field for an expression.
+
+    In CEL, a missing field or a value of another type is unknown, unless a `has` makes the condition false.
+    """
     value_of, as_is = compile_value(subject), AS_IS[kind]
     guards = [compile_value(tree.Has(each.operand, each.field)) for each in guarded]
 

@@ -39,13 +39,13 @@ def _parts_read(rule: Rule) -> set[str]:
 
 
 def speakers_needed(rule: Rule) -> set[Speaker]:
-    """Those whose messages the rule checks or reads, itself or through a Memory."""
+    """The speakers whose messages the rule checks or reads, itself or through a Memory."""
     named = {speaker for speaker in (rule.speaker, *(memory.speaker for memory in rule.memories)) if speaker}
     return named | speakers_read(rule)
 
 
 def speakers_read(rule: Rule) -> set[Speaker]:
-    """Those whose earlier messages the rule reads in `conversation`, or shows to a judge."""
+    """The speakers whose earlier messages the rule reads in `conversation`, or shows to a judge."""
     return {speaker for part in _parts_read(rule) for speaker in conversation.SPEAKERS_IN[part]}
 
 
@@ -91,7 +91,7 @@ class Keeper:
         return [field for node in (*kept.earlier, *kept.totals, *keys) for field in fields_of(node)]
 
     def read_after(self, tool: str) -> list[Expression]:
-        """All that is worked out on a call of the tool, to remember it once it has finished."""
+        """The expressions that are evaluated on a finished call of the tool in order to remember it."""
         kept = self.of_tool(tool)
         return [
             *(each for node in kept.earlier for each in (node, node.where) if each),
@@ -100,7 +100,7 @@ class Keeper:
         ]
 
     def pending(self, step: Step) -> list[Pending]:
-        """What is unknown from the moment that this call is let through until it finishes."""
+        """The facts that are unknown from the moment that this call is let through until it finishes."""
         if step.tool in SPEAKER_OF:
             return []
         kept, running = self.of_tool(step.tool), _without_output(step)
@@ -121,7 +121,7 @@ class Keeper:
         ]
 
     def remember(self, step: Step, facts: Facts, *, failed: bool = False) -> list[totals.Share]:
-        """Notes a call that was let through (a step before it) or has finished. Gives what it added to totals."""
+        """Writes the facts of a call that was let through or has finished. Returns what the call added to totals."""
         kept, known = self.of_tool(step.tool), _without_output(step) if failed else step
         if step.phase == "after" or step.tool in SPEAKER_OF:  # a message is finished once it goes on
             # All is worked out before any is written, so that the order of Memories never matters.
@@ -143,7 +143,10 @@ class Keeper:
         return shares
 
     def finish(self, step: Step, facts: Facts, pending: Sequence[Pending], *, failed: bool) -> list[str]:
-        """Remembers a call that was to write `pending`. Gives the facts on which it overtakes older running calls."""
+        """Remembers a finished call that was to write `pending`.
+
+        Returns the facts on which it overtakes older running calls.
+        """
         overtaken, watched = (
             {each.key: facts.get(each.key) for each in pending if each.keep == "overtaken"},
             Watched(facts),
@@ -170,5 +173,8 @@ def _fits(node: Earlier, step: Step) -> bool | None:
 
 
 def _if_unfinished(node: Earlier, running: Step) -> bool | None:
-    """A call that is running or has raised may or may not do its work. Only its input can rule it out."""
+    """What to remember of a call that is running or has raised.
+
+    It may or may not do its work, so only its input can rule it out.
+    """
     return False if not node.latest and _fits(node, running) is False else None

@@ -77,7 +77,7 @@ class Writer:
         return replace(step, **sides, memo={})
 
     def _keys(self, step: Step, left: Step) -> list[tuple[Any, Any]]:
-        """Each key, with the item that it is for."""
+        """The keys that the call writes, each with the item that it is for."""
         if self.memory.key is None:
             return [(None, None)]
         keys = []
@@ -118,7 +118,7 @@ class Writer:
         return False
 
     def _value(self, step: Step, left: Step, item: Any, pared: dict[int, tuple[Any, Any]]) -> Any:
-        """UNREADABLE if there is one that can't be kept, and ABSENT if the call gives none."""
+        """The value that the call writes: UNREADABLE if it can't be kept, and ABSENT if the call gives none."""
         with suppress(Unknown):
             value = _worked_out(self.memory.value, left, item)
             if id(value) not in pared:

@@ -44,7 +44,7 @@ def below(needs: Iterable[Need], *keys: str | Each) -> list[Need]:
 
 
 def needed(step: Step, value: Any, needs: Sequence[Need], depth: int = 0) -> Any:
-    """The value with NOT_KEPT in the place of all that no rule reads. It pays from the step's budget."""
+    """The value with NOT_KEPT in place of every part that no rule reads. The work counts against the step's budget."""
     step.spend(1)
     if depth > limits.PAYLOAD_DEPTH:
         raise Unknown("it is nested too deeply")
@@ -72,7 +72,7 @@ def _named(needs: Iterable[Need]) -> set[str]:
 
 
 def _opened(step: Step, text: str, needs: Sequence[Need]) -> Any:
-    """What the text holds. A key that may lead into a part that does not parse stays unknown."""
+    """The JSON that the text holds. A key that may lead into a part that does not parse stays unknown."""
     value, named = step.open(text), _named(needs)
     sure = {key for key in named if step.open(text, (key,)) is not UNREADABLE}
     any_key = any(type(path[0]) is Each if path else use in ("keys", "members") for path, use in needs)

@@ -30,7 +30,7 @@ class _Entry(NamedTuple):
 
 
 def _entry(fact: str) -> _Entry | None:
-    """None if it is unknown."""
+    """The entry that a fact holds, or None if it is unknown."""
     try:
         return _Entry._make(decode(fact))
     except (ValueError, TypeError, LookupError, Unknown):
@@ -38,7 +38,7 @@ def _entry(fact: str) -> _Entry | None:
 
 
 def _spelling(key: Any) -> str:
-    """7, 7.0 and "7" are one key."""
+    """The key in a form in which 7, 7.0 and "7" are the same."""
     if type_of(type(key)) not in ("text", "number"):
         raise Unknown("a key is text or a number")
     return key if type(key) is str else numbers.as_text(key)
@@ -53,7 +53,10 @@ class Layout:
         self.prefix, self.size, self.lacking, self.era = (name + part for part in ("entry", "size", "lacking", "era"))
 
     def fact(self, key: Any) -> str:
-        """Spellings of one number share a fact, and the entry of one is unknown to the others."""
+        """The key of the fact that holds an entry.
+
+        Spellings of one number share a fact, and each one's entry is unknown to the others.
+        """
         if key is None:
             return self.prefix
         number = numbers.loosely_spelt(spelt := key if type(key) is str else _spelling(key))
@@ -61,7 +64,7 @@ class Layout:
         return self.prefix + hashlib.sha256(plain.encode(errors="surrogatepass")).hexdigest()[:40]
 
     def pending(self, key: Any) -> Pending:
-        """UNREADABLE stands for a key that is not known."""
+        """The fact that a running call will write for this key. UNREADABLE stands for a key that is not known."""
         return Pending(self.era, "latest") if key is UNREADABLE else Pending(self.fact(key), self.keep)
 
 
@@ -128,7 +131,7 @@ class Remembered(Map):
         return [entry.key for entry in sorted(known.values(), key=lambda entry: entry.order)], complete
 
     def used(self) -> dict[str, Any]:
-        """What has been read of it, each value under the expression that gives it."""
+        """What has been read of the Memory, each value under the expression that gives it."""
         labels = (
             (each, "" if each.key is None else f"[{json.dumps(_spelling(each.key), ensure_ascii=False)}]")
             for each in self._found.values()
@@ -138,7 +141,10 @@ class Remembered(Map):
 
 
 def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, is_a_set: bool) -> None:
-    """Each is a key and a value. The key UNREADABLE is one that is not known, and the value ABSENT an unknown entry."""
+    """Writes pairs of a key and a value.
+
+    The key UNREADABLE is one that is not known, and the value ABSENT is an unknown entry.
+    """
     count, size, writes = _sizes(layout, facts)
     era, is_full = facts.get(layout.era), False
     if is_a_set and any(key is UNREADABLE for key, _ in entries):  # its entries say nothing that could go stale

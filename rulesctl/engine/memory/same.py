@@ -33,7 +33,7 @@ class Key(NamedTuple):
 
 
 def subject(node: Earlier | Total) -> str:
-    """Names what is remembered. Totals that differ only in their limit share it."""
+    """A name for what the node remembers. Totals that differ only in their limit have the same one."""
     if isinstance(node, Total) and node.is_tallied:
         return _hashed(node.summed)
     return _hashed(node if isinstance(node, Earlier) else (node.tools, node.of, node.same))
@@ -45,7 +45,7 @@ def _hashed(subject: Any) -> str:
 
 
 def keys_of(node: Earlier | Total, step: Step) -> list[Key] | None:
-    """One for each combination of the call's `same` values. An absent field equals nothing, but shares a total."""
+    """A key for each combination of the call's `same` values. An absent field equals nothing, but shares a total."""
     choices = []
     # Jobs share a total in whatever order their rules list the fields.
     for field in sorted(set(node.same)) if isinstance(node, Total) and node.is_tallied else node.same:
@@ -77,7 +77,10 @@ def _spellings(field: str, step: Step) -> list[tuple[str, str]] | None:
 
 
 def storable_keys(node: Earlier | Total, step: Step) -> list[Key]:
-    """What a filter removed is never hashed into the store: such a call counts as unreadable."""
+    """The keys under which the call may be stored.
+
+    What a filter removed is never hashed, so such a call counts as unreadable.
+    """
     keys, filtered = keys_of(node, step), as_filtered(step)
     roots = {parse_path(field).root for field in node.same}
     is_untouched = all(root in _SIDES and getattr(filtered, root) is getattr(step, root) for root in roots)
@@ -97,7 +100,7 @@ def _key(name: str, values: list[str]) -> str:
 
 
 def _comparable(node: Any) -> Any:
-    """As any tool would tell values apart: 7, 7.0, "7" and [7] are one."""
+    """The value in a form that ignores what no tool would tell apart: 7, 7.0, "7" and [7] are one."""
     if type(node) is list:
         parts = [_comparable(item) for item in node if item is not None]
         return [value for part in parts for value in (part if type(part) is list else [part])]

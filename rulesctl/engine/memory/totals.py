@@ -32,7 +32,7 @@ class Share(NamedTuple):
 
     @property
     def is_running(self) -> bool:
-        """Whether it only stands for an amount that the call is yet to give."""
+        """Whether the share is only a placeholder for an amount that the call is yet to give."""
         return self.bounds == tallies.RUNNING.as_text()
 
 
@@ -105,7 +105,10 @@ def slots_of(total: Total, step: Step) -> list[Slot]:
 
 
 def _so_far(key: Key, facts: Facts) -> Bounds | None:
-    """Spellings of one value share a total. A store of version 1 kept one for each, and that still counts."""
+    """A job's own total so far.
+
+    Spellings of one value share a total. A store of version 1 kept one for each, and that still counts.
+    """
     bounds = _read(facts.get(key.plain))
     return bounds if key.spelt == key.plain else _plus(bounds, _read(facts.get(key.spelt)))
 
@@ -129,7 +132,7 @@ def remember_share(total: Total, step: Step, facts: Facts) -> list[Share]:
 
 
 def remember_running(total: Total, step: Step, facts: Facts) -> list[Share]:
-    """For a tally of outputs, which every job must know to be open until the call ends."""
+    """Marks a call as running in a tally of outputs, so that every job knows its amount to be open until it ends."""
     keys = dict.fromkeys(key.plain for key in storable_keys(total, step))
     return [_tally(total, key, tallies.RUNNING, step, facts) for key in keys]
 
@@ -142,7 +145,7 @@ def _tally(total: Total, key: str, tally: tallies.Tally, step: Step, facts: Fact
 
 
 def stop_running(shares: Iterable[Share], facts: Facts, leaves: tallies.Tally = tallies.NOTHING) -> None:
-    """For a call that has ended. One that was lost `leaves` an unknown amount."""
+    """Removes the marks of a call that has ended. A lost call `leaves` an unknown amount in their place."""
     for share in shares:
         if share.slot and share.is_running:
             tallies.add(share.slot, share.bucket, tallies.RUNNING.plus(leaves, -1), facts.tallies, -1)
@@ -150,7 +153,7 @@ def stop_running(shares: Iterable[Share], facts: Facts, leaves: tallies.Tally = 
 
 @contextmanager
 def leaving_out(shares: Sequence[Share], facts: Facts) -> Iterator[None]:
-    """So that a suspended call, when it is asked for again, does not wait for itself."""
+    """Hides a suspended call's marks for a while, so that it does not wait for itself when it is asked for again."""
     stop_running(shares, facts)
     yield
     for share in shares:
@@ -159,7 +162,7 @@ def leaving_out(shares: Sequence[Share], facts: Facts) -> Iterator[None]:
 
 
 def take_back(share: Share, facts: Facts) -> None:
-    """For a call that never started."""
+    """Takes a share out of its total, for a call that never started."""
     if share.slot:
         tallies.add(share.slot, share.bucket, tallies.read_tally(share.bounds), facts.tallies, -1)
         return
@@ -177,7 +180,10 @@ def _plus(one: Bounds | None, other: Bounds | None) -> Bounds | None:
 
 
 def _share(total: Total, step: Step) -> Bounds | None:
-    """A tool may refuse a negative amount, so one lowers the least that the total can be, and not the most."""
+    """The least and the most that the call adds.
+
+    A tool may refuse a negative amount, so one lowers the least that the total can be, and not the most.
+    """
     amounts = reader(total.of, "number")(step, None) if total.of else [1]
     if any(amount is UNREADABLE or amount in (math.inf, -math.inf) or abs(amount) > 10**300 for amount in amounts):
         return None

@@ -18,7 +18,10 @@ class Arguments(Protocol):
 
 
 class InvalidArguments:
-    """Arguments that the framework would not bind. They get no second try, which might come out otherwise."""
+    """Arguments that the framework refused to bind.
+
+    They are not validated again, since that might come out otherwise.
+    """
 
     def __init__(self, given: Any, error: Exception) -> None:
         self.input, self.error = given, error

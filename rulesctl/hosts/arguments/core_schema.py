@@ -26,7 +26,7 @@ class Record(NamedTuple):
 
 
 class CoreSchemas:
-    """Remembers the definitions that it passes, so that it can follow references to them."""
+    """Walks core schemas. It remembers the definitions that it passes, so that it can follow references to them."""
 
     def __init__(self) -> None:
         self._definitions: dict[str, Schema] = {}
@@ -49,7 +49,7 @@ class CoreSchemas:
         return list(found.values())
 
     def record(self, value: Any, schemas: list[Schema]) -> Record | None:
-        """None unless the value is a model, a dataclass or a typed dict."""
+        """The fields of a model, a dataclass or a typed dict. None for any other value."""
         kind = type(value)
         if hasattr(kind, "__config__") and hasattr(kind, "__fields__"):
             return _version_1_record(kind)
@@ -123,7 +123,7 @@ def _record(table: Schema, owner: Schema, around: list[Schema]) -> Record:
 
 
 def _version_1_record(kind: Any) -> Record:
-    """LangChain still takes models of Pydantic 1."""
+    """The fields of a Pydantic 1 model, which LangChain still takes."""
     fields = {}
     for name, field in kind.__fields__.items():
         sources: list[Path] = [(field.alias,), *[(name,)] * kind.__config__.allow_population_by_field_name]

@@ -120,7 +120,7 @@ class _Filler:
         return defaults
 
     def _default(self, schema: Any) -> Any:
-        """Its own, or else that of what it refers to."""
+        """The schema's default, or else that of the schema that it refers to."""
         readings = self._readings(schema, None)
         return next((part["default"] for each in readings for part in each if "default" in part), None)
 
@@ -145,12 +145,14 @@ class _Filler:
 
 
 def _look_alike(key: str) -> PayloadError:
-    """For a key such as `Amount`, which no rule about `amount` sees and which some servers read as `amount`."""
+    """The error for a key such as `Amount`, which no rule about `amount` sees and which some
+    servers read as `amount`.
+    """
     return PayloadError(f"The argument `{key[:100]}` looks like another: spell it as the tool's schema does.")
 
 
 def _refuse_stand_in(key: str, whole: dict[str, Any], readings: list[Alternative]) -> None:
-    """A tool may take a key that its schema lacks as another name for an argument that the call leaves out."""
+    """Refuses a key that the schema lacks while an argument is left out: the tool might take it for that argument."""
     for reading in readings:
         is_open = any(part.get("additionalProperties") or part.get("patternProperties") for part in reading)
         wanted = [name for part in reading for name in (_listed(part, "required") if is_open else _table(part))]
@@ -162,7 +164,7 @@ def _refuse_stand_in(key: str, whole: dict[str, Any], readings: list[Alternative
 
 
 def _fits(value: Any, reading: Alternative) -> bool:
-    """Goes by what tells a union's branches apart. A scalar's type does not, for many tools convert it."""
+    """Whether the value fits this branch of a union. A scalar's type is ignored, because many tools convert it."""
     for part in reading:
         if not _has_type(value, part):
             return False
@@ -187,7 +189,7 @@ def _is_allowed(value: Any, schema: Any) -> bool:
 
 
 def _either(readings: Iterator[list[Any]]) -> Schema | None:
-    """The schema of a child, given its schemas in each reading of the parent."""
+    """The schema of a child, given its schemas under each alternative of the parent."""
     branches = {tuple(id(each) for each in parts if each): [each for each in parts if each] for parts in readings}
     return {"anyOf": [{"allOf": parts} for parts in branches.values()]} if any(branches) else None
 

@@ -114,7 +114,9 @@ def _with_own_types(node: Node, wanted: Any) -> Any:
 
 
 def _kept(old: Node, fresh: Node, wanted: Any) -> Any:
-    """The fresh value, with the old objects wherever nothing changed: no factory or validator counts twice."""
+    """The newly validated value, with the old objects wherever nothing changed, so that no
+    factory or validator counts twice.
+    """
     if _same(wanted, old.shown):
         return old.value
     if fresh.rebuilt and _has_same_shape(old, wanted) and _has_same_shape(fresh, wanted):
@@ -144,5 +146,5 @@ def _put(holder: Any, path: Path, item: Any) -> None:
 
 
 def _same(one: Any, other: Any) -> bool:
-    """Unlike `==`, it tells true from 1 and finds NaN the same as itself."""
+    """Whether two values are equal as JSON. Unlike `==`, it tells true from 1, and NaN equals itself."""
     return one is other or canonical(one) == canonical(other)

@@ -146,7 +146,10 @@ def _root_name(value: Any) -> str | None:
 
 
 def _leaf(value: Any, given: Any) -> Any:
-    """A secret that the caller gave is shown. An object that is not data stands as what it was made from."""
+    """What rules see of a single value.
+
+    A secret that the caller gave is revealed, and an object shows as what it was made from.
+    """
     try:
         return convert(
             value.get_secret_value() if given is not ABSENT and hasattr(value, "get_secret_value") else value
@@ -177,7 +180,7 @@ def value_at(given: Any, path: Path) -> Any:
 
 
 def _holds(shown: Any, given: Any) -> bool:
-    """Whether all that was given is shown as it was."""
+    """Whether `shown` holds everything that was given, unchanged."""
     if isinstance(given, dict) and isinstance(shown, dict):
         return all(key in shown and _holds(shown[key], item) for key, item in given.items())
     if isinstance(given, list) and isinstance(shown, list):

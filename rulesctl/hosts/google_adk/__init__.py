@@ -54,7 +54,7 @@ class RulesPlugin(BasePlugin):
         await off_loop(messages.for_user, llm_response, is_structured, self._conversation)
 
     async def before_tool_callback(self, *, tool: BaseTool, tool_args: Any, tool_context: ToolContext) -> None:
-        """The call is checked next to the tool, after whatever other callbacks do to its arguments."""
+        """Diverts the tool, so that the call is checked after whatever other callbacks do to its arguments."""
         if tool.name != messages.OUTPUT_TOOL:
             divert(tool, tool_context, partial(self._call, tool))
 

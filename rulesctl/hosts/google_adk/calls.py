@@ -96,7 +96,10 @@ def _is_from_mcp(result: Any) -> bool:
 
 
 def _walk(result: Any, visit: Visit) -> Any:
-    """ADK sends the model a `Part` as a file, so those are kept apart from the data around them."""
+    """The result with its data passed through `visit`.
+
+    ADK sends the model a `Part` as a file, so those are kept apart from the data around them.
+    """
     if isinstance(result, types.Part) and (blob := result.inline_data):
         return types.Part.from_bytes(
             data=walk_bytes(blob.data or b"", blob.mime_type or "", visit), mime_type=blob.mime_type or ""

@@ -39,7 +39,9 @@ def asked_again(invocation: Any) -> types.Content | None:
 
 
 def mark_as_waiting(event: Event) -> None:
-    """Clients find a request by its id among the event's long-running calls."""
+    """Lists the event's requests for confirmation among its long-running calls, which is where
+    clients look for them.
+    """
     if ids := {call.id for call in event.get_function_calls() if call.name == _REQUEST and call.id}:
         event.long_running_tool_ids = ids | (event.long_running_tool_ids or set())
 

@@ -16,7 +16,7 @@ OUTPUT_TOOL = "set_model_response"  # by which an agent that has tools gives a s
 
 
 def take_new(message: types.Content, invocation: Any, conversation: Conversation) -> None:
-    """Before the session stores it, so that every agent and workflow gets it as filtered."""
+    """Checks a new message before the session stores it, so that every agent and workflow gets it as filtered."""
     if old := _text(message, "\n"):
         history = [*_history(invocation.session), Said(old, invocation.invocation_id)]
         if (text := conversation.for_model(history)[-1]) != old:
@@ -24,7 +24,10 @@ def take_new(message: types.Content, invocation: Any, conversation: Conversation
 
 
 def for_model(request: LlmRequest, session: Session, conversation: Conversation) -> None:
-    """The session may hold messages from before this job. Other agents' words have the user's role too."""
+    """Filters the user's messages in a request.
+
+    The session may hold messages from before this job. Other agents' words have the user's role too.
+    """
     history = _history(session)
     texts = {said.text: text for said, text in zip(history, conversation.for_model(history), strict=True)}
     for at, content in enumerate(request.contents):
@@ -38,7 +41,10 @@ def is_structured(agent: Any) -> bool:
 
 
 def for_user(response: LlmResponse, is_structured: bool, conversation: Conversation) -> None:
-    """A streamed reply comes again as a whole after its partial responses."""
+    """Checks the model's reply.
+
+    A streamed one is checked when it comes again as a whole, after its partial responses.
+    """
     if (content := response.content) is None:
         return
     if response.partial:

@@ -55,7 +55,10 @@ def _on_message(agent: Agent, target: Target, run_id: str | None) -> Reply:
 
 @contextmanager
 def _job(agent: Agent, target: Target, run_id: str | None) -> Iterator["BaseJob"]:
-    """The job outlives this process, and is left running. A fork has one of its own until its parent is known."""
+    """Opens the session's job, and leaves it running afterwards.
+
+    A fork has a job of its own until its parent is known.
+    """
     notes = Notes(agent.session())
     is_deaf = agent.follows_prompt() and notes.get("heard") is None  # the settings name only the events of tools
     job = target.open(run_id or agent.session(), () if is_deaf else agent.speakers)

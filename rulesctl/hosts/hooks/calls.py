@@ -21,7 +21,10 @@ _LABEL = "description"
 
 
 class HookedCall:
-    """With a server, whose approvals count. A repeated call has a new id at the agent, so steps go without one."""
+    """A tool call checked on a server, whose approvals count.
+
+    It has no step id, because the agent gives a repeat a new id.
+    """
 
     step_id: str | None = None
 
@@ -59,14 +62,17 @@ class HookedCall:
         return Preview(self.input)
 
     def _as_paused(self, pause: Decision | None) -> Any:
-        """A model that repeats a call may reword its description. It runs with the one that the approver saw."""
+        """The input with the description that the approver saw. A model that repeats a call may reword that."""
         if pause is None or self.tool not in self.agent.described:
             return self.input
         rest = {key: value for key, value in self.input.items() if key != _LABEL}
         return rest | {key: value for key, value in pause.input.items() if key == _LABEL}
 
     def _instead_of_running(self, decision: Decision) -> Reply:
-        """A hook can't give a result in a tool's place, so an approved output goes as the reason not to run again."""
+        """Denies a call that has run already.
+
+        A hook can't give a result in a tool's place, so an approved output goes as the reason.
+        """
         from rulesctl.hosts.tool_output import as_text
 
         approved = decision.outcome == "continue"
@@ -106,7 +112,10 @@ class HookedCall:
 
 
 class LocalCall(HookedCall):
-    """With a store that the agent could write. No step id is used twice, so no approval there is ever claimed."""
+    """A tool call checked against a store that the agent could write.
+
+    No step id is used twice, so no approval there is claimed.
+    """
 
     job: "Job"
 

@@ -18,7 +18,9 @@ FLAGS = {"--bundle": "source", "--control": "controls"} | {
 
 
 def hook_in(words: list[str], *, with_resident: bool = False) -> Callable[[], int] | None:
-    """The run of the hook, which gives its exit status, if that is what the command line asks for."""
+    """A function that runs the hook and returns its exit status, or None if the command line
+    asks for something else.
+    """
     start = 2 if words[:1] == ["--policies"] else 1 if words and words[0].startswith("--policies=") else 0
     command, name, *flags = [*words[start:], "", ""]
     if command != "hook" or name not in NAMES or {"-h", "--help"} & set(words):
@@ -27,7 +29,9 @@ def hook_in(words: list[str], *, with_resident: bool = False) -> Callable[[], in
 
 
 def _run(name: str, flags: list[str], with_resident: bool) -> int:
-    """The hook must block on any failure, so even its imports and flags are handled inside its fail-safe."""
+    """Runs the hook. The hook must block on any failure, so even its imports and flags are
+    handled inside its fail-safe.
+    """
     gc.set_threshold(200_000)
     try:
         interrupts.hold_for_hook()

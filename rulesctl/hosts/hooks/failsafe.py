@@ -35,7 +35,7 @@ class HookRun:
 
     @cached_property
     def agent(self) -> Agent | None:
-        """The event with its sender, or None unless standard input holds a JSON object."""
+        """The event on standard input, as the agent that sent it. None unless that input is a JSON object."""
         try:
             event = None if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read(_MOST_BYTES))
         except Exception:
@@ -98,7 +98,10 @@ def _print(reply: Reply) -> int:
 
 
 def cause_of(error: BaseException) -> str:
-    """Only an error that was written for people is quoted: any other may hold a value from the step."""
+    """The cause to show for a failure.
+
+    Only an error written for people is quoted: any other may hold a value from the step.
+    """
     if isinstance(error, ImportError | OSError) or type(error).__module__.startswith("rulesctl."):
         return str(error)
     return f"It failed with {type(error).__name__}."

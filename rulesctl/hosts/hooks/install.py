@@ -28,7 +28,7 @@ def settings_file(agent: type[Agent], scope: str) -> Path:
 
 
 def install(agent: type[Agent], settings: Path, target: Target, seconds: float) -> tuple[str, bool]:
-    """Gives the hook's command, and whether the file changed. Nothing is written unless the hook answers."""
+    """Installs the hook, unless it fails a trial run. Returns its command, and whether any file changed."""
     settings = settings.resolve()  # through a symlink, which stays one
     before = settings.read_bytes() if settings.exists() else b""
     document = _read(agent, settings, before)
@@ -75,7 +75,10 @@ def _read(agent: type[Agent], settings: Path, data: bytes) -> dict[str, Any]:
 
 
 def _with_entry(agent: type[Agent], entries: list[dict[str, Any]], ours: dict[str, Any]) -> list[dict[str, Any]]:
-    """An earlier install is replaced, and everyone else's hooks stay. An entry is a hook, or a group of them."""
+    """The entries with ours in place of any earlier install.
+
+    Everyone else's hooks stay. An entry is a hook, or a group of them.
+    """
     is_ours, kept = re.compile(rf"\brulesctl['\"]? hook {agent.name}\b").search, []
     for entry in entries:
         hooks = entry.get("hooks", [entry])
@@ -88,7 +91,10 @@ def _with_entry(agent: type[Agent], entries: list[dict[str, Any]], ours: dict[st
 
 
 def _command(agent: type[Agent], target: Target, seconds: float) -> str:
-    """It runs in whichever folder the agent has moved to, so every path is absolute and -P imports nothing there."""
+    """The hook's shell command.
+
+    It runs in whichever folder the agent is in, so paths are absolute and -P imports nothing there.
+    """
     store = None if target.server else target.store or os.environ.get("RULESCTL_STORE")
     if store and "://" in store and re.search(r"://[^/]*:[^/]*@|[?&]password=", store):
         raise Error("The store's URL holds a password, which would be written to the settings.\nPut it in PGPASSWORD.")

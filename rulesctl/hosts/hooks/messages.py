@@ -37,7 +37,10 @@ class Messages:
         return agent.rewrite_prompt(filtered) or agent.object_to(why)
 
     def reply(self, text: str) -> Reply:
-        """The agent has shown the reply by now. It is sent back once to mend it."""
+        """Checks the agent's reply, which has been shown by now.
+
+        If it fails, the agent is sent back once to correct it.
+        """
         agent, decision = self._agent, self._job.message("agent", text, step_id=self._step_id)
         if decision.outcome == "continue" and decision.input.get("text") == text:
             return {}

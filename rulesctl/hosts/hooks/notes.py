@@ -29,7 +29,7 @@ class Notes:
         return None
 
     def put(self, topic: Topic, text: str = "") -> None:
-        """Hooks run side by side, so a note appears whole."""
+        """Writes a note atomically, since hooks run side by side."""
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
         draft = self._path(str(os.getpid()))
@@ -37,7 +37,7 @@ class Notes:
         draft.replace(self._path(topic))
 
     def take(self, topic: Topic) -> str | None:
-        """Of several that ask at once, one gets it."""
+        """Reads and deletes a note. If several hooks ask at once, only one gets it."""
         with suppress(FileNotFoundError):
             if (text := self.get(topic)) is not None:
                 self._path(topic).unlink()

@@ -1,4 +1,7 @@
-"""Keeping the output of a built-in tool of Claude Code within its type. Otherwise the original would be used."""
+"""Keeping a filtered output within the type of Claude Code's built-in tool.
+
+If it does not fit, Claude Code uses the original.
+"""
 
 import re
 from typing import Any
@@ -21,7 +24,7 @@ def emptied(tool: Any, output: Any) -> Any:
 
 
 def _blank(value: Any, key: str = "") -> Any:
-    """The same shape with no data. A flag stays, since some may only be true."""
+    """The value with the same shape and no data. Booleans stay, since some may only be true."""
     if isinstance(value, dict):
         return {name: _blank(item, name) for name, item in value.items() if _FIELD_NAME(name)}
     return value if value is None or isinstance(value, bool) or _is_choice(key, value) else type(value)()

@@ -9,7 +9,10 @@ _BLOCKS = ("text", "image", "audio", "resource", "resource_link", "document")
 
 
 def walk_output(job: BaseJob, tool: str, output: Any, visit: Visit) -> Any:
-    """An MCP result comes whole, as its blocks, or as its structured content in text."""
+    """The output with its data passed through `visit`.
+
+    An MCP result comes whole, as its blocks, or as its structured content in text.
+    """
     is_result = isinstance(output, dict) and bool(output.keys() & {"content", "structuredContent"})
     if not (tool.startswith("mcp__") or is_result or _are_blocks(output)):
         return visit(output)

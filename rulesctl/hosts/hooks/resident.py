@@ -23,7 +23,10 @@ _READY, _READY_SECONDS = b"!", 0.2
 
 
 def address_for(flags: list[str]) -> Path:
-    """One resident serves one install of rulesctl with one set of flags, in one view of the network and the files."""
+    """The path of the resident's socket.
+
+    There is one for each install of rulesctl, set of flags, and network and mount namespace.
+    """
     about: list[Any] = [sys.executable, sys.path, Path(rulesctl.__file__).stat().st_mtime_ns, flags]
     with suppress(OSError):  # only Linux has them
         about += [Path("/proc/self/ns", kind).stat().st_ino for kind in ("net", "mnt")]
@@ -31,7 +34,10 @@ def address_for(flags: list[str]) -> Path:
 
 
 def ask(address: Path, request: dict[str, Any]) -> Reply | None:
-    """None if no resident took the request. Once one has, its failure is the hook's, or a step could count twice."""
+    """The resident's reply, or None if none took the request.
+
+    Once one has, its failure is final, or a step could count twice.
+    """
     with closing(_socket.socket(_socket.AF_UNIX)) as connection:
         try:
             connection.settimeout(_READY_SECONDS)
@@ -52,7 +58,9 @@ def ask(address: Path, request: dict[str, Any]) -> Reply | None:
 
 
 def start(address: Path) -> None:
-    """From the second call on, so that a single one, such as the installer's, leaves no process behind."""
+    """Starts a resident, but only from the second call on, so that a single one such as the
+    installer's leaves no process behind.
+    """
     with suppress(OSError):  # the hook works without one
         lock = address.with_suffix(".lock")
         if not lock.exists():

@@ -10,7 +10,10 @@ EXPOSED = (
 
 
 def run_id_of(agent: Agent) -> str | None:
-    """A fork or a subagent goes on in its parent's job, with its stop and its totals. None until that is known."""
+    """The session's run id, or None until it is known.
+
+    A fork or subagent goes on in its parent's job, with its stop and totals.
+    """
     session = agent.session()
     notes = Notes(session)
     known = notes.get("job")
@@ -26,7 +29,10 @@ def run_id_of(agent: Agent) -> str | None:
 
 
 def expose(agent: Agent, cause: str = "") -> Reply:
-    """For an output that should have been changed and can't be. Every later step of the session is refused."""
+    """Ends a session whose model has seen an output that should have been changed.
+
+    Every later step of it is refused.
+    """
     reason = f"{cause}\n{EXPOSED.format(agent.title)}".strip()
     Notes(run_id_of(agent) or agent.session()).put("exposed", reason)
     return agent.halt(reason)

@@ -19,7 +19,10 @@ def _records(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def claude_parent(transcript: str, *, wait: bool) -> str | None:
-    """A fork starts with a copy of its parent's messages, ids included. The oldest other session with them will do."""
+    """The session that this one was forked from.
+
+    A fork copies its parent's messages with their ids, so the oldest with them will do.
+    """
     own, deadline = Path(transcript), time.monotonic() + _FLUSH_SECONDS * wait
     while (first := next((each for each in _records(own) if "uuid" in each), None)) is None:
         if time.monotonic() >= deadline:

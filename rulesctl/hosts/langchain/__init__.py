@@ -32,7 +32,10 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
     """Checks each tool call and message against the job. It goes last in `middleware`, next to the tools."""
 
     def __init__(self, job: BaseJob, *, speakers: Collection[str] = ()) -> None:
-        """In a graph of your own it sees no messages. `speakers` are those whom you report with `job.message` there."""
+        """In a graph of your own the middleware sees no messages.
+
+        `speakers` are those whom you report with `job.message` there.
+        """
         self._job, self._speakers = job, as_speakers(speakers)
         self._runner, self._conversation = Runner(job), Conversation(job)
         self._stopped: JobStopped | None = None
@@ -64,7 +67,10 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
             return self._refused(request, call, refused)
 
     def wrap_model_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
-        """A stop holds even if other middleware has turned its exception into a message."""
+        """Checks the messages around a model's call.
+
+        A stop holds even if other middleware has turned its exception into a message.
+        """
         if self._stopped:
             raise self._stopped
         request = for_model(request, self._conversation)
@@ -106,6 +112,6 @@ def _require_last(handler: Handler) -> None:
 
 
 def _interrupt(details: dict[str, Any]) -> NoReturn:
-    """Only the store can approve, so whatever value a resume brings is used up and ignored."""
+    """Interrupts the graph. Only the store can approve, so whatever value a resume brings is used up and ignored."""
     while True:
         interrupt(details)

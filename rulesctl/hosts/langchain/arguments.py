@@ -59,7 +59,10 @@ class Rehearsal:
 
 
 class ToolArguments:
-    """`values` are the positional and keyword arguments of the tool's `_run`. Rules see none that are injected."""
+    """A tool's bound arguments.
+
+    `values` are the positional and keyword arguments of the tool's `_run`. Rules see none that are injected.
+    """
 
     def __init__(self, tool: BaseTool, given: dict[str, Any], injected: dict[str, Any], id: str | None) -> None:
         self._tool, self._injected, self._id = tool, injected, id
@@ -85,7 +88,9 @@ class ToolArguments:
         return self._named(bound)
 
     def _named(self, input: Any) -> Any:
-        """The tool's own `args` have another name for an only input."""
+        """The input, in which rules also reach a tool's only argument as `tool_input`, its
+        name in the tool's own `args`.
+        """
         is_only_input = isinstance(self._tool, Tool) and self._tool.args_schema is None
         return record(input, Layout({_ONLY_INPUT: (("tool_input",),)}, frozenset())) if is_only_input else input
 
@@ -104,7 +109,9 @@ class ToolArguments:
         return names
 
     def _declared(self, model: type) -> Record:
-        """LangChain's schema lists a field of Pydantic 2 under its Python name, whatever its alias."""
+        """The model's fields, named as in LangChain's schema: that lists a Pydantic 2 field by
+        its Python name, whatever its alias.
+        """
         declared, listed = CoreSchemas().class_record(model, []), self._tool.args
         fields: dict[str, Field] = {
             key: field._replace(name=key) if field.name not in listed and key in listed else field

@@ -51,7 +51,10 @@ class ToolCall(HostCall):
             return _Answer(command, self._id)
 
     def _bound_request(self) -> ToolCallRequest:
-        """Its `args` are only for callbacks and error messages, since the tool no longer binds them."""
+        """The request, with a tool that takes the bound arguments as they are.
+
+        Its `args` are only for callbacks and error messages.
+        """
         request = self._request
         if request.tool is None:
             return request
@@ -107,7 +110,10 @@ class AsyncToolCall(ToolCall):
 
 
 def _each_message(result: Any, change: Callable[[BaseMessage], BaseMessage]) -> Any:
-    """Messages may be under any key of a command's state. The rest of it is not shown to the model."""
+    """The result with each message changed, under whichever key of a command's state.
+
+    The model is shown nothing else of it.
+    """
     if isinstance(result, list):
         return [_each_message(each, change) for each in result]
     if isinstance(result, ParentCommand):
@@ -123,7 +129,10 @@ def _each_message(result: Any, change: Callable[[BaseMessage], BaseMessage]) -> 
 
 
 def _may_interrupt(request: ToolCallRequest) -> bool:
-    """A resume needs a checkpointer, and reruns the whole node: other calls in it would run twice."""
+    """Whether the graph can be interrupted.
+
+    A resume needs a checkpointer, and reruns the node, so the call must be alone in it.
+    """
     config = request.runtime.config if request.runtime else {}
     if not config.get("configurable", {}).get("__pregel_checkpointer"):
         return False
@@ -140,7 +149,10 @@ def _messages(request: ToolCallRequest) -> Sequence[Any]:
 
 
 def _giving_json(tool: BaseTool, as_data: Callable[[Any], Any]) -> dict[str, Any]:
-    """LangChain would write a dataclass or a model as its repr, in which no rule can find a field."""
+    """Methods that make the tool return JSON.
+
+    LangChain would write a dataclass or model as its repr, in which no rule finds a field.
+    """
 
     def as_json(result: Any) -> Any:
         if tool.response_format == "content_and_artifact" and isinstance(result, tuple) and len(result) == 2:

@@ -67,7 +67,7 @@ def unstreamed() -> Iterator[None]:
 
 
 def _is_the_users(message: BaseMessage) -> bool:
-    """A summary has the user's role too, and may quote whatever a tool has read."""
+    """Whether the user wrote the message. A summary has the user's role too, and may quote whatever a tool has read."""
     has_role = message.type == "human" or getattr(message, "role", None) in ("user", "human")
     return has_role and FROM_A_TOOL not in message.response_metadata and "lc_source" not in message.additional_kwargs
 

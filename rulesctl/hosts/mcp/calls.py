@@ -33,10 +33,10 @@ class Link(NamedTuple):
 
 
 class ServerCall(HostCall):
-    """Clients repeat a call under a new id, so it has no step id.
+    """A client's request to the server, as a call. It has no step id, because clients repeat a call under a new id.
 
-    A server may answer with a question for the user, and the client then sends the call again with the reply.
-    All those rounds are one step, and `request` is the latest.
+    A server may answer with a question for the user, and the client then sends the call again with the reply. All those
+    rounds are one step, and `request` is the latest.
     """
 
     named_by: ClassVar[str]  # the parameter that says what is asked for
@@ -65,7 +65,10 @@ class ServerCall(HostCall):
 
     @abstractmethod
     async def prepare(self) -> None:
-        """Takes the arguments. Raises PayloadError if the server might read them otherwise than the rules do."""
+        """Reads and binds the arguments.
+
+        Raises PayloadError if the server might read them otherwise than the rules do.
+        """
 
     @abstractmethod
     def as_sent(self) -> dict[str, Any]:

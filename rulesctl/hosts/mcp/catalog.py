@@ -29,7 +29,9 @@ class Catalog:
         self._refused: set[str] = set()
 
     async def look_up(self, call: dict[str, Any]) -> dict[str, Tool]:
-        """The tools by name, as far as the one that is called. Raises Error if the server won't say.
+        """The server's tools by name, listed until the called one is found.
+
+        Raises Error if the server won't list them.
 
         They are listed for every call, since a server may change a default without notice.
         """

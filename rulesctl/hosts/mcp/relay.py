@@ -53,7 +53,9 @@ class Relay:
         return None
 
     async def _unreadable(self, error: Exception) -> None:
-        """The SDK has answered a single request that is malformed, and would leave a batch's sender waiting."""
+        """Refuses a batch. The SDK answers a single malformed request itself, but would leave
+        a batch's sender waiting.
+        """
         if isinstance(error, ValidationError) and isinstance(error.errors()[0]["input"], list):
             await self._refuse(None, types.INVALID_REQUEST, "rulesctl takes no batches. Send one message at a time.")
 
@@ -121,7 +123,9 @@ class Relay:
             await self._upstream.send(reply.model_copy(update={"result": result}))
 
     async def _checked(self, id: types.RequestId, check: Callable[[], Awaitable[Any]]) -> Any:
-        """What the check gives. If it fails, the server's request is answered with the reason."""
+        """The check's result. If the check fails, the server's request is answered with the
+        reason, and this returns None.
+        """
         try:
             return await check()
         except Exception as error:
@@ -130,7 +134,7 @@ class Relay:
             return await self._upstream.send(types.JSONRPCError(jsonrpc="2.0", id=id, error=refused))
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Tasks start in order, so messages keep theirs."""
+        """Starts a task and keeps hold of it. Tasks start in order, so messages keep their order."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

@@ -11,7 +11,10 @@ _PROTOCOL_META = ("io.modelcontextprotocol/", "fastmcp")
 
 
 def walk_result(result: dict[str, Any], visit: Visit, paths: Paths) -> dict[str, Any]:
-    """Text that only repeats the structured content is not shown again, or a total would count it twice."""
+    """The result with its data passed through `visit`.
+
+    Text that only repeats the structured content is not shown again, or a total would count it twice.
+    """
     walked, blocks = dict(result), result.get("content") or []
     copies: dict[int, str] = {}
     if (structured := result.get("structuredContent")) is not None:
@@ -33,7 +36,7 @@ def walk_result(result: dict[str, Any], visit: Visit, paths: Paths) -> dict[str,
 
 
 def _keep_alike(result: dict[str, Any], walked: dict[str, Any], paths: Paths) -> None:
-    """A text that one of several fields repeats is seen twice, and a filter that reaches only one copy changes both."""
+    """Where a text block repeats one of several fields, applies a filter that reached only one copy to both."""
     fields = walked["structuredContent"]
     for key, old in result["structuredContent"].items():
         for block, new in zip(result.get("content") or (), walked["content"], strict=True):
@@ -51,7 +54,7 @@ def _keep_alike(result: dict[str, Any], walked: dict[str, Any], paths: Paths) ->
 
 
 def walk_meta(holder: dict[str, Any], visit: Visit) -> dict[str, Any]:
-    """The `_meta` entry, if there is one."""
+    """The holder's `_meta` entry with its data passed through `visit`. Empty if it has none."""
     if not (meta := holder.get("_meta")):
         return {}
     return {"_meta": {key: item if key.startswith(_PROTOCOL_META) else visit(item) for key, item in meta.items()}}

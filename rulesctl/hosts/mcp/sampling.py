@@ -48,7 +48,7 @@ def _valid(kind: type[BaseModel], given: Any) -> Any:
 
 
 def _walk_request(params: dict[str, Any], visit: Visit) -> dict[str, Any]:
-    """It leaves out `task`, and any key that MCP does not define."""
+    """The request with its data passed through `visit`, and without `task` or any key that MCP does not define."""
     walked = {key: params[key] for key in _SETTINGS if key in params}
     walked |= {key: visit(params[key]) for key in ("systemPrompt", "metadata") if params.get(key)}
     return walked | {"messages": [_walk_message(each, visit) for each in params["messages"]]} | walk_meta(params, visit)

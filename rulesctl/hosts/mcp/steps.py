@@ -47,7 +47,7 @@ class ToolCall(ServerCall):
         return from_output(output, None) | {"isError": True} if failed else self.from_output(output)
 
     def error(self, text: str) -> Answer:
-        """A result, because a protocol error never reaches the model."""
+        """The error as a tool's result, because a protocol error never reaches the model."""
         return {"content": [{"type": "text", "text": text}], "isError": True}
 
 
@@ -75,7 +75,10 @@ class ResourceRead(ServerCall):
 
 
 class PromptGet(ServerCall):
-    """Its arguments stand at the top of `input`, as a tool's do, so that the same filters find them."""
+    """A request for a prompt.
+
+    Its arguments stand at the top of `input`, as a tool's do, so that the same filters find them.
+    """
 
     named_by, result_type = "name", types.GetPromptResult
     result_keys = frozenset({"description", "messages", "resultType", "_meta"})

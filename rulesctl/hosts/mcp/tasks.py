@@ -1,4 +1,4 @@
-"""Keeping both ends from using tasks, whose results would come by a road on which nothing is checked."""
+"""Hiding MCP's tasks from both ends. A task's result would come in a later message, where nothing checks it."""
 
 from typing import Any
 

@@ -24,7 +24,7 @@ class Program:
         self._command, self.name, self.address = command, f"`{shlex.join(command[:1])}`", shlex.join(command)
 
     def connect(self) -> AbstractAsyncContextManager[Streams]:
-        """The server gets the environment that it would have had, without our own credentials."""
+        """Starts the server, with the environment that it would have had but without our own credentials."""
         env = {name: value for name, value in os.environ.items() if not name.startswith(("RULESCTL_", "TYPESAFE_"))}
         return stdio_client(StdioServerParameters(command=self._command[0], args=list(self._command[1:]), env=env))
 
@@ -40,7 +40,10 @@ class HttpServer:
         import httpx2
 
         async def drop_old_session(request: httpx2.Request) -> None:
-            """The SDK keeps sending a session's id, so a handshake that renews one overrides it with nothing."""
+            """Removes an empty session id.
+
+            The SDK keeps sending the old one, so a handshake that renews a session overrides it with that.
+            """
             if request.headers.get(MCP_SESSION_ID) == "":
                 del request.headers[MCP_SESSION_ID]
 
@@ -61,7 +64,10 @@ def client_end() -> AbstractAsyncContextManager[Streams]:
 
 
 async def _lines() -> AsyncIterator[str]:
-    """The SDK's own reader has no limit, and would keep the process alive after the server has gone."""
+    """The lines of standard input.
+
+    The SDK's own reader has no limit, and would keep the process alive after the server has gone.
+    """
     loop, queue = asyncio.get_running_loop(), asyncio.Queue[bytes]()
     room = threading.Semaphore(16)
 

@@ -42,7 +42,9 @@ class Upstream:
     async def ask(
         self, method: str, params: dict[str, Any], schema: Any = None, id: types.RequestId | None = None
     ) -> Reply:
-        """A request that finds its session expired is sent once more. `schema` is that of a called tool's input.
+        """Sends a request and returns the reply, trying once more if the session has expired.
+
+        `schema` is a called tool's input schema.
 
         A step goes without the client's `id`, so that its result can't reach the client as the reply to something else.
         """
@@ -116,7 +118,7 @@ class Upstream:
             await self._stream.send(SessionMessage(message, metadata))
 
     def _headers(self, message: types.JSONRPCMessage, schema: Any) -> dict[str, str]:
-        """Over HTTP, parts of a message are repeated in headers. They are made from what is sent, as filtered."""
+        """The HTTP headers that repeat parts of a message. They are made from what is sent, as filtered."""
         method, params = getattr(message, "method", ""), getattr(message, "params", None) or {}
         if method == "initialize":
             return {MCP_SESSION_ID: ""}
@@ -131,7 +133,10 @@ class Upstream:
 
 
 def stated_version(params: dict[str, Any]) -> str | None:
-    """From 2026-07-28 there is no handshake, and each request names its version."""
+    """The protocol version that a request names, if any.
+
+    From 2026-07-28 each request does, and there is no handshake.
+    """
     meta = params.get("_meta")
     version = meta.get(types.PROTOCOL_VERSION_META_KEY) if isinstance(meta, dict) else None
     return version if isinstance(version, str) else None

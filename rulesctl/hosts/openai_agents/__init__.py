@@ -69,7 +69,9 @@ class _Guard:
         return guarded
 
     def _guarding(self, base: Any) -> Any:
-        """Tools and handoffs are guarded whenever they are read, so that those added later are too."""
+        """A subclass of `base` that guards tools and handoffs whenever they are read, so that
+        those added later are guarded too.
+        """
 
         async def get_all_tools(agent: Agent[Any], context: RunContextWrapper[Any]) -> list[Tool]:
             ask_always(context)

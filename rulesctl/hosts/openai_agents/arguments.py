@@ -57,7 +57,10 @@ class Binder:
         raise ModelBehaviorError(f"Invalid JSON input for tool {self._tool.name}{details}")
 
     def hand_over(self, arguments: Arguments, bound: Any, context: ToolContext[Any]) -> str:
-        """The text to invoke the tool with. A function is handed its very objects, by way of the context."""
+        """The JSON text to invoke the tool with.
+
+        A function gets the validated objects themselves, by way of the context.
+        """
         text = context.tool_arguments = json.dumps(arguments.text if isinstance(arguments, _AsText) else bound)
         if self._function:
             positional, keywords = self._function.to_call_args(arguments.values)
@@ -66,7 +69,7 @@ class Binder:
 
 
 class _AsText(ValidatedArguments):
-    """An agent's parameters, which it validates again itself."""
+    """The arguments of an agent that is used as a tool. It takes them as text, and validates them again itself."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)

@@ -14,7 +14,10 @@ from rulesctl.hosts.tool_output import Visit, as_text, walk_data
 
 
 class ToolCall(HostCall):
-    """It has no step id: where the run can't be interrupted, the model repeats the call under a new id."""
+    """A function tool's call.
+
+    It has no step id: where the run can't be interrupted, the model repeats the call under a new id.
+    """
 
     _raised = False
 
@@ -33,7 +36,10 @@ class ToolCall(HostCall):
         return self.arguments.values
 
     def _watched(self, invoker: Any) -> Any:
-        """The SDK turns a tool's exception into text, which rules about earlier steps must not take for a success."""
+        """An invoker that notes when the tool raises.
+
+        The SDK turns the exception into text, which must not pass for a success.
+        """
         if hasattr(invoker, "_source") and hasattr(invoker, "_invoke"):  # around an MCP tool with an approval policy
             invoker = copy.copy(invoker)
             invoker._invoke = self._watched(invoker._invoke)

@@ -22,7 +22,7 @@ _TEXT_EVENTS = ("response.output_text.", "response.refusal.", "response.content_
 
 
 class _CheckedModel:
-    """The model of one turn, which passes for the real one."""
+    """A wrapper that checks the messages of one turn, and passes for the real model."""
 
     def __init__(self, model: Any, conversation: Conversation) -> None:
         self._model, self._conversation, self._turn = model, conversation, os.urandom(8).hex()
@@ -94,7 +94,7 @@ def _agents_text(item: ResponseOutputMessage) -> str:
 
 
 def _retold(events: list[Any], output: list[Any]) -> list[Any]:
-    """The events with no text but that of `output`, each message of which comes as one delta."""
+    """The stream's events with their text replaced by that of `output`, each message of which comes as one delta."""
     replies, told = iter([item for item in output if isinstance(item, ResponseOutputMessage)]), []
     for event in events:
         if event.type.startswith(_TEXT_EVENTS):

@@ -31,15 +31,18 @@ from rulesctl.runtime.threads import off_loop
 
 
 class _Stopped(JobStopped, AgentsException):
-    """The runner passes on only its own exceptions as they are."""
+    """JobStopped as one of the SDK's exceptions, since its runner passes only those on unchanged."""
 
 
 class _Refusal(str):
-    """Stands for a tool's output, and need not fit its schema."""
+    """The text that the model gets in place of a tool's output. It need not fit the tool's schema."""
 
 
 def guard_tool(tool: FunctionTool, runner: Runner) -> FunctionTool:
-    """A copy that goes through the job. One that does already is kept, with any later name or `needs_approval`."""
+    """A copy of the tool that goes through the job.
+
+    One that does already is kept, with any later name or `needs_approval`.
+    """
     # `dataclasses.replace` drops the mark, and keeps the method.
     earlier = getattr(tool, MARK, None) or getattr(tool.on_invoke_tool, "__self__", None)
     if not isinstance(earlier, _Guard) or earlier.runner.job is not runner.job:
@@ -76,7 +79,10 @@ class _Guard:
         return tool
 
     async def waits(self, text: str, call_id: str, keep: bool) -> bool:
-        """Whether the call has an open checkpoint. With `keep` it is about to be invoked if not."""
+        """Whether the call waits for a person.
+
+        If not, `keep` saves its bound arguments for the `invoke` that follows.
+        """
         try:
             arguments = self._binder.bind(text)
         except PayloadError:  # `invoke` tells the model
@@ -108,7 +114,10 @@ class _Guard:
 
 
 class _NeedsApproval:
-    """A call waits for the store and for the tool's own `needs_approval`, which may be answered in either order."""
+    """A guarded tool's `needs_approval`.
+
+    A call waits for the store and for the tool's own question, answered in either order.
+    """
 
     def __init__(self, own: FunctionTool, guard: _Guard) -> None:
         self._own, self._guard = own, guard

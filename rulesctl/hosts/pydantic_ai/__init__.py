@@ -42,10 +42,10 @@ class Rules(AbstractCapability[Any]):
 
     @classmethod
     def get_serialization_name(cls) -> None:
-        """A job can't be written in an agent's spec."""
+        """None, because a job can't be written in an agent's spec."""
 
     def get_ordering(self) -> CapabilityOrdering:
-        """Next to the tools, so that no other capability changes a call that has been checked."""
+        """Puts this capability next to the tools, so that no other changes a call that has been checked."""
         return CapabilityOrdering(position="innermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
@@ -63,7 +63,10 @@ class Rules(AbstractCapability[Any]):
     async def wrap_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
-        """A validator is the tool's own code, and its error reaches the model as the tool's would."""
+        """Checks a validator's error.
+
+        A validator is the tool's own code, and its error reaches the model as the tool's would.
+        """
         try:
             return await handler(args)
         except Exception as error:
@@ -100,7 +103,10 @@ class _Guarded(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        """An approval that comes with the request counts for nothing: the final arguments go to the store."""
+        """Runs the call through the job.
+
+        An approval that comes with the request counts for nothing: only the store approves.
+        """
         asked = _asked.get()
         given = as_object(asked.args) if asked and asked.tool_name == name else None
         try:
@@ -116,7 +122,7 @@ class _Guarded(WrapperToolset[Any]):
 
 
 def _without_enqueue(check: Callable[..., Any]) -> Callable[..., Any]:
-    """An `args_validator` has no result with which its messages could be checked."""
+    """The `args_validator`, unable to enqueue messages. It has no result with which they could be checked."""
 
     async def checked(ctx: RunContext[Any], /, **arguments: Any) -> None:
         with holding_messages(ctx) as (inner, held):

@@ -22,7 +22,7 @@ def as_object(arguments: str | dict[str, Any] | None) -> dict[str, Any] | None:
 def bound_arguments(
     tool: ToolsetTool[Any], validated: dict[str, Any], given: dict[str, Any] | None, ctx: RunContext[Any]
 ) -> Arguments:
-    """`given` is what the model sent, if that is known."""
+    """The call's arguments, as Pydantic AI validated them. `given` is what the model sent, if that is known."""
     schema, listed = _core_schema(tool.args_validator), tool.tool_def.parameters_json_schema
     if schema and schema["type"] in ("any", "dict"):  # nothing was validated
         return SchemaArguments(validated, listed, own_defaults(_function(tool)))
@@ -39,7 +39,7 @@ def bound_arguments(
 
 
 class _OneObject(ValidatedArguments):
-    """The fields of a tool's only parameter, if that is an object, stand at the top of its schema."""
+    """The arguments of a tool whose only parameter is an object. Its fields stand at the top of the tool's schema."""
 
     def __init__(self, name: str, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -51,7 +51,10 @@ class _OneObject(ValidatedArguments):
 
 
 def _core_schema(validator: Any) -> dict[str, Any] | None:
-    """Pydantic AI and Pydantic's plugins wrap the validator, which gives up its schema to be pickled."""
+    """The validator's core schema.
+
+    It is unwrapped from Pydantic AI's and plugins' wrappers, and read from its pickled form.
+    """
     while validator is not None and not isinstance(validator, SchemaValidator):
         validator = getattr(validator, "validator", None) or getattr(validator, "__pydantic_schema_validator__", None)
     pickled: Any = validator and validator.__reduce__()

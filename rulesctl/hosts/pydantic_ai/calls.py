@@ -99,7 +99,7 @@ def _walk(result: Any, visit: Visit) -> Any:
 
 
 def _walk_message(message: Any, visit: Visit) -> Any:
-    """A message, or one of its parts."""
+    """A message, or one of its parts, with its data passed through `visit`."""
     changes = {name: _walk(held, visit) for name in _SPOKEN if (held := getattr(message, name, None)) is not None}
     if hasattr(message, "parts"):
         changes["parts"] = [_walk_message(part, visit) for part in message.parts]

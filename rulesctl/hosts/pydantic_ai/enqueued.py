@@ -14,7 +14,10 @@ from rulesctl.model.errors import Error
 
 
 class HeldMessages(PendingMessageQueue):
-    """Keeps its messages to itself. All else in the run's queue, such as capabilities to load, is shared."""
+    """A queue that holds a tool's messages back.
+
+    All else in the run's queue, such as capabilities to load, is shared.
+    """
 
     __slots__ = ("_guard", "_is_open")
 

@@ -23,7 +23,10 @@ from rulesctl.runtime.threads import off_loop
 
 
 def for_model(messages: list[ModelMessage], prompt: Any, conversation: Conversation) -> list[ModelMessage]:
-    """Beside tools' results, a part in the user's role is a tool's content unless it is this run's `prompt`."""
+    """The history with the user's messages filtered.
+
+    Beside tools' results, only this run's `prompt` counts as the user's.
+    """
     answered = max((at for at, each in enumerate(messages) if isinstance(each, ModelResponse)), default=-1)
     found: list[tuple[UserPromptPart, Said, bool]] = []
     for at, message in enumerate(messages):
@@ -59,7 +62,10 @@ def _text(part: UserPromptPart) -> str:
 
 
 class CheckedModel(WrapperModel):
-    """A capability's `after_model_request` would come only after a reply has been streamed."""
+    """A model whose replies are checked.
+
+    A capability's `after_model_request` would come only after one has been streamed.
+    """
 
     def __init__(self, model: Model, conversation: Conversation) -> None:
         super().__init__(model)
@@ -92,7 +98,7 @@ class CheckedModel(WrapperModel):
             yield CompletedStreamedResponse(response, model_request_parameters=parameters, replay_events=True)
 
     def _for_user(self, response: ModelResponse, parameters: ModelRequestParameters) -> ModelResponse:
-        """A structured reply is JSON text, or the arguments of an output tool."""
+        """The response with its reply filtered. A structured reply is JSON text, or the arguments of an output tool."""
         parts, texts = list(response.parts), [part for part in response.parts if isinstance(part, TextPart)]
         old = "".join(part.content for part in texts)
         is_structured = parameters.output_mode in ("native", "prompted")

@@ -18,7 +18,7 @@ _DECIMAL = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,9})?"
 
 def _extreme(name: str, words: str, pick: Callable[[list[Any]], Any]) -> Function:
     def apply(meter: Meter, given: list[Any]) -> Any:
-        """Of several numbers, or of one list of them."""
+        """Takes several numbers, or one list of them."""
         first = None if len(given) > 1 else known(meter.open(given[0])) if type(given[0]) is str else given[0]
         if found := as_numbers(meter, first if isinstance(first, list | tuple) else given):
             return pick(found)
@@ -28,7 +28,7 @@ def _extreme(name: str, words: str, pick: Callable[[list[Any]], Any]) -> Functio
 
 
 def _round(number: Any) -> int:
-    """A half goes away from zero."""
+    """Rounds to a whole number. A half goes away from zero."""
     exact = numbers.exact(number)
     return int(exact + Fraction(-1 if exact < 0 else 1, 2))
 

@@ -21,7 +21,10 @@ class Overload(NamedTuple):
 
 
 def metered(signature: str, meaning: Apply) -> Overload:
-    """`signature` is like `text, text -> bool`. The meaning takes the meter first, and pays for its own work."""
+    """An overload that charges for its own work: `meaning` takes the meter first.
+
+    `signature` is like `text, text -> bool`.
+    """
     parameters, result = signature.split(" -> ")
     types: Any = (*parameters.split(", "), result)
     assert set(types) <= set(get_args(Type)), signature
@@ -29,7 +32,7 @@ def metered(signature: str, meaning: Apply) -> Overload:
 
 
 def overload(signature: str, meaning: Callable[..., Any], steps: int = 0) -> Overload:
-    """For a meaning whose work is those `steps`, and more in step with the length of its arguments."""
+    """An overload that is charged a fixed number of `steps`, and more in proportion to the length of its arguments."""
 
     def sized(meter: Meter, *arguments: Any) -> Any:
         cost = steps
@@ -54,12 +57,15 @@ def overload(signature: str, meaning: Callable[..., Any], steps: int = 0) -> Ove
 
 
 def pay_for_text(meter: Meter, length: int) -> None:
-    """Making a longer text costs more than reading one, so that the budget bounds memory too."""
+    """Charges for a new text. Making one costs more than reading one, so that the budget bounds memory too."""
     meter.spend(length // 10)
 
 
 class Function:
-    """`words` describes a call, with {0}, {1} for its arguments. Several texts are for several numbers of them."""
+    """One operator or function.
+
+    `words` describes a call, with {0}, {1} for its arguments. Several texts are for several numbers of them.
+    """
 
     def __init__(
         self,

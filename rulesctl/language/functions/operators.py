@@ -19,7 +19,7 @@ def _ordering(name: str, words: str, holds: Callable[[Any, Any], bool]) -> Funct
         return holds(one, other) if type(one) is type(other) is int else holds(*comparable(meter, one, other))
 
     def of_texts(one: str, other: str) -> bool:
-        """Many APIs write money as text, and "9.99" comes after "10.00"."""
+        """Orders two texts. Many APIs write money as text, and "9.99" comes after "10.00"."""
         amounts = [numbers.loosely_spelt(each) for each in (one, other)] if "." in one or "." in other else [None]
         if None not in amounts and holds(*amounts) != holds(one, other):
             raise Unknown("two texts spell amounts, and have another order as text; write double(…) around one")
@@ -41,7 +41,7 @@ def _arithmetic(work: Callable[[Any, Any], Any]) -> Overload:
 
 
 def _remainder(one: Any, other: Any) -> Any:
-    """It has the sign of the first number."""
+    """The remainder of a division, with the sign of the first number."""
     return abs(one) % abs(other) * (-1 if one < 0 else 1)
 
 

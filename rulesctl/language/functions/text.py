@@ -18,7 +18,7 @@ _SPACES = string.whitespace + "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "
 
 @lru_cache(maxsize=4096)
 def _searcher(pattern: str) -> tuple[Callable[[str], bool | None], int]:
-    """With the size of the compiled pattern."""
+    """A function that searches for the pattern, and the size of the compiled pattern."""
     check_pattern(pattern)
     return searcher((pattern,)), compile_pattern(pattern).programsize
 

@@ -46,7 +46,10 @@ class _Reader:
         self.budget, self.found, self.unknown = Budget(), list[Command](), ""
 
     def script(self, script: Word, through: tuple[str, ...], given: Word | None = None) -> None:
-        """A script with an expansion in it could hold anything. What is written in it is still listed."""
+        """Lists a script's commands.
+
+        One with an expansion in it could hold anything, but what is written in it is still listed.
+        """
         if not script.is_known:
             self.unknown = "it runs a script that is not known until then"
         outlines: list[Outline] = []
@@ -133,7 +136,7 @@ def _printed(simple: Simple, given: Word | None) -> Word | None:
 
 
 def _refuse_quoted_code(simples: list[Simple]) -> None:
-    """Arithmetic on the text `a[$(b)]` runs `b`, however it was quoted."""
+    """Refuses quoted text that the shell would run: arithmetic on `a[$(b)]` runs `b`, however it was quoted."""
     for simple in simples:
         for word in (*simple.assignments, *simple.words):
             subscript, is_inside = re.search(r"\w\[", word.text), "${" in word.text and "'" in word.text

@@ -11,7 +11,10 @@ _BASH = Language(tree_sitter_bash.language())
 
 
 def simple_commands(outline: Outline) -> Iterator[tuple[Simple, Simple | None]]:
-    """Each, in order, with the one that is piped straight into it. Raises ValueError if it does not parse."""
+    """The simple commands in order, each with the one that is piped straight into it.
+
+    Raises ValueError on a syntax error.
+    """
     root = Parser(_BASH).parse(bytes(outline.text) + b"\n").root_node
     if root.has_error:
         raise ValueError("it does not parse")

@@ -17,7 +17,7 @@ _EVALUATES = re.compile(r"\$\[|\$\{(?:!|#?\w+(?:\[[^@*\d]|:(?![-=?+]|[ \d:-]*\})
 
 
 def unescaped(text: str) -> str:
-    """As `$'…'` reads it, which ends at a NUL."""
+    """The text with its escapes resolved as in `$'…'`, which ends at a NUL."""
 
     def character(found: re.Match[str]) -> str:
         octal, coded, control, letter = found.groups()
@@ -29,7 +29,7 @@ def unescaped(text: str) -> str:
 
 
 class WordReader(ABC):
-    """Raises ValueError for what does not parse."""
+    """Reads the words of a shell line. Its methods raise ValueError for what does not parse."""
 
     def __init__(self, text: str, budget: Budget, depth: int) -> None:
         budget.spend(len(text), depth=depth)
@@ -50,7 +50,10 @@ class WordReader(ABC):
         return found
 
     def skip(self, *starts: str) -> bool:
-        """Each of `starts` is as long as the others."""
+        """Moves past one of `starts` if the text goes on with it, and says whether it did.
+
+        All must be of one length.
+        """
         if found := self.text.startswith(starts, self.at):
             self.at += len(starts[0])
         return found
@@ -94,7 +97,7 @@ class WordReader(ABC):
         return self._expansion(SPLIT)
 
     def in_quotes(self, end: str) -> Word:
-        """Up to the closing quote or, with no `end`, the whole of a here-document."""
+        """Reads up to the closing quote or, with no `end`, the whole of a here-document."""
         parts = []
         while not (self.skip(end) if end else self.at >= len(self.text)):
             self.budget.spend()

@@ -26,7 +26,7 @@ _BEFORE_A_NAME = {"for", "select", "case", "function"}
 
 @dataclass
 class Simple:
-    """What stands between two operators or keywords."""
+    """A simple command: what stands between two operators or keywords."""
 
     words: list[Word] = field(default_factory=list)
     assignments: list[Word] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Outline:
     simples: list[Simple] = field(default_factory=lambda: [Simple()])
 
     def add(self, token: str) -> None:
-        """An operator or a keyword."""
+        """Adds an operator or a keyword to the outline."""
         self.text += token.encode() + b" "
         self.simples.append(Simple())
 
@@ -104,7 +104,9 @@ class Tokens(WordReader):
             raise ValueError("a bracket or a here-document is not closed")
 
     def _word_or_keyword(self, outline: Outline, header: list[str], opened: list[str]) -> list[str]:
-        """`header` is what has been read of `for NAME`, `case WORD` or `function NAME`. Gives it with this word."""
+        """Reads one word. `header` is what has been read of `for NAME`, `case WORD` or
+        `function NAME`, and is returned updated.
+        """
         simple, start = outline.simples[-1], self.at
         word = self.word()
         bare = self.text[start : self.at].replace("\\\n", "")

@@ -12,9 +12,10 @@ _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|-?\d{1,9}\.\.-?\d{1,9}(?:\.\.-?\d{1,9
 
 
 class Word(NamedTuple):
-    """`text` has its quotes resolved and its expansions as written.
+    """One word of a shell line.
 
-    `shape` is as long. It has each bare character, and QUOTED, EXPANDED (in quotes) or SPLIT (outside them) for others.
+    `text` has its quotes resolved and its expansions as written. `shape` is as long as `text`. It has each bare
+    character, and QUOTED, EXPANDED (in quotes) or SPLIT (outside them) for the others.
     """
 
     text: str
@@ -22,7 +23,7 @@ class Word(NamedTuple):
 
     @property
     def is_one(self) -> bool:
-        """Whether it stays one word."""
+        """Whether the word is sure to stay one word when the shell expands it."""
         return SPLIT not in self.shape and not _GLOB.search(self.shape)
 
     @property
@@ -55,7 +56,10 @@ class Budget:
 
 
 def with_braces_expanded(word: Word, budget: Budget) -> Iterator[Word]:
-    """Nested braces are opened from the inside, which repeats words but loses none."""
+    """The words that brace expansion makes.
+
+    Nested braces are opened from the inside, which repeats words but loses none.
+    """
     waiting, seen = [word], set()
     while waiting:
         word = waiting.pop()

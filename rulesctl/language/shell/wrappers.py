@@ -13,7 +13,10 @@ Run = list[Word] | Word | None  # a command's words, a script, or the script on 
 
 
 class Wrapper(NamedTuple):
-    """Each list of options is names with spaces between, where one letter is a short option."""
+    """How a program takes the command that it runs.
+
+    Options are listed with spaces between, and one letter is a short option.
+    """
 
     valued: str = ""  # the options that take a value
     operands: int = 0  # how many words stand between the options and the command

@@ -40,7 +40,10 @@ def add_openai(transcript: Transcript, message: dict[str, Any]) -> None:
 
 
 def _add_responses_call(transcript: Transcript, kind: str, item: dict[str, Any]) -> None:
-    """A built-in tool has no name but its kind, and one that OpenAI runs has its result in the same item."""
+    """Adds a call in the Responses form.
+
+    A built-in tool is named by its kind, and one that OpenAI runs has its result in the item.
+    """
     id = item.get("call_id") or item.get("id")
     given = (item[key] for key in ("arguments", "input", "action", "operation") if item.get(key) is not None)
     others = {key: item[key] for key in ("code", "queries") if key in item}
@@ -69,7 +72,7 @@ def _is_message(value: Any) -> bool:
 
 
 def _messages_in(value: Any) -> list[dict[str, Any]]:
-    """Of a list of them, a request, a response, or a record of both."""
+    """The messages in a list of them, a request, a response, or a record of both."""
     if isinstance(value, str):
         return [{"role": "user", "content": value}]
     if isinstance(value, list) and all(map(_is_message, value)):
@@ -85,7 +88,10 @@ def _messages_in(value: Any) -> list[dict[str, Any]]:
 
 
 def conversations(values: Iterable[Any], name: str, add: AddMessage) -> Iterator[Transcript]:
-    """A value is a conversation or a list of them. Values that are single messages make one conversation together."""
+    """The conversations in a file's values.
+
+    A value is a conversation or a list of them. Values that are single messages make one conversation together.
+    """
     loose, count = Transcript(name), 0
     for value in values:
         if _is_message(value) and "messages" not in value:

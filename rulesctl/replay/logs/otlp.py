@@ -21,7 +21,10 @@ class _Span(NamedTuple):
     attributes: dict[str, Any]
 
     def parts(self, side: str) -> list[tuple[str, dict[str, Any]]]:
-        """Each with its message's role. Of several outputs, which are choices, the first counts."""
+        """The parts of the span's input or output messages, each with its role.
+
+        Of several outputs, which are choices, the first counts.
+        """
         given = self.attributes.get(f"gen_ai.{side}.messages") or []
         messages = json.loads(given) if isinstance(given, str) else given
         return [(each["role"], part) for each in messages[: 1 if side == "output" else None] for part in each["parts"]]

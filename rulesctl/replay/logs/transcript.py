@@ -9,7 +9,7 @@ Line = dict[str, Any]
 
 
 class WrongFormat(Exception):
-    """Its argument is the `--from` that the log seems to need, if that can be told."""
+    """The log is in another format. The argument is the `--from` that it seems to need, if that can be told."""
 
 
 class Transcript:
@@ -19,7 +19,7 @@ class Transcript:
         self._unanswered: dict[Any, list[Line]] = {}  # by call id, which some servers repeat
 
     def say(self, role: str, text: str) -> None:
-        """What the system or a developer says is no message."""
+        """Adds a message of the user or the assistant. What the system or a developer says is left out."""
         if text and (speaker := {"user": "user", "assistant": "agent"}.get(role)):
             self.lines.append({"run": self.run, "speaker": speaker, "text": text})
 
@@ -32,7 +32,10 @@ class Transcript:
         return line
 
     def answer(self, id: Any, output: Any, *, failed: bool = False) -> None:
-        """A result whose call was cut from the log is left out, since nothing says what was called."""
+        """Gives a call its result.
+
+        One whose call was cut from the log is left out, since nothing says what was called.
+        """
         if waiting := self._unanswered.get(id):
             line = waiting.pop(0)
             line.setdefault("output", plain_output(output))
@@ -40,7 +43,7 @@ class Transcript:
 
 
 def _input(arguments: Any) -> Any:
-    """Arguments that do not parse stay text, and a rule's path into them is unknown."""
+    """A call's arguments as JSON. Those that do not parse stay text, and a rule's path into them is unknown."""
     try:
         return read_json(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):
@@ -52,7 +55,7 @@ def _is_text(block: Any) -> bool:
 
 
 def text_in(content: Any) -> str:
-    """Of a message's content, which is text or a list of blocks."""
+    """The text of a message's content, which is text or a list of blocks."""
     if content is None or isinstance(content, str):
         return content or ""
     return "\n".join(block["text"] for block in content if _is_text(block))

@@ -78,7 +78,10 @@ def _approved_by(pause: Pause, person: Person) -> Pause:
 
 
 def _with_results(connection: Connection, job: StoredJob, pause: Pause, results: Sequence[RuleResult]) -> Pause:
-    """A new cause brings its own rule's terms, and those who approved before have not seen it."""
+    """The pause with new results.
+
+    A new cause brings its rule's terms and clears earlier approvals, since nobody has seen it.
+    """
     judged = pause._replace(results=tuple(results))
     if not (new := {cause.rule for cause in judged.causes} - {cause.rule for cause in pause.causes}):
         return judged
@@ -121,7 +124,10 @@ def _judged_again(store: Store, job: StoredJob, pause: Pause, reason: str) -> Se
 def _still_standing(
     connection: Connection, checker: Checker, job: StoredJob, pause: Pause, shown: dict[str, Any]
 ) -> list[RuleResult]:
-    """A deterministic result can change only if it rests on facts or the time. The claim checks it again."""
+    """The pause's results, less deterministic ones that facts or the time have since cleared.
+
+    The claim checks those again.
+    """
     if pause.phase == "after":
         return list(pause.results)
     past = StoredFacts(connection, job.run), PendingFacts(connection, job.run)

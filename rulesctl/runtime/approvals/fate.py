@@ -24,7 +24,7 @@ class Fate(NamedTuple):
 
 
 def actions_on(connection: Connection, pause: Pause) -> list[Event]:
-    """What people did, oldest first."""
+    """The events of what people did with this pause, oldest first."""
     return [each for each in follow_ups(connection, find_event(connection, pause.id)) if isinstance(each.body, Acted)]
 
 

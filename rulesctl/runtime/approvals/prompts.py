@@ -34,7 +34,7 @@ def hand_to_prompt(job: Job, decision: Decision) -> bool:
 
 
 def note_prompt_approval(job: Job, request: Request, call_id: str, person: str) -> None:
-    """A call that has run after its prompt was approved there. That goes on record, and the call into totals.
+    """Records the approval of a call that has run after its prompt, and adds the call to totals.
 
     `request` is the call as it ran, and the step id of its pause starts with `call_id`.
     """

@@ -41,7 +41,10 @@ def verify(store: Store, sealed: Heads | None = None, advance: Callable[[int], N
 
 
 def _verify_chains(store: Store, sealed: Heads | None, advance: Callable[[int], None]) -> Verified:
-    """Jobs may go on writing meanwhile: a chain may be longer than its recorded head, never shorter."""
+    """Checks every run's chain.
+
+    Jobs may go on writing meanwhile, so a chain may be longer than its recorded head, never shorter.
+    """
     with store.read() as connection:
         runs = all_runs(connection)
     witnesses = {

@@ -50,7 +50,7 @@ def definition_record(definition: Definition, at: Revision | None) -> dict[str, 
 
 
 def explain(store: Store, id: str, limit: int = PAGE, past: int | None = None) -> Explanation:
-    """`id` is a run's, a checkpoint's or any other event's. Its events come a page at a time, with their rules."""
+    """Explains a run, a checkpoint or any other event. Its events come a page at a time, with their rules."""
     with store.read() as connection:
         try:
             event = None if find_run(connection, id) else find_event(connection, id)

@@ -34,7 +34,10 @@ _LACKS = {
 
 
 class Export:
-    """Reads the trail once. Then `calls` gives them in the order in which they were asked for."""
+    """An export of recorded calls.
+
+    It reads the trail once, and `calls` then gives them in the order in which they were asked for.
+    """
 
     def __init__(self, store: Store, wanted: Filter) -> None:
         self._store, self._wanted, self._lines = store, wanted, Spool()
@@ -63,7 +66,7 @@ class Export:
             self._counts[run.leave_out(event)] += is_wanted
 
     def _open(self, first: Event) -> ExportedRun | None:
-        """None for a run that is being erased."""
+        """Starts the export of a run at its first event. None for a run that is being erased."""
         with self._store.read() as connection:
             if (job := find_job(connection, first.run)) is None:
                 return None
@@ -72,7 +75,10 @@ class Export:
         return ExportedRun(job, rulebook, self._lines, self._counts, is_whole=is_whole)
 
     def _time(self, event: Event) -> str:
-        """Later than the one before, although hosts' clocks differ a little: a replay orders steps by it."""
+        """The event's time, moved just past the one before if need be.
+
+        Hosts' clocks differ a little, and a replay orders steps by it.
+        """
         time = event.time
         if time <= self._last_time:
             last = datetime.fromisoformat(self._last_time)
@@ -90,7 +96,7 @@ class Export:
         ]
 
     def calls(self) -> Iterator[dict[str, Any]]:
-        """It can be read only once."""
+        """The exported calls, each a line of a calls file. They can be read only once."""
         is_narrowed = replace(self._wanted, kind=None, until=None) != Filter()
         has_gaps = any(run is None or not run.is_whole for run in self._runs.values())
         for line in self._lines.drain():

@@ -1,4 +1,4 @@
-"""One run's events, gathered into a line for each call. `model.calls.Trail` says what a line's `trail` holds."""
+"""One run's events, gathered into a line for each call. `model.calls.TrailNotes` says what a line's `trail` holds."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -21,7 +21,7 @@ class ExportedRun:
     def __init__(
         self, job: StoredJob, rulebook: Rulebook, lines: Spool, counts: Counter[str], *, is_whole: bool
     ) -> None:
-        """It adds to `lines`, and to the count of "filtered" calls."""
+        """The run appends to `lines`, and adds to the count of "filtered" calls in `counts`."""
         self._job, self._rulebook, self._lines, self._counts = job, rulebook, lines, counts
         self.is_whole = is_whole  # no step that bears on later ones has been left out so far
         self._open: dict[str, int] = {}  # by checkpoint, the lines of calls that are paused or running
@@ -32,7 +32,7 @@ class ExportedRun:
         self._steps: dict[str, tuple[tuple[str, ...], str | None]] = {}  # each open checkpoint's hashes and step id
 
     def leave_out(self, event: Event) -> str:
-        """For a checkpoint with no payload. Gives the reason."""
+        """Notes a checkpoint that has no payload, and returns the reason why it has none."""
         policy = self._rulebook.policy
         if not policy.records_payloads_of(self._job.run):
             self.is_whole &= event.outcome == "stop"
@@ -41,7 +41,7 @@ class ExportedRun:
         return "notChecked"
 
     def add(self, event: Event, checked: Checked, time: str, is_wanted: bool) -> None:
-        """For a checkpoint with a payload."""
+        """Adds a checkpoint that has a payload to its call's line."""
         payload = checked.payload or {}
         # As in a job, an output ends the call of the same step, or else the newest with that input.
         keys = tuple(input_key(checked.tool, payload["input"], id) for id in (checked.step_id or "", None))
@@ -66,7 +66,7 @@ class ExportedRun:
         self._save(index, line, is_wanted)
 
     def follow_up(self, event: Event, time: str, is_wanted: bool) -> None:
-        """For a paused call that is asked for again, and for one that was let through and will give no output."""
+        """Notes that a paused call was asked for again, or that one which was let through will give no output."""
         if event.checkpoint is None or (index := self._open.get(event.checkpoint)) is None:
             return
         line = self._lines[index]
@@ -129,7 +129,10 @@ class ExportedRun:
             trail["onlyAfter"] = True
 
     def _note_filters(self, trail: dict[str, Any], checked: Checked) -> None:
-        """The paths that filters changed. Where the checkpoint before is missing, those that they may have."""
+        """Notes the paths that filters changed.
+
+        Where the checkpoint before is missing, it notes those that they may have changed.
+        """
         changed = {each.rule: each.verdict for each in checked.results if not each.shadow}
         if "before" in trail and {"filtered", "withheld"}.isdisjoint(changed.values()):
             return

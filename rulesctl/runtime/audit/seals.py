@@ -29,7 +29,9 @@ def unsigned_seal(heads: Heads, keys: Sequence[PublicKey]) -> Envelope:
 
 
 def open_seal(data: bytes, trust: Trust | None) -> Seal:
-    """One trusted key must have signed it. Without a trust file, one of the keys that it names must have."""
+    """The verified seal. One trusted key must have signed it or, without a trust file, one of
+    the keys that it names.
+    """
     try:
         envelope = decode_envelope(data)
         seal = msgspec.json.decode(envelope.payload, type=Seal)

@@ -26,7 +26,7 @@ class Spool:
         self._file.write(f"{to_json(value)}\n".encode())
 
     def append(self, value: dict[str, Any]) -> int:
-        """Gives its index."""
+        """Adds a value, and returns its index."""
         self._offsets.append(0)
         self[-1] = value
         return len(self) - 1

@@ -13,7 +13,10 @@ Rebuild = Callable[[Any], Any]  # makes a call's result from its output as filte
 
 
 class Call(ABC):
-    """`guard` and each host say here how their tools are called. `input` is the arguments as the tool will get them."""
+    """One call of a tool. `guard` and each host subclass it to say how.
+
+    `input` is the arguments as the tool will get them.
+    """
 
     signals: tuple[type[Exception], ...] = ()  # by which a tool asks its framework to come back to it: no failures
     state = CallState.ASKED
@@ -26,7 +29,7 @@ class Call(ABC):
 
     @property
     def ran(self) -> bool:
-        """In this attempt, or in an earlier one whose output paused."""
+        """Whether the tool has run: in this attempt, or in an earlier one whose output paused."""
         return self.state.has_run
 
     @abstractmethod
@@ -42,7 +45,10 @@ class Call(ABC):
         """Runs the tool. Under `run_async` this gives an awaitable."""
 
     def read(self, result: Any) -> tuple[Any, Rebuild]:
-        """The output to show to the rules, and the way back from it. Raises PayloadError if it can't be read."""
+        """The output to show to the rules, and a function that makes a result of it as filtered.
+
+        Raises PayloadError.
+        """
         return result, lambda output: output
 
     def failed(self, result: Any) -> bool:

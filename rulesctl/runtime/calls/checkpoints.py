@@ -75,11 +75,11 @@ class Checkpoints(ABC):
 
     @abstractmethod
     def check(self, request: Request) -> Decision:
-        """The decision, once it is on the trail. It returns at once, a pause included."""
+        """Decides a checkpoint, and returns once the decision is on the trail. It never waits out a pause."""
 
     @abstractmethod
     def preview(self, request: Request) -> Preview:
-        """Claims and records nothing."""
+        """How the call's input would be filtered, and its open pause if it has one. It claims and records nothing."""
 
     @abstractmethod
     def ask_ahead(self, request: Request) -> Decision | None:
@@ -91,7 +91,7 @@ class Checkpoints(ABC):
 
     @abstractmethod
     def poll(self, decision: Decision) -> Decision | None:
-        """A paused decision's successor, which claims any approval; None while it waits for a person."""
+        """The decision that follows a paused one, which claims any approval. None while the step waits for a person."""
 
     @abstractmethod
     def abandon(self, state: CallState, permit: str | None, tool: str | None = None) -> None:

@@ -18,7 +18,7 @@ _DEEPEST_OBJECT = 3  # error.response.request.headers; further down lie connecti
 
 
 def is_failure(error: BaseException) -> bool:
-    """Whether it is the tool's answer, and so its output. Anything else has cut the call short.
+    """Whether the error is the tool's answer, and so its output. Any other has cut the call short.
 
     A refusal comes from a guarded call inside the tool, and was checked there.
     """
@@ -28,7 +28,9 @@ def is_failure(error: BaseException) -> bool:
 
 
 class Failure:
-    """`output` is what a traceback would print: the error's text, in a list with its notes and causes if it has any.
+    """A tool's exception, as an output that rules can check.
+
+    `output` is what a traceback would print: the error's text, in a list with its notes and causes if it has any.
 
     An error carries more, such as a process's output or a server's response. That is tried on the rules without being
     stored or sent to the controller, and the error goes on whole only if no rule would touch any of it.
@@ -130,7 +132,7 @@ class _Contents:
 
 
 def _arguments(error: BaseException) -> tuple[Any, ...]:
-    """What the error was made from. A compiled one, such as Pydantic's with its whole input, tells only pickle."""
+    """The arguments that the error was made from. A compiled error, such as Pydantic's, reveals them only to pickle."""
     with suppress(Exception):
         if not error.args:
             return tuple(error.__reduce__()[1])

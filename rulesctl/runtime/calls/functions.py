@@ -49,7 +49,10 @@ def resolve(given: Callable[..., Any], name: str | None) -> Function:
 
 
 def _hides_a_function(function: Any, signature: inspect.Signature, is_named: bool) -> bool:
-    """What a wrapper does to the arguments on their way can't be known, so the function inside is no guide."""
+    """Whether this looks like a decorator's wrapper.
+
+    What one does to the arguments can't be known from the function inside.
+    """
     kinds = {each.kind for each in signature.parameters.values() if each.name not in ("self", "cls")}
     if kinds == {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD} or str(signature).startswith("(*args"):
         return True
@@ -61,7 +64,9 @@ def _hides_a_function(function: Any, signature: inspect.Signature, is_named: boo
 
 
 def _was_decorated(function: Any) -> bool:
-    """A function of a module or class is handed to its decorator before it gets its name, and then loses that to it."""
+    """Whether a function of a module or class has been replaced by a decorator, so that its
+    name now leads to something else.
+    """
     if not inspect.isfunction(function) or "<" in function.__qualname__ or hasattr(function, "__wrapped__"):
         return False
     first, *rest = function.__qualname__.split(".")
@@ -70,7 +75,7 @@ def _was_decorated(function: Any) -> bool:
 
 
 def _enclosed_callables(function: Any) -> list[Any]:
-    """Functions, and what stands for one: a method, a partial, a cache or a callable object. A class does not."""
+    """The callables in a function's closure, such as functions, methods, partials and caches. Classes are left out."""
     enclosed = []
     for cell in getattr(function, "__closure__", None) or ():
         with suppress(ValueError):  # the cell is still empty

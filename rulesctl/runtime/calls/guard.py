@@ -40,7 +40,10 @@ class _FunctionCall(Call):
         super().__init__(function.name, self._as_input(given))
 
     def _as_input(self, bound: inspect.BoundArguments) -> dict[str, Any]:
-        """By parameter name. What `**keywords` collects stands beside the others, where a rule would look for it."""
+        """The arguments by parameter name.
+
+        What `**keywords` collects stands beside the others, where a rule would look for it.
+        """
         input: dict[str, Any] = {}
         for name, value in bound.arguments.items():
             fields = value if bound.signature.parameters[name].kind is Parameter.VAR_KEYWORD else {name: value}
@@ -50,7 +53,10 @@ class _FunctionCall(Call):
         return input
 
     def bind(self, input: Any) -> Any:
-        """An argument that no filter changed stays the caller's own object. A removed one gets its default, or None."""
+        """Binds the filtered input.
+
+        An argument that no filter changed stays the caller's own object. A removed one gets its default, or None.
+        """
         asked, outside = convert(self.input), self._outside
 
         def kept(name: str, original: Any) -> Any:

@@ -21,7 +21,7 @@ class Work(NamedTuple):
 
 
 class Invoke(NamedTuple):
-    """A tool, which under an event loop gives an awaitable."""
+    """A call of the tool. Under an event loop, it returns an awaitable."""
 
     run: Callable[[], Any]
 

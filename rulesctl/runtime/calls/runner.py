@@ -28,7 +28,9 @@ def is_inside_a_call(job: Checkpoints) -> bool:
 
 
 class Runner:
-    """Raises StepRejected, StepPaused or JobStopped for a call that does not come through.
+    """Runs calls through a job.
+
+    It raises StepRejected, StepPaused or JobStopped for a call that does not come through.
 
     A pause is waited out for at most `wait` seconds, or without end if that is None.
     """
@@ -50,7 +52,7 @@ class Runner:
         return rebuild(output)
 
     async def pass_async(self, request: Request) -> Decision:
-        """One checkpoint of a step that no tool runs. It raises as `run_async` does."""
+        """Passes one checkpoint of a step that no tool runs. It raises as `run_async` does."""
         return await drive_async(self._passing(request))
 
     def _passing(self, request: Request) -> Procedure[Decision]:
@@ -77,7 +79,10 @@ class Runner:
         return None
 
     def _procedure(self, call: Call) -> Procedure[tuple[Rebuild, Any]]:
-        """Its caller rebuilds the result, because a generator can't raise a tool's StopIteration."""
+        """The procedure for one call.
+
+        Its caller rebuilds the result, because a generator can't raise a tool's StopIteration.
+        """
         try:
             if not call.is_valid:
                 return (yield from self._error_only(call))
@@ -90,7 +95,9 @@ class Runner:
         return rebuild, _passed(decision).output
 
     def _error_only(self, call: Call) -> Procedure[tuple[Rebuild, Any]]:
-        """An invalid call is no step, or it would count towards totals and leave `earlier` unknown.
+        """Gets the error of a call whose arguments are invalid.
+
+        It is no step, or it would count towards totals and `earlier`.
 
         Its error may come from the tool's own validators, so it goes on only if no rule would touch it.
         """
@@ -214,12 +221,15 @@ def _passed(decision: Decision) -> Decision:
 
 
 def _same(one: Any, other: Any) -> bool:
-    """As text, in which NaN equals itself and 1 is not true."""
+    """Whether two values have the same JSON text, in which NaN equals itself and 1 is not true."""
     return one is other or json.dumps(convert(one), sort_keys=True) == json.dumps(convert(other), sort_keys=True)
 
 
 def _has_changed(input: Any, asked: Any, waited: bool) -> bool:
-    """An input that reads differently every time, such as a model with a clock in it, counts only after a wait."""
+    """Whether the input differs from what was checked.
+
+    One that differs at every reading, such as a clock, counts only after a wait.
+    """
     try:
         now = convert(input)
         return not _same(now, asked) and (waited or _same(now, input))

@@ -21,7 +21,7 @@ class CallState(StrEnum):
         return self in (CallState.RUNNING, CallState.SUSPENDED, CallState.LOST, CallState.FINISHED)
 
     def to(self, following: "CallState") -> "CallState":
-        """The following state, or Conflict if a call can't go there from this one."""
+        """Returns `following`, or raises Conflict if a call can't go there from this state."""
         if following not in _NEXT.get(self, ()):
             raise Conflict(f"A call that is {self} can't become {following}.")
         return following

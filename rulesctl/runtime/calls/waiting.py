@@ -21,7 +21,7 @@ def deadline_in(timeout: float | None) -> float:
 
 
 def claiming(job: Checkpoints, ask: Callable[[], Decision | None]) -> Work:
-    """Work that may let a call through. What a cancelled caller never got is given back."""
+    """Work that may let a call through. If its caller is cancelled first, the permission is given back."""
     return Work(ask, lambda decision: job.withdraw(decision) if decision else None)
 
 

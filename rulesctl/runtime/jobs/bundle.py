@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 class Bundle(LoadedRules):
-    """Get one from `rulesctl.load`. It never changes, and is safe to share between threads."""
+    """Verified rules, on which jobs start.
+
+    Get one from `rulesctl.load`. It never changes, and is safe to share between threads.
+    """
 
     def start_job(
         self,

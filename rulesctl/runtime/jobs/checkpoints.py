@@ -64,7 +64,7 @@ class Decider:
             return self._recorder.record(run, request, Decision("reject", [], None, note=note))[0]
 
     def _unread(self, request: Request) -> Step:
-        """A finished call without its output, and without its input too if that can't be read."""
+        """A finished call as a step whose output is unknown, and whose input is too if that can't be read."""
         if request.input is not None:  # None is what a host gives for a step that it could not read
             with suppress(PayloadError):
                 return self._checker.check(request.tool, request.input, UNREADABLE, request.context)
@@ -116,7 +116,7 @@ class Decider:
             verdicts |= {each.rule: each for each in given}
 
     def _refuse_halted(self, run: Run, request: Request, halted: Decision, step: Step, pause: Pause | None) -> Decision:
-        """An approval that meets a halt is spent, so that nothing runs unseen when the halt is lifted."""
+        """Refuses a halted call. Any approval of it is spent, so that nothing runs unseen when the halt is lifted."""
         if pause is None or pause.waits:
             return self._recorder.record(run, request, halted, step)[0]
         pauses.close(run.connection, pause)
@@ -157,7 +157,10 @@ class Decider:
         return decision
 
     def _take_up(self, run: Run, entry: Entry, request: Request, step: Step, pause: Pause) -> Decision:
-        """Whoever gets here first after a person has acted claims the decision."""
+        """Answers a step that has an open pause.
+
+        The first request to get here after a person has acted claims their decision.
+        """
         if step.phase == "after":
             # While the pause waits, a request with no step id may be a second call that had no checkpoint before.
             entry.finish(step, may_be_a_repeat=request.step_id is not None or not pause.waits)
@@ -176,7 +179,10 @@ class Decider:
         return replace(decision, permit=entry.let_through(step, event, claimed=True))
 
     def poll(self, checkpoint_id: str, request: Request | None) -> Decision | None:
-        """None while the checkpoint waits for a person. Without the request, the stored step stands in for it."""
+        """The decision on a pause, or None while it waits for a person.
+
+        Without the request, the stored step stands in for it.
+        """
         with self._store.read() as connection:
             pause = pauses.pause_of_run(connection, self._run_id, checkpoint_id)
         if pause.waits:

@@ -37,7 +37,10 @@ class Channel:
         seen: Callable[[Bundle], object] = lambda bundle: None,
         **remote: Any,
     ) -> None:
-        """A new job looks at a remote source if the last look was `poll` seconds ago. `seen` is told of each load."""
+        """A new job checks a remote source if the last check was `poll` seconds ago.
+
+        `seen` is called with each bundle loaded.
+        """
         self._source, self._trust_file, self.name = source, trust_file, name
         self._poll, self._seen, self._remote = poll, seen, remote
         self._folder = None if scheme_of(source) else Folder(source)
@@ -62,7 +65,10 @@ class Channel:
     start_job_async = async_twin(start_job)
 
     def refresh(self, asked: float = float("inf")) -> None:
-        """Does nothing if a look is not due at the time `asked`, as when another thread has just had one."""
+        """Looks for a newer release.
+
+        It does nothing if no look is due at the time `asked`, as when another thread has just had one.
+        """
         with self._locks.setdefault(os.getpid(), threading.Lock()):
             if asked < self._next_look:
                 return
@@ -79,7 +85,10 @@ class Channel:
                 self.problem, self._next_look = "", began + self._poll
 
     def for_new_job(self) -> Bundle:
-        """Raises UntrustedBundle if the release in hand has expired, or its keys are no longer trusted."""
+        """The bundle for a new job.
+
+        Raises UntrustedBundle if its release has expired, or its keys are no longer trusted.
+        """
         if self._folder:  # it costs next to nothing to look, so a job sees a publish at once
             self.refresh()
         elif (now := time.monotonic()) >= self._next_look:

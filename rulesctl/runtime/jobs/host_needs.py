@@ -19,7 +19,9 @@ from rulesctl.runtime.calls.checkpoints import OutputPath
 
 
 def _read_after(checker: Checker, tool: str) -> Iterator[tuple[Rule, Expression]]:
-    """What is worked out after a call of the tool: by its own rules, and for those that look back on it."""
+    """The comparisons that are evaluated after a call of the tool: by its own rules, and for
+    those that look back on it.
+    """
     for rule in checker.rules_for(tool, "after"):
         yield from ((rule, atom) for atom in atoms(rule.condition))
     for rule in checker.rules.values() if checker.uses_facts(tool) else ():

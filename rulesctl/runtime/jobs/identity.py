@@ -32,12 +32,12 @@ def call_keys(checker: Checker, request: Request) -> tuple[str, str]:
 
 
 def sees_itself(checker: Checker, step: Step) -> bool:
-    """A finished call that is checked again is among its own earlier steps by then."""
+    """Whether the step may be among its own earlier steps, as a finished call is when it is checked again."""
     return step.phase == "after" and checker.uses_facts(step.tool)
 
 
 def fingerprint(checker: Checker, request: Request, step: Step) -> str:
-    """With its run and the rules shown, this is what an approval is good for."""
+    """A hash of the step. With its run and the rules shown, this is what an approval is good for."""
     if sees_itself(checker, step):  # so filter it in a way that its own facts can't change
         step = checker.check(request.tool, request.input, request.output, request.context, Forgotten())
     shown = step.shown()
@@ -48,7 +48,10 @@ def fingerprint(checker: Checker, request: Request, step: Step) -> str:
 
 
 def as_judged(checker: Checker, request: Request, step: Step) -> str:
-    """What the controller's verdicts are good for. Unlike an approval, they lapse when the conversation moves on."""
+    """A hash of what the controller's verdicts are good for.
+
+    Unlike an approval, they lapse when the conversation moves on.
+    """
     return hash_of([fingerprint(checker, request, step), step.conversation])
 
 

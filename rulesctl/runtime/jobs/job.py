@@ -29,7 +29,10 @@ from rulesctl.runtime.telemetry import measured
 
 
 class Job(BaseJob):
-    """Get one from `bundle.start_job` or `rulesctl.resume_job`. It is safe to share between threads."""
+    """One run of an agent. Get one from `bundle.start_job` or `rulesctl.resume_job`.
+
+    It is safe to share between threads.
+    """
 
     def __init__(
         self, store: Store, run_id: str, bundle: LoadedRules, terms: Terms, context: dict[str, Any], incapable: str = ""
@@ -85,7 +88,7 @@ class Job(BaseJob):
         return [tool for tool in tools if always_refused(self.checker, tool, self.terms.controls)]
 
     def needs_preview(self, tool: str) -> bool:
-        """False if the preview of every call of the tool is just its input."""
+        """Whether a call of the tool may be filtered or paused. If not, its preview is always just its input."""
         return self.checker.may_pause(tool) or self.checker.filters_input(tool)
 
     def preview(self, request: Request) -> Preview:
@@ -158,13 +161,16 @@ class Job(BaseJob):
             run.end("failed" if failed else "completed")
 
     def in_context(self, request: Request) -> Request:
-        """With the job's context beneath its own."""
+        """The request with the job's context added. The request's own keys win."""
         if request.context is None:
             return request._replace(context=self._context) if self._context else request
         return request._replace(context=self._context | as_context(request.context))
 
     def _misled_rule(self, request: Request) -> str | None:
-        """None too for a step that is sure to get a stronger answer than a rejection."""
+        """A rule that would misread the call afterwards, given only its filtered input.
+
+        None if the step is sure to stop the job.
+        """
         checker, tool, input, context = self.checker, request.tool, request.input, request.context
         try:
             step = checker.check(tool, input, None, context)

@@ -24,7 +24,7 @@ from rulesctl.runtime.store.tallies import delete_expired
 
 
 class Entry:
-    """One call in the account, for as long as its run is locked. It locks the totals that it shares too."""
+    """One call in the job's ledger, for as long as its run is locked. It also locks the totals that the call shares."""
 
     def __init__(self, run: Run, checker: Checker, request: Request) -> None:
         self._run, self._checker, self._request = run, checker, request
@@ -39,7 +39,9 @@ class Entry:
         return input_key(self._request.tool, stable_input(self._checker, self._request))
 
     def _find(self) -> calls.OpenCall | None:
-        """After the call, the row that let it through. Before it, that of the suspended call which it takes up."""
+        """The call's row: after the call, the one that let it through, and before it, that of
+        a suspended call which it takes up.
+        """
         connection, run, request = self._run.connection, self._run.id, self._request
         if request.permit == SPENT:
             return None
@@ -56,7 +58,7 @@ class Entry:
         return calls.call_of_step(connection, run, request.tool, request.step_id, CallState.SUSPENDED)
 
     def check(self) -> Step:
-        """The step against the job's past, in which the call itself has no part."""
+        """Checks the step against the job's past, leaving the call itself out of that past."""
         request = self._request
         pending = calls.PendingFacts(self._run.connection, self._run.id, self.row) if self._run.had_calls else None
         self._run.time = datetime.now(UTC)
@@ -66,7 +68,10 @@ class Entry:
             )
 
     def let_through(self, step: Step, event: Event, *, claimed: bool = False, counts: bool = True) -> str | None:
-        """Gives the call's permit, if it needs a row. Unless it `counts`, it adds nothing to totals yet."""
+        """Notes that the call may run, and returns its permit if it needs a row.
+
+        Unless it `counts`, it adds nothing to totals yet.
+        """
         needs_row = claimed or self._checker.may_pause(step.tool, "after")  # so that each output gets its own pause
         if not (self._uses_facts or needs_row):
             return None
@@ -87,7 +92,7 @@ class Entry:
         return permit
 
     def finish(self, step: Step, *, may_be_a_repeat: bool = False) -> None:
-        """A call is remembered once, however often its output is asked for."""
+        """Remembers a finished call. That happens once, however often its output is asked for."""
         if self.row is None:
             if self._request.permit != SPENT and not may_be_a_repeat:
                 self._checker.keeper.remember(step, self.facts, failed=self._request.failed)
@@ -99,7 +104,7 @@ class Entry:
             calls.overtake(self._run.connection, self.row, key)
 
     def finish_late(self) -> None:
-        """For a call that returns after its job has ended. Other jobs may be waiting for its amount."""
+        """Finishes a call that returns after its job has ended. Other jobs may be waiting for its amount."""
         if self.row and any(share.is_running for share in self._shares):
             self.finish(self.check())
 
@@ -113,7 +118,10 @@ class Entry:
 
 
 def abandon(run: Run, permit: str, state: CallState) -> None:
-    """A permit that has been used or given back already changes nothing."""
+    """Withdraws, suspends or loses the call that has this permit.
+
+    One that has been used or given back changes nothing.
+    """
     connection, facts = run.connection, StoredFacts(run.connection, run.id)
     if run.erasure() or (row := calls.call_with_permit(connection, run.id, permit)) is None:
         return

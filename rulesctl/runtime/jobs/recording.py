@@ -31,7 +31,7 @@ class Recorder:
         self._keeps_payloads = bundle.rulebook.policy.records_payloads_of(run_id)
 
     def annotated(self, decision: Decision, step: Step) -> Decision:
-        """With each rule's revision, and the paths that matched."""
+        """The decision, with each rule's revision and the paths that matched."""
         results = []
         for result in decision.results:
             rule, revision = self._rules[result.rule], self._bundle.rulebook.revisions.get(result.rule)
@@ -50,7 +50,10 @@ class Recorder:
         call: str | None = None,
         lapsed: bool = False,
     ) -> tuple[Decision, Event]:
-        """Give the step where it is checked for the first time, and `follows` where it paused before."""
+        """Appends the checkpoint's event.
+
+        Give `step` when it is first checked, and `follows` when it has paused before.
+        """
         bundle = self._bundle
         keeps_payload = decision.outcome == "pause" or self._keeps_payloads
         checked = Checked(

@@ -19,7 +19,7 @@ _latest: list[LoadedRules] = []  # a hook resumes its job at every step, and to 
 
 
 def require_unexpired(bundle: LoadedRules) -> None:
-    """A bundle may be kept in hand for longer than its release lasts."""
+    """Raises ReleaseExpired if the bundle has been kept in hand for longer than its release lasts."""
     if bundle.release and bundle.trust:
         try:
             require_current(bundle.release, bundle.trust, None, time.time())

@@ -22,7 +22,10 @@ def check_once(
     occurrence: int,
     message_id: str | None,
 ) -> Decision:
-    """A message that the job has decided before gets that outcome again, and is not recorded or kept a second time."""
+    """Checks a message once.
+
+    One that the job has decided before gets that outcome again, and is not recorded a second time.
+    """
     filtered = stable_input(checker, request)
     key = hash_of([request.tool, filtered, occurrence])
     with store.read() as connection:
@@ -38,7 +41,7 @@ def check_once(
 
 
 def note_definitions(store: Store, run_id: str, server: str, tools: Mapping[str, Mapping[str, str]]) -> None:
-    """Records each tool with a part whose hash is not the one that the job last had from that server."""
+    """Records each tool whose definition has changed since the job last heard of it from that server."""
     with store.write() as connection:
         run = Run(connection, run_id)
         facts = StoredFacts(connection, run.id)

@@ -16,7 +16,7 @@ from rulesctl.runtime.threads import async_twin
 
 
 class LoadedRules:
-    """It never changes, and is safe to share between threads."""
+    """A bundle's rules. They never change, and are safe to share between threads."""
 
     def __init__(
         self, rulebook: Rulebook, data: bytes, digest: str, release: Release | None = None, trust: Trust | None = None

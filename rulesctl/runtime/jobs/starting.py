@@ -31,7 +31,7 @@ from rulesctl.runtime.threads import async_twin
 
 
 class Start(msgspec.Struct, frozen=True):
-    """What whoever starts a job asks for."""
+    """The arguments with which a job is started."""
 
     mission: str | None
     job: str | None
@@ -197,7 +197,10 @@ def _require_same_terms(stored: StoredJob, own: LoadedRules, asked: Start) -> No
 def _admit(
     bundle: LoadedRules, terms: Terms, phases: Collection[str], speakers: Collection[str], starting: bool
 ) -> str:
-    """Raises JobRefused, or gives the reason why the job must wait for another host, if it must."""
+    """Checks that this host can run the job.
+
+    It raises JobRefused, or returns why the job must wait for another host, if it must.
+    """
     phases, speakers = as_phases(phases), as_speakers(speakers)
     checker, controller = bundle.checker(*terms.names, terms.evals), bundle.rulebook.controller
     if starting and checker.first_judged and lacks_key(controller):

@@ -27,7 +27,7 @@ def in_force(store: Store) -> list[Halt]:
 
 
 def refusal_by(halts: Iterable[Halt], step: Step, mission: str | None) -> Decision | None:
-    """What a step gets if one of the halts covers it."""
+    """The rejection that a step gets if one of the halts covers it."""
     for halt in halts if step.phase == "before" else ():
         if halt.covers(step.tool, mission):
             return Decision("reject", [], step.filtered_input, note=f"This call is halted ({halt.id}): {halt.reason}")
@@ -37,7 +37,7 @@ def refusal_by(halts: Iterable[Halt], step: Step, mission: str | None) -> Decisi
 def add(
     store: Store, person: Person, reason: str, tool: str | None, mission: str | None, seconds: int | None
 ) -> tuple[Halt, str | None]:
-    """The halt, and a warning if it may match nothing."""
+    """Adds a halt. Returns it, and a warning if it may match nothing."""
     reason, tool = as_reason(reason), "*" if tool is None else tool.strip()
     check_name(tool, "A halt's tool")
     until = from_now(seconds) if seconds else None

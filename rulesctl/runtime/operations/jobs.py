@@ -14,7 +14,7 @@ _PAGE = 1000
 
 
 def all_jobs(store: Store, missions: Filter, state: str | None) -> Iterator[ListedJob]:
-    """Newest first."""
+    """The jobs in these missions, newest first."""
     past = ""
     while True:
         with store.read() as connection:
@@ -33,7 +33,7 @@ def require_runs(connection: Connection, person: Person, runs: Iterable[str], do
 
 
 def stop(store: Store, person: Person, reason: str, runs: Iterable[str]) -> list[str]:
-    """Ends them for good, all or none. Gives those that had not been stopped already."""
+    """Stops the runs for good, all or none. Returns those that had not been stopped already."""
     reason, runs = as_reason(reason), sorted(set(runs))  # one order of locks for everyone
     with store.write() as connection:
         require_runs(connection, person, runs, "stop jobs")

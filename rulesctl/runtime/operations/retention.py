@@ -76,7 +76,9 @@ def summarise(selection: Selection) -> Summary:
 def erase(
     store: Store, person: Person, reason: str, selection: Selection, advance: Callable[[int], None] = lambda done: None
 ) -> Summary:
-    """If it is cut short, the trail still verifies, and the next erasure of those runs or any prune finishes it."""
+    """Erases the runs. If that is cut short, the trail still verifies, and the next erasure of
+    them or any prune finishes it.
+    """
     reason, summary, runs = as_reason(reason), Summary(), iter(selection.runs())
     unfinished: tuple[str, int] | None = None
     waiting = _a_few(runs)

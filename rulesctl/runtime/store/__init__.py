@@ -15,7 +15,7 @@ Location = str | os.PathLike[str] | None
 
 
 def open_store(location: Location | Store = None) -> Store:
-    """A SQLite file or a postgresql:// URL. Default: RULESCTL_STORE, or else a file in the state folder."""
+    """Opens a SQLite file or a postgresql:// URL. Default: RULESCTL_STORE, or else a file in the state folder."""
     if isinstance(location, Store):
         return location
     given = os.fspath(location or os.environ.get("RULESCTL_STORE") or "")

@@ -36,7 +36,10 @@ def call_with_permit(connection: Connection, run: str, permit: str) -> OpenCall 
 
 
 def call_with_input(connection: Connection, run: str, key: str, step_id: str | None, state: str) -> OpenCall | None:
-    """That of the same step, or else the newest: an older one may have died with its process."""
+    """The open call with this input: that of the same step, or else the newest.
+
+    An older one may have died with its process.
+    """
     order = "ORDER BY CASE WHEN step_id = ? THEN 0 ELSE 1 END, number DESC"
     return _first(connection, f"run = ? AND input_key = ? AND state = ? {order}", run, key, state, step_id)
 
@@ -59,14 +62,16 @@ def set_call_state(connection: Connection, call: OpenCall, state: str) -> None:
 
 
 def remove_call(connection: Connection, call: OpenCall) -> list[Pending]:
-    """Gives the facts that it was still to write."""
+    """Deletes the call's row, and returns the facts that it was still to write."""
     connection.defer("DELETE FROM calls WHERE permit = ?", (call.permit,))
     query = "DELETE FROM pending_facts WHERE run = ? AND number = ? RETURNING key, keep"
     return list(map(Pending._make, connection.execute(query, (call.run, call.number)).fetchall()))
 
 
 def overtake(connection: Connection, call: OpenCall, key: str) -> None:
-    """Calls that were let through before this one no longer leave the fact unknown."""
+    """Notes that this call has written the fact, so that calls let through before it no longer
+    leave the fact unknown.
+    """
     query = "UPDATE pending_facts SET keep = 'overtaken' WHERE run = ? AND key = ? AND number < ?"
     connection.defer(query, (call.run, key, call.number))
 

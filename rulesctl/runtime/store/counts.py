@@ -61,7 +61,7 @@ def count_events(store: Store, wanted: Filter, width: int = HOUR) -> Iterator[Co
 
 
 def save_counts(store: Store) -> None:
-    """Of each block that has none, and to which no event can still be on its way."""
+    """Saves the counts of each block that has none yet, and to which no event can still be on its way."""
     with store.read() as connection:
         saved = {block for (block,) in connection.execute("SELECT block FROM counted_blocks").fetchall()}
         blocks = [block for block in reversed(range(last_number(connection) // BLOCK)) if block not in saved]
@@ -87,7 +87,10 @@ def save_counts(store: Store) -> None:
 
 
 def _rows(events: list[Event], width: int) -> list[tuple[object, ...]]:
-    """With the first and last event of each, so that a search for a rare mark reads little."""
+    """The rows of a block's counts.
+
+    Each has its first and last event, so that a search for a rare mark reads little.
+    """
     numbers: dict[tuple[object, ...], list[int]] = {}
     for event in events:
         for mark in marks_of(event):
@@ -101,14 +104,17 @@ def _size(connection: Connection, low: int, high: int) -> int:
 
 
 def _is_settled(connection: Connection, low: int, high: int) -> bool:
-    """With several writers, a number may be committed after a higher one."""
+    """Whether all of a block's events are committed.
+
+    With several writers, a number may be committed after a higher one.
+    """
     (following,) = connection.execute("SELECT time FROM events WHERE id > ? ORDER BY id LIMIT 1", (high,)).fetchone()
     long_ago = from_now(-LATEST_SECONDS)
     return following < long_ago or _size(connection, low, high) == high - max(low, 1) + 1
 
 
 def forget_counts(connection: Connection, numbers: Iterable[int]) -> None:
-    """Of the blocks that hold these events, which the same transaction deletes."""
+    """Deletes the counts of the blocks that hold these events, which the same transaction deletes."""
     connection.lock([(_LOCK, False)])
     for block in sorted({number // BLOCK for number in numbers}):
         if connection.execute("DELETE FROM counted_blocks WHERE block = ?", (block,)).rowcount:

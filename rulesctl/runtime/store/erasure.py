@@ -37,7 +37,7 @@ _RUNS = """SELECT runs.id, state, time, length FROM runs JOIN events ON run = ru
 
 
 class Erasable(NamedTuple):
-    """A run of which more is left than the event of its erasure."""
+    """A run that has more left in the store than the event of its erasure."""
 
     run: str
     state: str
@@ -51,7 +51,7 @@ def find_erasable(connection: Connection, run: str) -> Erasable | None:
 
 
 def inactive_since(store: Store, time: str) -> Iterator[Erasable]:
-    """With any run whose erasure was cut short."""
+    """The runs that were last active before this time, and any whose erasure was cut short."""
     last = ""
     while True:
         with store.read() as connection:

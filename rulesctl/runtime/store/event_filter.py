@@ -39,14 +39,17 @@ class Filter(msgspec.Struct, frozen=True):
         return " AND ".join(clauses) or "1 = 1", values
 
     def as_sql(self) -> tuple[str, list[Any]]:
-        """It may select too many events. `confirms` has the last word."""
+        """The filter as a WHERE clause and its values.
+
+        That may select too many events, so check each with `confirms`.
+        """
         where, values = self.columns_as_sql()
         if self.rule is None:
             return where, values
         return f"{where} AND body LIKE ? ESCAPE '!'", [*values, like(f'{{"rule":{to_json(self.rule)},')]
 
     def admits(self, mark: Mark) -> bool:
-        """Of an event's marks, it admits one at most."""
+        """Whether the filter selects this mark. It selects at most one of an event's marks."""
         if mark.rule != (self.rule or "") or (self.results is not None and mark.result not in self.results):
             return False
         if self.rule and self.effects is not None:

@@ -15,7 +15,7 @@ class StoredFacts:
         return None if row is None else str(row[0]) or "unknown"
 
     def under(self, prefix: str) -> list[tuple[str, str]]:
-        """The prefix is made of letters and digits."""
+        """The facts whose keys start with the prefix, which must be made of letters and digits."""
         query = "SELECT key, value FROM facts WHERE run = ? AND key LIKE ?"
         return list(self._connection.execute(query, (self._run, f"{prefix}%")).fetchall())
 

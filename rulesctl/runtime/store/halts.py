@@ -21,7 +21,7 @@ class Halt(NamedTuple):
 
 
 def halts_in_force(connection: Connection) -> list[Halt]:
-    """Oldest first."""
+    """The halts that have not been lifted or run out, oldest first."""
     rows = connection.execute("SELECT id, tool, mission, since, until, person, reason FROM halts").fetchall()
     found = (halt for halt in map(Halt._make, rows) if halt.until is None or halt.until > now())
     return sorted(found, key=lambda halt: halt.since) if rows else []

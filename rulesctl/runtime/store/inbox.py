@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 def search_waiting(connection: Connection, search: InboxSearch) -> list[Found]:
-    """Oldest first."""
+    """The waiting steps that the search finds, oldest first."""
     where, values = search.missions.columns_as_sql()
     tests = [("tool = ?", [search.tool])] * bool(search.tool)
     tests += [("results LIKE ? ESCAPE '!'", [like(f'{{"rule":{to_json(search.rule)},')])] * bool(search.rule)
@@ -53,7 +53,10 @@ def state_of_pauses(connection: Connection) -> tuple[object, ...]:
 
 
 def _holding(word: str) -> tuple[str, list[str]]:
-    """A database folds only ASCII letters, so other letters are tried in the usual cases. Bodies are escaped JSON."""
+    """A SQL test for steps that hold the word.
+
+    A database folds only ASCII, so other letters are tried in their usual cases.
+    """
     cases = dict.fromkeys([word, word.lower(), word.capitalize(), word.upper()])
     escaped = dict.fromkeys(like(json.dumps(each)[1:-1].lower()) for each in cases)
     tests = [("pauses.id || ' ' || pauses.run || ' ' || tool", like(each.translate(_ASCII_LOWER))) for each in cases]

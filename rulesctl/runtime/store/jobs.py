@@ -49,7 +49,7 @@ class ListedJob(NamedTuple):
 
     @property
     def cursor(self) -> str:
-        """Its place in a list of jobs."""
+        """The job's place in a list of jobs, from which the next page starts."""
         return f"{self.started} {self.run}"
 
     @property
@@ -78,7 +78,7 @@ def save_job(connection: Connection, run: str, digest: str, release_id: str | No
 def list_jobs(
     connection: Connection, missions: Filter, most: int, past: str = "", state: str | None = None
 ) -> list[ListedJob]:
-    """Newest first, from the job after the cursor `past`. The filter may narrow only by mission."""
+    """A page of jobs, newest first, from the one after the cursor `past`. The filter may narrow only by mission."""
     where, values = missions.as_sql()
     where, values = (f"{where} AND state = ?", [*values, state]) if state else (where, values)
     started, _, run = (past or "9999").partition(" ")

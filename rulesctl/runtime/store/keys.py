@@ -6,7 +6,7 @@ from typing import Any
 
 
 def hash_of(parts: list[Any]) -> str:
-    """`parts` are JSON values, and hold nothing that a filter removes."""
+    """The hash of some JSON values, which must hold nothing that a filter removes."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 

@@ -21,5 +21,5 @@ def lease_notice(connection: Connection, pause: str, until: str) -> int | None:
 
 
 def reschedule_notice(connection: Connection, pause: str, due: str | None) -> None:
-    """None once it has been delivered."""
+    """Sets when the notice is next due. `due` is None once it has been delivered."""
     connection.execute("UPDATE notices SET due = ? WHERE pause = ?", (due, pause))

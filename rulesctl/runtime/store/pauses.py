@@ -43,7 +43,7 @@ class Pause(NamedTuple):
 
     @property
     def needs(self) -> str:
-        """What it still takes, such as "1 more approval by 2027-01-04 16:00:00 UTC"."""
+        """What the pause still needs, such as "1 more approval by 2027-01-04 16:00:00 UTC"."""
         left = count_of(self.people - len(self.approvers), "more approval" if self.approvers else "approval")
         return f"{left} by {self.deadline[:19].replace('T', ' ')} UTC" if self.deadline else left
 
@@ -57,7 +57,7 @@ class Pause(NamedTuple):
 
     @property
     def actions(self) -> tuple[Action, ...]:
-        """Nobody may approve while a must-pass rule is violated or unjudged."""
+        """What people may do with the pause. Nobody may approve while a must-pass rule is violated or unjudged."""
         if not self.waits:
             return ()
         must_pass = any(cause.severity == "mustPass" for cause in self.causes)
@@ -90,7 +90,7 @@ WAITING = "open = 1 AND state = 'paused' AND (deadline IS NULL OR deadline > ?)"
 
 
 def _pause(row: Any) -> Pause:
-    """A pause expires by the clock alone, so that no process has to be running for it."""
+    """The pause in a row. It expires by the clock alone, so that no process has to be running for that."""
     results, approvers = msgspec.json.decode(row[6], type=tuple[RuleResult, ...]), tuple(msgspec.json.decode(row[9]))
     pause = Pause._make((*row[:5], bool(row[5]), results, row[7], row[8], approvers, row[10]))
     if pause.state == "expired" or (pause.open and pause.state != "denied" and (pause.deadline or "z") <= now()):
@@ -140,7 +140,7 @@ def waiting_pauses(connection: Connection) -> list[Waiting]:
 
 
 def pauses_by_id(connection: Connection, ids: Sequence[str]) -> list[Waiting]:
-    """Oldest first, whether or not they still wait."""
+    """The pauses with these ids, oldest first, whether or not they still wait."""
     return _with_missions(connection, f"pauses.id IN ({', '.join('?' * len(ids)) or 'NULL'})", *ids)
 
 
@@ -158,7 +158,10 @@ def paused_step(connection: Connection, pause: Pause) -> tuple[Checked, dict[str
 
 
 def paused_decision(connection: Connection, pause: Pause) -> Decision:
-    """For a process that never saw the step. Polling this decision takes the step up as the store holds it."""
+    """The paused decision, for a process that never saw the step.
+
+    Polling it takes the step up as the store holds it.
+    """
     checked, shown = paused_step(connection, pause)
     return Decision("pause", pause.fired, shown["input"], None, pause.results, pause.id, failed=checked.failed)
 
@@ -182,12 +185,12 @@ def save_decision(connection: Connection, pause: Pause) -> None:
 
 
 def close(connection: Connection, pause: Pause) -> None:
-    """Its decision has been claimed, or can no longer be."""
+    """Closes a pause whose decision has been claimed, or can no longer be."""
     connection.execute("UPDATE pauses SET open = 0, state = ? WHERE id = ?", (pause.state, pause.id))
 
 
 def note_overtaken(connection: Connection, event: Event, fingerprint: str) -> None:
-    """The step of an open pause has been checked afresh, at this event."""
+    """Notes that the step of an open pause has been checked afresh, at this event."""
     query = "UPDATE pauses SET overtaken_by = ? WHERE run = ? AND open = 1 AND fingerprint = ?"
     connection.execute(query, (event.id, event.run, fingerprint))
 

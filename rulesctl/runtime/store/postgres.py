@@ -47,13 +47,13 @@ class PostgresServer:
         )
 
     def damage(self) -> None:
-        """The server checks its pages as it reads them."""
+        """Always None: the server checks its pages as it reads them."""
 
     def is_being_rewritten(self) -> bool:
         return False
 
     def scrub(self, whatever_it_takes: bool) -> None:
-        """The server's files and backups are its administrator's to clear."""
+        """Does nothing: the server's files and backups are its administrator's to clear."""
 
 
 class _Connection:
@@ -115,7 +115,10 @@ class _Connection:
             self.waiting_since = None
 
     def begin(self, write: bool) -> None:
-        """Every setting is local to the transaction, because a pooler lends the connection to others after it."""
+        """Starts a transaction. Every setting is local to the transaction.
+
+        A pooler lends the connection to others after it.
+        """
         limit, self._writes = round(limits.STORE_SECONDS * 1000), write
         begin = (
             f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ READ ONLY'};"
@@ -141,7 +144,7 @@ class _Connection:
         return self.execute(query, (name,)).fetchone() is not None
 
     def lock(self, locks: Sequence[tuple[int, bool]]) -> None:
-        """In the order given, until the transaction ends."""
+        """Takes the locks in the order given, and holds them until the transaction ends."""
         kinds = {True: "pg_advisory_xact_lock", False: "pg_advisory_xact_lock_shared"}
         self.execute("; ".join(f"SELECT {kinds[exclusive]}({number:d})" for number, exclusive in locks))
 
@@ -161,7 +164,10 @@ class _Connection:
 
 @cache
 def _watched(process: int) -> "weakref.WeakSet[_Connection]":
-    """A frozen server enforces no time-out and libpq has none of its own, so a thread ends waits that last."""
+    """The connections on which a thread ends overlong waits.
+
+    A frozen server enforces no time-out, and libpq has none.
+    """
     connections: weakref.WeakSet[_Connection] = weakref.WeakSet()
 
     def watch() -> None:

@@ -46,7 +46,10 @@ def stored_bundle(connection: Connection, digest: str) -> bytes:
 
 
 def stored_rulebook(connection: Connection, digest: str) -> Rulebook:
-    """For reading and deciding. A job gets its rules through `jobs.starting`, which checks signatures too."""
+    """A stored bundle's rules, for reading and deciding.
+
+    A job gets its own through `jobs.releases`, which checks signatures too.
+    """
     if (rulebook := _decoded.get(digest)) is None:
         data = stored_bundle(connection, digest)
         if digest_of(data) != digest:
@@ -88,7 +91,7 @@ def access_history(
 
 
 def access_for(connection: Connection, job: StoredJob) -> Access | None:
-    """From the newest release on the job's channel, so that taking a role away works at once."""
+    """Who may act on this job, by the newest release on its channel, so that taking a role away works at once."""
     if job.release_id is None:
         return stored_rulebook(connection, job.digest).access
     if (release := find_release(connection, job.release_id)) is None:
@@ -101,7 +104,7 @@ _NEWEST = """FROM releases AS newest WHERE sequence =
 
 
 def newest_rulebooks(connection: Connection) -> list[Rulebook]:
-    """Of each channel's newest release or, in a store that has seen none, of the newest job."""
+    """The rulebook of each channel's newest release or, in a store that has seen none, that of the newest job."""
     digests = connection.execute(f"SELECT DISTINCT digest {_NEWEST}").fetchall()
     digests = digests or connection.execute("SELECT digest FROM jobs ORDER BY started DESC LIMIT 1").fetchall()
     return [stored_rulebook(connection, digest) for (digest,) in digests]

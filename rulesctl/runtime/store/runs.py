@@ -43,7 +43,7 @@ def has_mission(connection: Connection, mission: str) -> bool:
 
 
 def link(previous: str, columns: Sequence[Any]) -> str:
-    """An event's hash covers the one before it, and every column from `run` to `body`."""
+    """An event's hash, which covers the hash before it and every column from `run` to `body`."""
     return hashlib.sha256(previous.encode() + msgspec.json.encode(columns)).hexdigest()
 
 
@@ -92,7 +92,7 @@ class Run:
         return Event(number, *columns, self._head)
 
     def end(self, state: JobState, reason: str = "", by: str | None = None) -> None:
-        """Whatever was still open can no longer be decided or claimed."""
+        """Ends the run. Its open pauses can then no longer be decided or claimed."""
         self.state, self.reason = state, reason.replace("\0", "")
         self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
         lapsed = "CASE WHEN deadline <= ? AND state <> 'denied' THEN 'expired' ELSE state END"

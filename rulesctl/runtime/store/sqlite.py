@@ -38,7 +38,10 @@ class SqliteFile:
         return connection
 
     def damage(self) -> str | None:
-        """A new connection does the check, because an open one may have the sound pages in its cache."""
+        """What SQLite's integrity check finds wrong.
+
+        It uses a new connection, since an open one may have sound pages in its cache.
+        """
         try:
             with closing(self.connect(create=False)) as connection:
                 [(found,)] = connection.execute("PRAGMA integrity_check(1)").fetchall()
@@ -120,7 +123,9 @@ class _Connection:
         self.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the disk's cache
 
     def _use_write_ahead_log(self) -> None:
-        """SQLite does not wait for this one statement when several processes open a new file at once."""
+        """Turns the write-ahead log on, with retries: SQLite does not wait here when several
+        processes open a new file at once.
+        """
         deadline = time.monotonic() + limits.STORE_SECONDS
         while True:
             try:
@@ -156,7 +161,7 @@ class _Connection:
         pass
 
     def is_current(self) -> bool:
-        """Writes to a deleted file would succeed, and be lost."""
+        """Whether the file is still the one that was opened. Writes to a deleted file would succeed, and be lost."""
         try:
             return os.stat(self._path).st_ino == self._inode  # noqa: PTH116 - runs at every checkpoint
         except OSError:

@@ -39,7 +39,7 @@ def hash_secret(secret: str) -> str:
 
 
 def create_token(store: Store, email: str, seconds: float, purpose: Purpose | None = None) -> tuple[Token, str]:
-    """The token, and its secret, which can't be had again."""
+    """Makes a token. Returns it with its secret, which can't be had again."""
     email = email.strip().lower()
     if not (email.isprintable() and re.fullmatch(r"[^\s@<>]{1,200}@[^\s@<>]{1,255}", email)):
         raise Error("That is not an email address.\nGive one that access.yaml lists, such as lead@corp.example.")
@@ -51,7 +51,10 @@ def create_token(store: Store, email: str, seconds: float, purpose: Purpose | No
 
 
 def vouch_for(store: Store, email: str) -> Token:
-    """A person's token for one single sign-on, so that it is listed and revoked like any. Nobody has its secret."""
+    """Makes a person's token for one single sign-on, so that it is listed and revoked like any other.
+
+    Nobody has its secret.
+    """
     token = Token(_VOUCHED + secrets.token_hex(6), email, "person", now(), from_now(SESSION_SECONDS), None)
     with store.write() as connection:
         connection.execute("DELETE FROM tokens WHERE id LIKE ? AND expires <= ?", (f"{_VOUCHED}%", now()))
@@ -71,7 +74,7 @@ def list_tokens(store: Store) -> list[Token]:
 
 
 def revoke_tokens(store: Store, name: str) -> list[Token]:
-    """`name` is a token's id, the token itself, or an email address, for all of that person's."""
+    """Revokes tokens. `name` is a token's id, the token itself, or an email address, for all of that person's."""
     where, values = "(id = ? OR email = ? OR hash = ?)", (name, name.lower(), hash_secret(name))
     with store.write() as connection:
         if not (name.isprintable() and _select(connection, where, *values)):
@@ -92,7 +95,7 @@ def find_token(connection: Connection, secret: str, *, session: bool = False) ->
 
 
 def settle_purpose(store: Store, token: Token, purpose: Purpose) -> Token:
-    """Of two servers that settle one token at once, the first wins."""
+    """Sets the token's purpose, unless it has one. If two servers do so at once, the first wins."""
     with store.write() as connection:
         connection.execute("UPDATE tokens SET purpose = ? WHERE id = ? AND purpose IS NULL", (purpose, token.id))
         return _select(connection, "id = ?", token.id)[0]

@@ -43,7 +43,10 @@ def follow_ups(connection: Connection, first: Event) -> list[Event]:
 
 
 def latest_judgements(connection: Connection) -> list[Event]:
-    """Where the controller was asked, newest first. The caller reads the results, since a payload may match too."""
+    """Recent events at which the controller may have been asked, newest first.
+
+    A payload may match too, so check the results.
+    """
     clauses = """WHERE id > (SELECT max(id) FROM events) - ?
         AND (kind = 'checkpoint' AND checkpoint IS NULL OR kind = 'action' AND body LIKE ?)
         AND (body LIKE ? OR body LIKE ?) ORDER BY id DESC LIMIT 500"""
@@ -54,7 +57,10 @@ def latest_judgements(connection: Connection) -> list[Event]:
 def read_events(
     store: Store, wanted: Filter, *, newest_first: bool = False, past: int | None = None
 ) -> Iterator[Event]:
-    """In the order recorded, a page at a time. `past` is the number of the last event that the caller has."""
+    """The events in the order recorded, read a page at a time.
+
+    `past` is the number of the last one that the caller has.
+    """
     where, values = wanted.as_sql()
     # Within one run the two orders agree, and the index has this one.
     column = "id" if wanted.run is None else "position"
@@ -98,7 +104,7 @@ def _spans(connection: Connection, wanted: Filter) -> list[tuple[int, int]]:
 
 
 def events_between(connection: Connection, low: int, high: int, wanted: Filter) -> list[Event]:
-    """Those with such numbers that the filter's columns select."""
+    """The events numbered from `low` to `high` that the filter's columns select."""
     where, values = wanted.columns_as_sql()
     return select_events(connection, f"WHERE id >= ? AND id <= ? AND {where} ORDER BY id", low, high, *values)
 
@@ -108,14 +114,14 @@ def last_number(connection: Connection) -> int:
 
 
 def hash_before(connection: Connection, event: Event) -> str | None:
-    """That of the event before it in its run, or None if there is none."""
+    """The hash of the event before this one in its run, or None if there is none."""
     query = "SELECT hash FROM events WHERE run = ? AND position = ?"
     row = connection.execute(query, (event.run, event.position - 1)).fetchone()
     return str(row[0]) if row else None
 
 
 def recent_tools(connection: Connection) -> set[str]:
-    """Those of the latest checkpoints. A body starts with its tool, and may go on for megabytes."""
+    """The tools of the latest checkpoints. Only the start of each body is read, since one may go on for megabytes."""
     query = "SELECT substr(body, 1, 600) FROM events WHERE kind = 'checkpoint' ORDER BY id DESC LIMIT 50000"
     starts = (re.match(r'\{"tool":("(?:[^"\\]|\\.)*")', start) for (start,) in connection.execute(query).fetchall())
     return set(map(from_json, {found[1] for found in starts if found}))

@@ -20,7 +20,7 @@ _BATCH_SECONDS = 0.02  # after which no more threads join a batch
 
 
 class Store:
-    """Safe to share between threads, and across a fork."""
+    """A database and its pool of connections. It is safe to share between threads, and across a fork."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -40,7 +40,7 @@ class Store:
         return Transaction(self, write=False, create=False)
 
     def write(self, *, create: bool = False) -> "Transaction":
-        """The commit is synced to disk, so it survives a power cut."""
+        """A transaction that may write. Its commit is synced to disk, so it survives a power cut."""
         return Transaction(self, write=True, create=create)
 
     def ping(self) -> None:

@@ -42,7 +42,9 @@ class RuleTrial(NamedTuple):
 def try_rule(
     rulebook: Rulebook, tried: Rule, pasted: Pasted, scope: Scope | None, known: Sequence[RuleResult] = ()
 ) -> RuleTrial:
-    """Whatever the rule's status. The controller is not asked again for a verdict that is among the `known` ones.
+    """Tries the rule, whatever its status.
+
+    The controller is not asked again for a verdict that is among the `known` ones.
 
     Without a scope, the filters of every job that has the rule apply, so the controller sees no more than from any.
     """

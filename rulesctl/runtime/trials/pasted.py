@@ -26,7 +26,10 @@ class Pasted(NamedTuple):
 
 
 def read_step(data: Any, phase: Phase | None, now: datetime | None, rule: Rule | None = None) -> Pasted:
-    """`now` is the time of calls that have none. Beside a rule, what it leaves no doubt about may be left out."""
+    """The step in pasted JSON.
+
+    `now` is the time of calls that have none. Given a rule, a tool or speaker may be left to it.
+    """
     call = _call(data, now, rule, _only_tool(rule) if rule else None)
     phases = rule.phases if rule else ("before", "after")
     phase = phase or (phases[0] if call.output is ABSENT else phases[-1])

@@ -23,7 +23,7 @@ class JobTrial(NamedTuple):
 
 
 def try_job(bundle: LoadedRules, scope: Scope, pasted: Pasted, halts: Sequence[Halt]) -> JobTrial:
-    """Under the policy's default controls. The controller is asked if a job would ask it."""
+    """Decides the step under the policy's default controls. The controller is asked if a job would ask it."""
     rulebook, call, names = bundle.rulebook, pasted.call, names_of(scope)
     if any(given not in (None, name) for given, name in zip((call.mission, call.job), names, strict=True)):
         raise Error(f"The step names another mission or job than {scope_name(scope)}.\nChoose its own, or remove that.")

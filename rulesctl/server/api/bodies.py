@@ -17,7 +17,10 @@ _PAYLOADS: dict[object, str] = {"input": "input", "output": "output", "context":
 
 
 class RequestBody(BaseModel):
-    """An unknown key is refused, because a misspelt `context` would leave its rules with nothing to read."""
+    """A request's body. An unknown key is refused.
+
+    A misspelt `context` would leave its rules with nothing to read.
+    """
 
     model_config = ConfigDict(extra="forbid", strict=True, alias_generator=to_camel)
 

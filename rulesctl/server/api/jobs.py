@@ -33,7 +33,7 @@ def _about(job: Job) -> Json:
 
 
 def _shown(decision: Decision, **sent: Any) -> dict[str, Any]:
-    """Field by field, because `pending` holds the step unfiltered."""
+    """The decision as a response. It is copied field by field, because `pending` holds the step unfiltered."""
     names = ("outcome", "reason", "fired", "input", "output", "note", "failed", "permit")
     shown = {name: getattr(decision, name) for name in names}
     unchanged = [name for name, value in sent.items() if shown[name] is value]

@@ -42,7 +42,7 @@ register_url_convertor("name", _Name())
 
 
 class _Decoded(Request):
-    """Any body is JSON, whatever type it claims: `curl -d` claims to send a form."""
+    """A request whose body is read as JSON, whatever type it claims: `curl -d` claims to send a form."""
 
     def __init__(self, request: Request, data: bytes) -> None:
         others = [header for header in request.scope["headers"] if header[0] != b"content-type"]

@@ -24,7 +24,7 @@ def activity(
     never: int = 1,
     shadows: int = 1,
 ) -> Response:
-    """The last three are the pages of the three lists."""
+    """The Activity page. `most`, `never` and `shadows` are the page numbers of its three lists."""
     wanted = records.in_mission(mission)
     counted = count_activity(records.store, records.narrowed(wanted), PERIODS[period])
     rules = [rule for rule in records.rules() if not mission or rule.scope[:1] in ((), (mission,))]

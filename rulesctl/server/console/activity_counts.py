@@ -53,7 +53,7 @@ def count_activity(store: Store, wanted: Filter, period: Period) -> ActivityCoun
 
 
 def _bar(time: str, first: datetime, period: Period) -> int:
-    """A time that is damaged, or from a clock that is ahead, goes in the last bar."""
+    """The index of the bar for a time. One that is damaged, or from a clock that is ahead, goes in the last bar."""
     with suppress(ValueError):
         return min(max((datetime.fromisoformat(time).replace(tzinfo=UTC) - first) // period.step, 0), period.bars - 1)
     return period.bars - 1

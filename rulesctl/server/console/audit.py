@@ -34,7 +34,10 @@ class AuditQuery(EventQuery):
 
 
 def filter_for(records: Records, asked: AuditQuery) -> Filter:
-    """Under an outcome, each decision is listed once: not again when its job hears of it."""
+    """The trail's filter for a query.
+
+    Under an outcome, each decision is listed once, and not again when its job hears of it.
+    """
     wanted = replace(asked.as_filter(), results=(asked.result,) if asked.result else RESULTS if asked.outcome else None)
     if asked.rule and asked.rule.strip():
         wanted = replace(wanted, rule=records.rule_typed_as(asked.rule), effects=_EFFECTS.get(asked.effect or ""))

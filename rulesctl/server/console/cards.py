@@ -32,7 +32,7 @@ class Card(NamedTuple):
 
 
 def card_for(records: Records, waiting: Waiting, most: int, characters: int) -> Card:
-    """With at most that many fields, each cut to that many characters."""
+    """The card for a paused step, with at most `most` fields, each cut to `characters` characters."""
     pause = waiting.pause
     with records.store.read() as connection:
         job, event = job_of(connection, pause.run), find_event(connection, pause.id)
@@ -56,7 +56,10 @@ def card_for(records: Records, waiting: Waiting, most: int, characters: int) -> 
 def _fields(
     records: Records, event: Event, paths: tuple[str, ...], most: int, characters: int
 ) -> tuple[bool, Fields, Fields]:
-    """Kept, or one very large step would slow every look at the inbox."""
+    """Whether the event was altered, and its fields.
+
+    They are cached, or one very large step would slow every look at the inbox.
+    """
     key = (hash(event), event.hash, paths, most, characters)
     if (found := _laid_out.get(key)) is None:
         if len(_laid_out) >= _MOST_LAID_OUT:

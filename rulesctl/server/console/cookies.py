@@ -26,7 +26,7 @@ def set_cookie(
     seconds: int = SESSION_SECONDS,
     path: str = "/",
 ) -> None:
-    """Lax, so that a link from a chat message arrives signed in. No GET decides anything."""
+    """Sets a cookie. It is Lax, so that a link from a chat message arrives signed in; no GET decides anything."""
     secure = request.url.scheme == "https" or (site_of(request).public_url or "").startswith("https:")
     response.set_cookie(name, value, max_age=seconds, path=path, httponly=True, samesite="lax", secure=secure)
 
@@ -36,7 +36,10 @@ def proof_for(cookie: str) -> str:
 
 
 def from_own_page(request: Request) -> bool | None:
-    """The browser's word on who sent a form, or None if it gives none. Over plain HTTP it sends only `Origin`."""
+    """Whether the browser says that one of our pages sent the form.
+
+    None if it does not say. Over plain HTTP it sends only `Origin`.
+    """
     if site := request.headers.get("sec-fetch-site"):
         return site in ("same-origin", "none")
     if origin := request.headers.get("origin"):
@@ -51,7 +54,10 @@ def refuse_other_sites(request: Request) -> None:
 
 
 def require_own_form(request: Request, proof: str) -> None:
-    """A neighbouring host or port can plant a cookie, so the browser's own word on the sender counts too."""
+    """Refuses a form that is not ours.
+
+    A neighbouring host can plant a cookie, so the browser's word on the sender counts too.
+    """
     refuse_other_sites(request)
     cookie = request.cookies.get(COOKIE)
     if not (cookie and hmac.compare_digest(proof.encode(errors="replace"), proof_for(cookie).encode())):

@@ -63,7 +63,10 @@ def _records(records: Records, wanted: Filter) -> Iterator[dict[str, Any]]:
 
 
 def _csv_lines(records: Records, wanted: Filter) -> Iterator[bytes]:
-    """The byte order mark tells a spreadsheet that this is UTF-8. Several rules of one event get a line each."""
+    """The events as CSV, with a byte order mark so that a spreadsheet reads UTF-8.
+
+    In a cell, each rule has a line of its own.
+    """
 
     @cache
     def revisions_in(bundle: str) -> dict[str, Revision]:
@@ -95,6 +98,6 @@ def _csv_lines(records: Records, wanted: Filter) -> Iterator[bytes]:
 
 
 def _inert(cell: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """The cell as text that a spreadsheet will not run as a formula."""
     text = str(cell or "")
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -29,7 +29,7 @@ class Fields(NamedTuple):
 
 
 def fields_of(payload: dict[str, Any], paths: Iterable[str], most: int, characters: int) -> Fields:
-    """In the step's own order. Where not all fit, the matched ones have first claim."""
+    """The step's fields in their own order. If not all fit, those that a rule matched are kept first."""
     patterns = list(_patterns(paths, "output" if "output" in payload else "input"))
     is_matched = lru_cache(1024)(lambda keys, opens: any(_covers(pattern, keys, opens) for pattern in patterns))
     kept: dict[bool, list[tuple[int, Field]]] = {True: [], False: []}

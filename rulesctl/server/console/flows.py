@@ -39,7 +39,7 @@ def new_flow(next: str) -> Flow:
 
 
 def flows_of(request: Request) -> list[Flow]:
-    """Newest first."""
+    """The sign-ons that this browser has begun, newest first."""
     flows = []
     for name, value in reversed(request.cookies.items()):
         secret, _, next = value.partition(".")
@@ -50,7 +50,7 @@ def flows_of(request: Request) -> list[Flow]:
 
 
 def keep_flow(request: Request, response: Response, flow: Flow) -> None:
-    """The oldest ones make room."""
+    """Saves a sign-on in a cookie, and drops the oldest ones if there is no room."""
     name, value = flow.cookie
     set_cookie(request, response, value, name, _SECONDS, _PATH)
     size = flow.size

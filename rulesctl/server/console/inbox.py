@@ -33,7 +33,9 @@ def inbox(
     done: str = "",
     keep: Annotated[list[str] | None, Query(max_length=_MOST_KEPT)] = None,
 ) -> Response:
-    """A page that is open asks again with the steps that it shows as `keep`, so that none leaves it or moves."""
+    """The inbox. An open page asks again with the steps that it shows as `keep`, so that none
+    of them leaves it or moves.
+    """
     if not caller_of(request).may("read") and caller_of(request).may("controller"):
         return RedirectResponse("/controller", 303)
     records, decided = records_of(request), None
@@ -61,7 +63,7 @@ def _number(id: str) -> int:
 
 @routes.get("/pulse")
 def pulse(request: Request, records: Reader) -> Response:
-    """Every open page asks for this, and fetches itself again only if the version has changed."""
+    """The inbox's count and version. Every open page polls this, and reloads itself only if the version has changed."""
     waiting = records.count_waiting()
     halts = " ".join(halt.id for halt in records.halts())
     return Json({"waiting": waiting, "version": records.version(), "halts": halts, "csrf": csrf_of(request)})
@@ -90,7 +92,10 @@ def decide(
     reason: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "/",
 ) -> Response:
-    """`reject` denies the step alone. Whatever goes wrong is said on the step's card, beside what was typed."""
+    """Decides a step; `reject` denies the step alone.
+
+    Whatever goes wrong is said on its card, beside what was typed.
+    """
     reason = reason.replace("\r\n", "\n")  # a browser sends two characters for each line break that it counted as one
     try:
         records.decide(id, "deny" if action == "reject" else action, reason, keep_going=action == "reject")

@@ -39,7 +39,7 @@ def _visible(value: Any) -> Any:
 
 
 def _pretty(value: Any) -> str:
-    """Indenting a very large value would multiply its size."""
+    """The value as indented JSON. A very large one stays on one line, since indenting would multiply its size."""
     flat = json.dumps(value, ensure_ascii=False)
     return flat if len(flat) > 100_000 else json.dumps(value, indent=2, ensure_ascii=False)
 

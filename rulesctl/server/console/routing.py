@@ -16,7 +16,7 @@ Plain = Annotated[str, Query(max_length=2 * limits.NAME_CHARACTERS, pattern=r"^[
 
 
 class _Route(APIRoute):
-    """Every form is checked here, so that no route can forget to."""
+    """A console route. Every form's origin is checked here, so that no route can forget to."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -47,12 +47,15 @@ class Paged(NamedTuple, Generic[Item]):
 
 
 def paged(items: Sequence[Item], number: int, size: int) -> Paged[Item]:
-    """A page past the end is the last one, since the list may have shrunk."""
+    """One page of the items. A page past the end is the last one, since the list may have shrunk."""
     pages = max(1, -(-len(items) // size))
     number = min(max(number, 1), pages)
     return Paged(items[(number - 1) * size : number * size], number, pages, len(items))
 
 
 def own_page(address: str) -> str:
-    """A browser reads `//host` and `/\\host` as another site."""
+    r"""The address if it is a page of this console, and otherwise `/`.
+
+    A browser reads `//host` and `/\host` as another site.
+    """
     return address if re.fullmatch(r"/(?![/\\]|sign-in/)[!-~]*", address) else "/"

@@ -54,7 +54,7 @@ def list_rules(
     search: str = "",
     number: int = 1,
 ) -> Response:
-    """Someone with one mission starts there, unless they ask for the workspace."""
+    """The Rules page. Someone who sees only one mission starts there, unless they ask for the workspace."""
     missions = records.missions()
     scope = records.scope(missions[0] if mission is None and not workspace and len(missions) == 1 else mission, job)
     return _rules_page(request, records, scope, search, number, Box(scope))
@@ -73,7 +73,7 @@ def _rule_page(request: Request, records: Records, rule: Rule, box: Box) -> Resp
 
 
 def _scopes_for(records: Records, rule: Rule) -> list[Scope]:
-    """Those in which a job could have the rule."""
+    """The scopes in which a job could have the rule."""
     scopes = [scope for scope in records.scopes() if rule.applies_in(scope)]
     return [scope for scope in scopes if scope or not records.rulebook.needs_mission] or scopes
 

@@ -48,7 +48,10 @@ def send_to_sign_in(request: Request) -> Response:
 
 
 async def answer_stale_form(request: Request, error: Exception) -> Response:
-    """Only signing out is still done: another person may be signed in by now."""
+    """Answers a form from an earlier session.
+
+    Only signing out is still done, since another person may be signed in by now.
+    """
     if request.scope["path"] == "/sign-out":
         return await to_thread.run_sync(sign_out, request)
     if request.scope["path"] != "/sign-in":
@@ -79,7 +82,10 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", next: Annotate
 
 @routes.get("/sign-in/sso")
 async def begin_single_sign_on(request: Request, next: str = "/") -> Response:
-    """Reached by a link, since the content security policy lets no form lead to another host."""
+    """Sends the browser to the provider.
+
+    A link leads here, since the content security policy lets no form go to another host.
+    """
     flow = new_flow(own_page(next))
     try:
         response = RedirectResponse(await _provider(request).authorization_url(flow.secret), 303)
@@ -112,7 +118,7 @@ async def finish_single_sign_on(request: Request, state: str = "", code: str = "
 
 @routes.post("/sign-out")
 def sign_out(request: Request) -> Response:
-    """The new cookie is set here, so that every tab's sign-in form gets the same one."""
+    """Ends the session. The new cookie is set here, so that every tab's sign-in form gets the same one."""
     return _enter(request, secrets.token_urlsafe(32), "/sign-in")
 
 

@@ -16,11 +16,14 @@ Kind = Literal["before", "after", "prompt", "reply", "start", "batch"]
 
 
 class HookError(Exception):
-    """Its text is for people."""
+    """A failure of the hook, with a message that is safe to show to people."""
 
 
 class Agent(ABC):
-    """One event, and the replies to it. A reply that the agent would ignore is None."""
+    """One event from an agent, and that agent's replies to it.
+
+    A method returns None for a reply that the agent would ignore.
+    """
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -37,7 +40,7 @@ class Agent(ABC):
 
     @classmethod
     def sender_of(cls, event: dict[str, Any]) -> "Agent":
-        """Another agent may read this one's settings, and send events of its own."""
+        """The agent that sent the event. It may be another one that has read this agent's settings."""
         return cls(event)
 
     # Reading the event
@@ -63,7 +66,7 @@ class Agent(ABC):
         return self.kind == "start" and self.event.get("source") == "fork"
 
     def parent(self) -> str | None:
-        """The session that an offshoot came from, if that can be told yet."""
+        """The id of the session that a fork or subagent came from, if that can be told yet."""
         return None
 
     def call(self) -> tuple[str, dict[str, Any]]:
@@ -71,7 +74,7 @@ class Agent(ABC):
         return self.field("tool_name"), self.field("tool_input", dict)
 
     def output(self) -> Any:
-        """Text, data, content blocks or an MCP result."""
+        """The tool's output: text, data, content blocks or an MCP result."""
         return self.field("tool_response", object)
 
     def failed(self) -> bool:
@@ -110,25 +113,25 @@ class Agent(ABC):
 
     @abstractmethod
     def rewrite(self, input: dict[str, Any]) -> Reply | None:
-        """Has the call run with this input, leaving the agent's own permissions in force."""
+        """The reply that runs the call with this input, and leaves the agent's own permissions in force."""
 
     def ask(self, reason: str, input: dict[str, Any] | None) -> Reply:
         return self.deny(reason)
 
     @abstractmethod
     def replace(self, output: Any) -> Reply | None:
-        """Gives the model this, which has the form of `output()`, in its place."""
+        """The reply that gives the model this output, which has the form of `output()`, in place of the real one."""
 
     @abstractmethod
     def withhold(self, reason: str) -> Reply | None:
-        """It must work on any event after a call, however malformed."""
+        """The reply that keeps the output from the model. It must work on any event after a call, however malformed."""
 
     def halt(self, reason: str) -> Reply:
         """What to add to a reply so that the turn ends."""
         return {"continue": False, "stopReason": reason}
 
     def object_to(self, reason: str) -> Reply:
-        """Refuses a prompt, or sends the agent back to mend its reply."""
+        """The reply that refuses a prompt, or sends the agent back to correct its answer."""
         return {"decision": "block", "reason": reason}
 
     def accept_prompt(self) -> Reply:
@@ -169,7 +172,10 @@ class Agent(ABC):
 
 
 def or_block(kind: Kind) -> str:
-    """Makes a program that is missing or killed block too. To block a reply would keep the agent going for ever."""
+    """Shell text that makes a missing or killed hook block too.
+
+    A reply is not blocked: that would keep the agent going for ever.
+    """
     return " || exit 1" if kind == "reply" else " || exit 2"
 
 
@@ -179,7 +185,7 @@ def says_it_failed(output: str) -> bool:
 
 
 def text_of(output: Any) -> str:
-    """For agents that take only text in a result's place."""
+    """An output as text, for agents that take only text in a result's place."""
     if isinstance(output, str):
         return output
     if isinstance(output, list) and all(isinstance(block, dict) and "type" in block for block in output):

@@ -39,7 +39,9 @@ class Copilot(Agent):
     described = ("bash", "Bash", "powershell", "task", "sql")
 
     def __init__(self, event: dict[str, Any]) -> None:
-        """Under an event name in Claude Code's spelling, it sends the same things with keys in snake case."""
+        """Takes keys in either case: under an event name in Claude Code's spelling, Copilot
+        sends them in snake case.
+        """
         renamed = {"tool_input": "toolArgs"}
         super().__init__({renamed.get(key) or _camel(key): value for key, value in event.items()})
         self.as_sent = event
@@ -164,7 +166,7 @@ def _servers(folder: Any) -> Iterator[str]:
 
 
 def _as_mcp_result(text: str) -> dict[str, Any]:
-    """Copilot runs a result's blocks together, and adds its structured content after a blank line."""
+    """Rebuilds an MCP result. Copilot runs its blocks together, and adds its structured content after a blank line."""
     result: dict[str, Any] = {}
     head, gap, tail = text.rpartition("\n\n")
     if gap and tail.startswith("{"):

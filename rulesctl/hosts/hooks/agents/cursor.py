@@ -23,7 +23,10 @@ class Cursor(Agent):
         return str(self.field("conversation_id"))
 
     def call(self) -> tuple[str, dict[str, Any]]:
-        """Rules that were written for Claude Code know the shell as Bash. Cursor does not name a tool's server."""
+        """The tool and its input, under Claude Code's names: the shell is Bash.
+
+        Cursor does not name a tool's server.
+        """
         tool, input = super().call()
         return "Bash" if tool == "Shell" else tool.replace("MCP:", "mcp__cursor__", 1), input
 

@@ -62,13 +62,18 @@ class Gemini(Agent):
         return self.deny(reason)
 
     def rewrite(self, input: dict[str, Any]) -> Reply | None:
-        """By its documentation, Gemini CLI merges this into the model's input, so no key can be removed."""
+        """The reply that changes the input, or None if a key is to go: Gemini CLI merges this
+        into the model's input.
+        """
         if self.event["tool_input"].keys() - input.keys():
             return None
         return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": input}}
 
     def replace(self, output: Any) -> Reply:
-        """Only a denial replaces a result. The text is marked as untrusted again, as Gemini CLI had it."""
+        """A denial with the filtered output, since only a denial replaces a result.
+
+        The text is marked as untrusted again.
+        """
         text = text_of(output).replace("</untrusted_context>", "&lt;/untrusted_context&gt;")
         return self.deny(f"{FILTERED}<untrusted_context>\n{text}\n</untrusted_context>")
 
