@@ -7,7 +7,8 @@ from itertools import islice
 import click
 
 from rulesctl.cli import options
-from rulesctl.cli.output import one_line, progress, say, say_json, say_table
+from rulesctl.cli.output import progress, say, say_json, say_table
+from rulesctl.model.logs import one_line
 from rulesctl.model.wording import count_of
 from rulesctl.runtime.operations import retention
 from rulesctl.runtime.people import Person, as_reason
