@@ -17,7 +17,7 @@ from measure import Cost, seconds_for
 from rulesctl.engine.checker import Checker, decision_for, rules_in_force
 from rulesctl.engine.facts.encoding import as_shown
 from rulesctl.engine.facts.kept import KeptFacts
-from rulesctl.engine.memory.entries import Layout, Remembered
+from rulesctl.engine.memory.entries import MemoryLayout, Remembered
 from rulesctl.language.markers import ABSENT
 from rulesctl.model.calls import Call
 from rulesctl.model.settings import Controls
@@ -65,7 +65,7 @@ def _google_cel(documents, ids_by_tool):
 def _remembered(memories, step):
     found = {}
     for memory in memories:
-        kept = Remembered(Layout(memory.id, memory.keep), step)
+        kept = Remembered(MemoryLayout(memory.id, memory.keep), step)
         if memory.key:
             found[memory.id] = {key: as_shown(kept.lookup(key)) for key in kept.members()[0]}
         elif (value := kept.lookup(None)) is not ABSENT:

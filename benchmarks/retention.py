@@ -18,7 +18,7 @@ from measure import RULESCTL, cost_of, isolate, seconds_for
 
 from rulesctl.runtime.events import Checked, to_json
 from rulesctl.runtime.store import open_store
-from rulesctl.runtime.store.runs import EVENT_COLUMNS, link
+from rulesctl.runtime.store.runs import EVENT_COLUMNS, chain_hash
 from rulesctl.runtime.timestamps import now
 from rulesctl.testing import load_unsigned
 
@@ -33,7 +33,7 @@ def rows(events):
         for position in range(1, length + 1):
             body = Checked("pay", "before", "0" * 64, payload={"input": {"customer": f"cust_{number}", "n": position}})
             columns = (run, position, time, body.kind, "continue", None, None, "[]", to_json(body))
-            yield f"events ({EVENT_COLUMNS.removeprefix('id, ')})", (*columns, head := link(head, columns))
+            yield f"events ({EVENT_COLUMNS.removeprefix('id, ')})", (*columns, head := chain_hash(head, columns))
         yield "runs", (run, "completed", "", None, length, head)
 
 

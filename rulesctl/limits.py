@@ -18,7 +18,7 @@ MEMORY_ITEMS = 100_000  # that `each` gives for one call
 MEMORY_ENTRY_BYTES = 1 * MIB
 MEMORY_BYTES = 16 * MIB
 MESSAGE_BYTES = 1 * MIB  # of one message that is kept
-CONVERSATION_MESSAGES = 10_000  # of one speaker, and so is the next
+CONVERSATION_MESSAGES = 10_000  # this limit and the next are for each speaker
 CONVERSATION_BYTES = 4 * MIB
 LATEST_MESSAGES = 20  # for a judged rule
 

@@ -49,7 +49,7 @@ class _Automaton:
 
     def __init__(self, pattern: str) -> None:
         self.reads: dict[int, list[tuple[str, int]]] = defaultdict(list)
-        self._skips: dict[int, list[tuple[str, int]]] = defaultdict(list)  # by an edge, or freely
+        self._skips: dict[int, list[tuple[str, int]]] = defaultdict(list)  # moves that read no character
         self._size = 2
         try:
             self._skips[self._add(parse(pattern), _START)].append(("", _FOUND))
@@ -145,7 +145,9 @@ def find_text(wanted: Sequence[str], denied: Sequence[str], effort: Effort) -> s
             for chosen in () if any(to == _FOUND for _, to in later) else product(*choices):
                 others = seen[chosen, sort := sort_of(character)]
                 effort.spend(1 + len(others) // 8)
-                if not any(each <= later for each in others):  # with fewer threats, that one gets as far
+                if not any(
+                    each <= later for each in others
+                ):  # another state with fewer denied matches begun gets as far
                     others.append(later)
                     left = sum(each.left[state] for each, state in zip(found, chosen, strict=True))
                     heapq.heappush(waiting, (left, number := number + 1, text + character, (chosen, sort, later)))

@@ -51,7 +51,7 @@ def _cheap_examples(demands: Sequence[Demand], start: Draft, effort: Iterator[in
 def _examples(demands: Sequence[Demand], start: Draft, effort: Iterator[int]) -> Iterator[Draft]:
     if (ways := open_branches(demands)) == []:
         return
-    # Half of the effort is kept for the solver's ways.
+    # Half of the effort is kept for the solver's solutions.
     builder, unmet = Builder(islice(effort, _EFFORT // 2), _examples), ways is None
     for way in ways or ():
         others = [

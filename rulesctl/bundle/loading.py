@@ -144,7 +144,7 @@ class _Load:
             return False
         return True
 
-    def _stand_in(self, source: Source, kept: state.Kept, outage: Unreachable, max_stale: float) -> Loaded:
+    def _stand_in(self, source: Source, kept: state.KeptRelease, outage: Unreachable, max_stale: float) -> Loaded:
         confirmed = f"last confirmed current at {show_time(kept.confirmed)}"
         if not may_stand_in(kept.confirmed, time.time(), max_stale):
             raise Unreachable(f"{outage}\nThe release kept on this machine is too old to use: it was {confirmed}.")

@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS published (place TEXT PRIMARY KEY, sequence INTEGER, 
 """
 
 
-class Kept(NamedTuple):
+class KeptRelease(NamedTuple):
     """The last release accepted from one remote source. It is verified again before each use."""
 
     release: bytes
@@ -70,11 +70,11 @@ def raise_floor(workspace: str, channel: str, floor: Floor) -> Floor:
     return read_floor(workspace, channel) or floor
 
 
-def read_kept(place: str) -> Kept | None:
+def read_kept(place: str) -> KeptRelease | None:
     with _database() as database:
         query = "SELECT release, data, etag, confirmed FROM kept JOIN bundles USING (digest) WHERE place = ?"
         row = database.execute(query, (place,)).fetchone()
-    return Kept(*row) if row else None
+    return KeptRelease(*row) if row else None
 
 
 def keep(place: str, release: Release, bundle: bytes, etag: str | None, confirmed: float) -> None:

@@ -12,7 +12,7 @@ from rulesctl.model.decisions import Decision
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.settings import Controls
 from rulesctl.source.document import Document
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 from rulesctl.source.workspace import Workspace
 
 Status = Literal["passed", "failed", "skipped"]
@@ -77,7 +77,7 @@ class Result(NamedTuple):
 def places(workspace: Workspace, results: Sequence[Result]) -> list[tuple[str, int]]:
     """The file and line of each case. Finding a line means reading its file again."""
     data = {file.path: file.data for file in workspace.files}
-    read = cache(lambda path: (shown_path(workspace, path), Reading(path, data[path], with_places=True)))
+    read = cache(lambda path: (shown_path(workspace, path), ParsedFile(path, data[path], with_places=True)))
     found = []
     for document, number, _ in (result.case for result in results):
         file, reading = read(document.path)

@@ -8,7 +8,7 @@ from rulesctl.cases.results import Case, CaseRun
 from rulesctl.engine.checker import Checker, decision_for
 from rulesctl.engine.trace import lacks_time
 from rulesctl.language.paths import parse_path
-from rulesctl.language.reads import fields_of, look_backs
+from rulesctl.language.reads import look_backs
 from rulesctl.language.suggestions import nearest
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.model.rulebook import scope_name
@@ -81,7 +81,7 @@ def _keys_read(checker: Checker, tool: str) -> dict[str, set[str]]:
     """By side, the top-level keys that a tool's rules name."""
     read: dict[str, set[str]] = {}
     for rule in (rule for phase in PHASES for rule in checker.rules_for(tool, phase)):
-        for path in map(parse_path, (*fields_of(rule.condition), *(edit.field for edit in rule.edits))):
+        for path in map(parse_path, rule.named_fields()):
             if path.keys and isinstance(path.keys[0], str):
                 read.setdefault(path.side, set()).add(path.keys[0])
     return read

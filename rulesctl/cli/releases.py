@@ -16,7 +16,7 @@ from rulesctl.cli.keys import key_option, signing_keys
 from rulesctl.cli.output import say, say_json, say_table, working
 from rulesctl.model.errors import Refused
 from rulesctl.release import cosigning, publishing, renewing, reports
-from rulesctl.release.channels import Channel, Publisher, open_destination
+from rulesctl.release.channels import PublishedChannel, Publisher, open_destination
 from rulesctl.release.publishing import Lifetime, Outcome
 from rulesctl.source.locating import find_trust
 from rulesctl.source.repository import Repository
@@ -135,7 +135,7 @@ def rollback(
         raise click.UsageError("Give --to DIGEST, or --list to see the digests.")
     if digest is not None:
         return publishing.rollback(publisher, signing_keys(key_files), channel, digest, lifetime)
-    rows = reports.history_facts(Channel(publisher, channel))
+    rows = reports.history_facts(PublishedChannel(publisher, channel))
     if _wants_json():
         say_json({"releases": rows})
     else:

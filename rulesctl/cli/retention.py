@@ -14,7 +14,7 @@ from rulesctl.runtime.operations import retention
 from rulesctl.runtime.people import Person, as_reason
 from rulesctl.runtime.store import Store, open_store
 
-_SHOWN = 20  # runs, before the question
+_SHOWN = 20  # runs that are listed before asking for confirmation
 _safeguards = options.together(
     click.option("--dry-run", is_flag=True, help="List the runs, and remove nothing."),
     click.option("--yes", "-y", is_flag=True, help="Do not ask. Without a terminal, nothing is asked anyway."),
@@ -69,7 +69,7 @@ def prune(before: datetime, reason: str | None, dry_run: bool, yes: bool, store:
     _carry_out(opened, person, reason or f"Last active before {before.isoformat()}", selection, dry_run, yes, format_)
 
 
-def _words(summary: retention.Summary) -> str:
+def _words(summary: retention.ErasureSummary) -> str:
     running = f", {summary.running:,} of them not ended" * bool(summary.running)
     return f"{count_of(summary.events, 'event')} in {count_of(summary.runs, 'run')}{running}"
 

@@ -19,20 +19,20 @@ from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Controls
 from rulesctl.model.wording import describe_definition, describe_rule
 from rulesctl.source.document import Document
-from rulesctl.source.history import Entry, read_history
+from rulesctl.source.history import HistoryEntry, read_history
 from rulesctl.source.repository import GitError, Repository
 from rulesctl.source.workspace import read_folder
 from rulesctl.source.writer import as_yaml
 
 
-def _history(policies: str | None) -> list[Entry]:
+def _history(policies: str | None) -> list[HistoryEntry]:
     repository = Repository(options.policies_folder(policies))
     head = repository.find_commit("HEAD")
     with working("Reading the history"):
         return read_history(repository, head) if head else []
 
 
-def _record(entry: Entry) -> dict[str, Any]:
+def _record(entry: HistoryEntry) -> dict[str, Any]:
     revision = entry.revision
     return {
         "id": entry.id,
@@ -111,7 +111,9 @@ def _summary(content: Rule | Definition, controls: Controls | None) -> str:
     return describe_rule(content, controls) if isinstance(content, Rule) else describe_definition(content)
 
 
-def _say_document(name: str, document: Document, entry: Entry | None, controls: Controls | None, format_: str) -> None:
+def _say_document(
+    name: str, document: Document, entry: HistoryEntry | None, controls: Controls | None, format_: str
+) -> None:
     words = _summary(document.content, controls) if isinstance(document.content, Rule | Definition) else None
     if format_ == "json":
         about = _record(entry) if entry else {"id": name, "revision": None}

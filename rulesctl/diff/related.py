@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from rulesctl.analysis.reach import may_cover
 from rulesctl.diff.side_effects import filters_input, may_reject, of_input
 from rulesctl.language.paths import parse_path
-from rulesctl.language.reads import fields_of, shared_totals
+from rulesctl.language.reads import shared_totals
 from rulesctl.model.definitions import Definition, Memory
 from rulesctl.model.rules import Rule
 from rulesctl.model.settings import Policy
@@ -109,7 +109,7 @@ def _claims(files: Iterable[SourceFile]) -> list[Rule]:
 
 def _likeness(rules: list[Rule]) -> list[str]:
     """Patterns for the files most likely to cover these rules: one for their fields, and one for their tools."""
-    fields = [field for rule in rules for field in (*fields_of(rule.condition), *(edit.field for edit in rule.edits))]
+    fields = [field for rule in rules for field in rule.named_fields()]
     keys = [key for field in fields for key in parse_path(field).keys[-1:] if type(key) is str]
     tools = [name for rule in rules for name in (rule.tool, *rule.tools) if name]
     words = [{word for name in names for word in re.findall("[A-Za-z0-9_]+", name)} for names in (keys, tools)]

@@ -142,7 +142,7 @@ class Effects:
             if _touches(edits, [field for part in parts for field in fields_of(part)]):
                 words = "What it hides is unknown to later steps, so it may change the result of {}."
                 yield Effect(reader, words, not hides_more)
-        # A guard is checked once more on the filtered input.
+        # A rule that can hold a step up is checked once more on the filtered input.
         if hides_more and (own := of_input(edits)):
             for guard in self._all:
                 may_act = guard.severity not in (None, "warning") and _may_meet(rule, guard)

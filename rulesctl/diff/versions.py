@@ -180,7 +180,7 @@ def _mission_rule(
 def _first(repository: Repository, blobs: dict[str, str], holds: Callable[[Rulebook], object]) -> list[SourceFile]:
     """The first of these files that holds what is sought, if any does."""
     rest, size = list(blobs.items()), 8
-    while rest:  # nearly always, one of the first few does
+    while rest:  # in batches, since one of the first few files nearly always holds it
         for file in read_blobs(repository, dict(rest[:size])):
             if holds(_rulebook(repository, [file])):
                 return [file]

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from rulesctl.engine.facts.conversation import Conversation
-from rulesctl.engine.memory.entries import Layout, Remembered
+from rulesctl.engine.memory.entries import MemoryLayout, Remembered
 from rulesctl.engine.records import Record
 from rulesctl.engine.step import Step
 from rulesctl.language import expressions as tree
@@ -69,7 +69,7 @@ def definition(node: tree.ValueOf | tree.Recall) -> Evaluate:
 
 @lru_cache(maxsize=4096)
 def _remembered(node: tree.Recall) -> Callable[[Step, Any], Remembered]:
-    layout = Layout(node.id, node.keep)
+    layout = MemoryLayout(node.id, node.keep)
 
     def remembered(step: Step, item: Any) -> Remembered:
         if (found := step.memo.get(layout)) is None:

@@ -37,7 +37,7 @@ def rules_in_force(rulebook: Rulebook, scope: Scope, *, evals: bool = False, dra
     return [linker.link(rule) for rule in rulebook.rules if rule.is_in_force(scope, evals=evals, drafts=drafts)]
 
 
-_ToolPlans = tuple[Plan, Plan, Plan | None]  # before, after, and the filters among the first
+_ToolPlans = tuple[Plan, Plan, Plan | None]  # before the call, after it, and the input's filters alone
 
 
 class Checker:
@@ -90,7 +90,7 @@ class Checker:
             if positions := plan.rules and plan.candidates(step):
                 filters = plan.run(step, positions)
             elif input_filters is None and runs_as is ABSENT:
-                return step  # as most steps do
+                return step  # most steps end here
             else:
                 filters = ()
             if input_filters and not is_before:

@@ -14,7 +14,7 @@ from rulesctl.language.reads import fields_of, sides_of
 from rulesctl.model.decisions import RuleResult, result_of
 from rulesctl.model.rules import Rule
 
-# With whether the result still has to say which part decided, and whether it is all that follows if the test holds.
+# The two flags: the result has yet to say which part decided; and it is all that follows if the test holds.
 _Compiled = tuple[Rule, Test, RuleResult, bool, bool]
 
 

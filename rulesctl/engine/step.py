@@ -25,7 +25,7 @@ class Slot(NamedTuple):
     across: Across
     within: int | None
     total: str  # the hash of what is summed
-    key: str  # that of the values too. It is `total` itself for the calls whose values can't be read
+    key: str  # the hash of that and the `same` values. It equals `total` for calls whose values can't be read
 
 
 class Tallies(Protocol):

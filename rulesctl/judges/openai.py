@@ -16,9 +16,9 @@ from rulesctl.model.rules import Judged, Rating, Rule, YesNo
 from rulesctl.model.settings import Controller
 
 _USUAL_CONTEXT = 4096  # tokens, where `contextTokens` is not given
-_LEAST_CONTEXT = 2048  # the same, for a server that does not say how many it read
+_LEAST_CONTEXT = 2048  # tokens, for a server that does not say how many it read
 _SPARE_TOKENS = 64  # for the chat template and the answer
-_MOST_LOGPROBS = 20  # that the API gives
+_MOST_LOGPROBS = 20  # the API gives no more
 _LEAST_OFFERED = 0.7  # of the model's weight, on the answers that it was offered
 _LEAST_AGREEMENT = 0.5  # between the two orders: the weight that both put on the same answers
 

@@ -111,7 +111,7 @@ def is_key(meter: Meter, key: Any, container: Any) -> bool:
 
 def lookup(meter: Meter, container: Any, key: Any) -> Any:
     """The value under a key, or ABSENT. JSON's keys are text, so a number finds the key that spells it."""
-    if type(key) is str and len(key) <= 1000:  # the commonest, in a third of the time
+    if type(key) is str and len(key) <= 1000:  # the commonest case, in a third of the time
         if isinstance(container, Map):
             return container.lookup(key)
         if key in container:

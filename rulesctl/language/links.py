@@ -17,7 +17,7 @@ from rulesctl.language.markers import UNREADABLE
 
 _ENDINGS = frozenset({*tld_set, "example", "test", "invalid", "localhost", "local", "internal", "onion"})
 _ENDINGS |= {each[4:].encode().decode("punycode") for each in _ENDINGS if each.startswith("xn--")}
-_FILE_ENDINGS = frozenset({"md", "mov", "pl", "pm", "ps", "py", "rs", "sh", "so", "tf", "zip"})  # domains end so too
+_FILE_ENDINGS = frozenset({"md", "mov", "pl", "pm", "ps", "py", "rs", "sh", "so", "tf", "zip"})  # these are domains too
 _WEB = ("", "http", "https")
 
 _LETTER = rf"(?:(?!{CJK})\w)"  # Chinese and Japanese put no space around a link

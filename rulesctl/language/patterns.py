@@ -27,7 +27,7 @@ def pattern_options(memory: int = 8 * limits.MIB, *, groups: bool = False) -> An
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str, *, groups: bool = False) -> Any:
     """An RE2 pattern over UTF-8 bytes. Raises ValueError with RE2's own complaint."""
-    import re2  # which a client of the server never needs
+    import re2  # imported here, since a client of the server never needs it
 
     try:
         return re2.compile(utf8(pattern), pattern_options(groups=groups))

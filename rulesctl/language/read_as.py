@@ -34,7 +34,7 @@ def _addresses(text: str) -> list[str]:
 
 
 def _parsed(text: str) -> list[str]:
-    import email.policy  # 10 ms, which a hook would pay at every step
+    import email.policy  # imported here: it takes 10 ms, which a hook would pay at every step
 
     if len(text) > limits.ADDRESS_CHARACTERS or not text.replace("\t", " ").isprintable():
         raise ValueError

@@ -39,7 +39,7 @@ def describe_condition(node: Expression, whose: str = "") -> str:
         case tree.AllOf(parts) | tree.AnyOf(parts):
             return (" and " if isinstance(node, tree.AllOf) else " or ").join(_nested(part, whose) for part in parts)
         case tree.Not(Earlier(tools, same, where, latest)) if not (where and latest):
-            return f"there was no earlier call of {' or '.join(tools)}{_same(same)}{_such_that(where)}"
+            return f"there was no earlier call of {' or '.join(tools)}{_same_words(same)}{_such_that(where)}"
         case tree.Not(tree.Has() as has):
             return f"{_asked_for(has, whose)} is absent"
         case tree.Not(tree.Call("in", (value, container))):
@@ -51,7 +51,7 @@ def describe_condition(node: Expression, whose: str = "") -> str:
         case tree.Computed(form, operand):
             return _compared(form, f"{OPERATORS[form.operator].words} {_operand(operand, whose, 4)}", whose)
         case Earlier(tools, same, where, latest):
-            call = f"call of {' or '.join(tools)}{_same(same)}"
+            call = f"call of {' or '.join(tools)}{_same_words(same)}"
             if latest and where:
                 return f"the latest earlier {call} was one{_such_that(where)}"
             return f"there was an earlier {call}{_such_that(where)}"
@@ -158,7 +158,7 @@ def _asked_for(has: tree.Has, whose: str) -> str:
 
 def describe_total(total: Total) -> str:
     what = f"total of {total.of} over" if total.of else "number of"
-    calls = f"{_WHOSE_CALLS[total.across]} calls of {' or '.join(total.tools)}{_same(total.same)}"
+    calls = f"{_WHOSE_CALLS[total.across]} calls of {' or '.join(total.tools)}{_same_words(total.same)}"
     window = f" in the last {period_words(total.within)}" if total.within else ""
     return f"the {what} {calls}{window}"
 
@@ -185,7 +185,7 @@ def _such_that(where: Expression | None) -> str:
     return f" where {_nested(where, _THAT_CALLS)}" if where else ""
 
 
-def _same(fields: tuple[str, ...]) -> str:
+def _same_words(fields: tuple[str, ...]) -> str:
     """The `same` fields in words.
 
     An input's field goes without its root, unless it would then read as a path from another.

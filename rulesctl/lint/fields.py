@@ -23,7 +23,7 @@ from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import places
 from rulesctl.lint.catalogue import Catalogue, Spots, Tools, below, entered, tool_names, types_of
 from rulesctl.lint.lookalikes import Slip, odd_character
-from rulesctl.lint.reads import Read, reads
+from rulesctl.lint.reads import PathRead, reads
 from rulesctl.lint.shapes import TYPE_WORDS
 from rulesctl.model.rules import Edit, Rule
 from rulesctl.model.tool_names import is_glob
@@ -36,7 +36,7 @@ _PART_OF_A_NUMBER = re.compile(r"[-+.eE0-9]*").fullmatch
 
 def check_fields(document: Document, rule: Rule, catalogue: Catalogue) -> Iterator[Problem]:
     if catalogue.in_scope(rule.scope) is None and not rule.edits and not rule.speaker:
-        for node, _ in document.places:  # most rules are done with here
+        for node, _ in document.places:  # most rules need no check beyond this loop
             if type(node) not in (AllOf, AnyOf, Not) and (
                 type(node) is not Leaf or _oddity(node.field) or not node.field.isascii()
             ):
@@ -83,7 +83,7 @@ def _names(tools: Tools) -> str:
     return tool_names([tool.name for tool in tools])
 
 
-def _unknown_field(document: Document, read: Read) -> Problem:
+def _unknown_field(document: Document, read: PathRead) -> Problem:
     keys, end = parse_path(read.field).keys, read.end
     key = keys[end.missing] if keys else "output"
     close = nearest(key, end.beside) if isinstance(key, str) else None
@@ -96,7 +96,7 @@ def _unknown_field(document: Document, read: Read) -> Problem:
     return document.problem("unknown-field", message, f"{fix} {_OR_UPDATE}", *read.place(document))
 
 
-def _wrong_type(document: Document, read: Read) -> Iterator[Problem]:
+def _wrong_type(document: Document, read: PathRead) -> Iterator[Problem]:
     node, spots, deep = read.node, read.end.spots, parse_path(read.field).deep
     if isinstance(node, Count):
         found, wanted = types_of(spots), {"array"}
@@ -120,7 +120,7 @@ def _spelt_types(spots: Spots) -> set[str]:
     return numbers | {"boolean" for text in listed if text in ("true", "false")}
 
 
-def _readable_types(read: Read, deep: bool) -> set[str]:
+def _readable_types(read: PathRead, deep: bool) -> set[str]:
     """The JSON types that this read can use. Empty if any type will do."""
     node = read.node
     if isinstance(node, Earlier | Total):
@@ -141,7 +141,7 @@ def _readable_types(read: Read, deep: bool) -> set[str]:
     return types
 
 
-def _unknown_values(document: Document, read: Read) -> Iterator[Problem]:
+def _unknown_values(document: Document, read: PathRead) -> Iterator[Problem]:
     node = read.node
     if not isinstance(node, Leaf) or "equals" not in (node.operator, OPPOSITE_OF.get(node.operator)) or node.read_as:
         return

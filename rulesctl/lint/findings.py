@@ -11,7 +11,7 @@ from rulesctl.model.errors import Refused
 from rulesctl.model.wording import count_of
 from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Pointer, Problem
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 from rulesctl.source.workspace import Workspace
 
 
@@ -41,8 +41,8 @@ def shown_path(workspace: Workspace, path: str) -> str:
 
 
 @lru_cache(maxsize=1)
-def _with_places(path: str, data: bytes) -> Reading:
-    return Reading(path, data, with_places=True)
+def _with_places(path: str, data: bytes) -> ParsedFile:
+    return ParsedFile(path, data, with_places=True)
 
 
 def spelling_at(file: SourceFile, at: Pointer) -> str | None:

@@ -25,7 +25,7 @@ from rulesctl.source.problems import Pointer
 _Reader = Leaf | Count | FieldValues | Earlier | Total | Edit
 
 
-class Read(NamedTuple):
+class PathRead(NamedTuple):
     field: str
     node: _Reader
     tools: Tools
@@ -50,12 +50,12 @@ class Setting(NamedTuple):
     phases: tuple[Phase, ...]
     item: Spots | None = None  # under the `where` of a count
 
-    def read(self, field: str, node: _Reader, position: int | None = None) -> Read:
+    def read(self, field: str, node: _Reader, position: int | None = None) -> PathRead:
         path = parse_path(field)
         root = self.root(path.root)
         if path.rows:
             root += elements(self.catalogue.follow(root, (Wildcard.KEY,)).spots)
-        return Read(field, node, self.tools, self.catalogue.follow(root, path.keys), position)
+        return PathRead(field, node, self.tools, self.catalogue.follow(root, path.keys), position)
 
     def root(self, root: str) -> Spots:
         if root in (ITEM, "context", "conversation"):
@@ -96,7 +96,7 @@ def parts(condition: Condition, scope: Scope, setting: Setting) -> Iterator[tupl
             yield from parts(form.where, scope, _of_earlier_calls(form, scope, setting.catalogue))
 
 
-def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Iterator[Read]:
+def reads(rule: Rule, catalogue: Catalogue, tools: Tools | None = None) -> Iterator[PathRead]:
     """The paths that a rule's short forms and edits follow. `inference` follows an expression's fields."""
     top = setting_of(rule, catalogue, tools)
     for atom, setting in parts(rule.condition, rule.scope, top):

@@ -24,7 +24,7 @@ class TrailNotes(msgspec.Struct, frozen=True, rename="camel"):
     halted: bool = False
     only_after: bool = False  # it had no checkpoint before
     started: datetime | None = None  # when it was let through, if it paused first
-    withdrawn: tuple[tuple[datetime, datetime], ...] = ()  # each time that it was let through, and gave that back
+    withdrawn: tuple[tuple[datetime, datetime], ...] = ()  # from and until when it held a permit that it gave back
     unfinished: Literal["running", "lost", "suspended"] | None = None  # why a call that ran has no output
     ended: datetime | None = None  # when it was lost, or taken up again
     output_context: Any = None  # where that differs from the context before

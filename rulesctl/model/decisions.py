@@ -125,7 +125,7 @@ def decide(results: Sequence[RuleResult], controls: Controls, input: Any, output
     outcome: Outcome = "continue"
     fired = []
     for result in results:
-        if not result.judged or result.verdict == "violation":  # `fired`, without the call
+        if not result.judged or result.verdict == "violation":  # `result.fired`, inlined for speed
             fired.append(result.rule)
         if result.severity != "warning":
             outcome = max(outcome, result.calls_for(controls), key=OUTCOMES.index)

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from rulesctl.language.expressions import Always, Condition
+from rulesctl.language.reads import fields_of
 from rulesctl.language.structs import Frozen
 from rulesctl.model.approvals import ApprovalTerms
 from rulesctl.model.definitions import Memory
@@ -95,6 +96,10 @@ class Rule(Frozen, frozen=True):
     speaker: Speaker | None = None  # with one, it applies to those messages and to no tool
     with_conversation: bool = False  # the controller is shown the latest messages too
     approval: ApprovalTerms = ApprovalTerms()  # of a step that it pauses
+
+    def named_fields(self) -> list[str]:
+        """The paths that its condition reads or its edits change, each once."""
+        return list(dict.fromkeys([*fields_of(self.condition), *(edit.field for edit in self.edits)]))
 
     def applies_in(self, scope: Scope) -> bool:
         return scope[: len(self.scope)] == self.scope

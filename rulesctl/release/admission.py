@@ -9,7 +9,7 @@ from rulesctl.model.errors import Refused, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.settings import Access
 from rulesctl.release.building import rebuild
-from rulesctl.release.channels import Channel, Publisher
+from rulesctl.release.channels import PublishedChannel, Publisher
 from rulesctl.release.descent import require_descent
 from rulesctl.source.workspace import read_commit
 
@@ -41,7 +41,7 @@ def contents_of(publisher: Publisher, release: Release) -> Contents:
         return Contents(predicate.commit, digest, built.data, built.rulebook)
 
 
-def admit_forward(channel: Channel, contents: Contents, *, force: bool) -> Admitted:
+def admit_forward(channel: PublishedChannel, contents: Contents, *, force: bool) -> Admitted:
     """Checks that a bundle may follow the channel's last release, for `publish` and `promote`."""
     require_descent(channel, contents.commit, contents.rulebook, force=force)
     if not force and any(contents.digest in guard.statement.predicate.withdrawn for guard in channel.guards):
@@ -52,7 +52,7 @@ def admit_forward(channel: Channel, contents: Contents, *, force: bool) -> Admit
     return Admitted(contents, False, _withdrawn(channel, [], contents))
 
 
-def admit_rollback(channel: Channel, digest: str) -> Admitted:
+def admit_rollback(channel: PublishedChannel, digest: str) -> Admitted:
     """Checks a rollback to an earlier bundle, whose `digest` may be shortened.
 
     Every bundle released since counts as rolled back.
@@ -70,17 +70,17 @@ def admit_rollback(channel: Channel, digest: str) -> Admitted:
     )
 
 
-def _withdrawn(channel: Channel, passed: list[str], contents: Contents) -> tuple[str, ...]:
+def _withdrawn(channel: PublishedChannel, passed: list[str], contents: Contents) -> tuple[str, ...]:
     before = [digest for guard in channel.guards[::-1] for digest in guard.statement.predicate.withdrawn]
     return tuple(digest for digest in dict.fromkeys(before + passed) if digest != contents.digest)[-MOST_WITHDRAWN:]
 
 
-def _require_no_role_back(channel: Channel, access: Access | None) -> None:
+def _require_no_role_back(channel: PublishedChannel, access: Access | None) -> None:
     repository = channel.publisher.repository
     for guard in channel.guards:
         if gains := roles_gained(contents_of(channel.publisher, guard).rulebook.access, access):
             raise Refused(f"That rollback would give back {_listed(gains)}.\nRevert the rules in git, and publish.")
-    # DEST may have been wound back to before a role was taken away. Git can't have been, by the same hand.
+    # DEST may have been wound back to before a role was taken away. Whoever did that can't also wind git back.
     head, held = repository.commit(), channel.guards[0].statement.predicate.commit
     latest = read_commit(repository, head).rulebook.access if head != held else None
     if latest and not repository.descends_from(held, head) and (gains := roles_gained(latest, access)):

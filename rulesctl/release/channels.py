@@ -38,7 +38,7 @@ def open_destination(location: str) -> Destination:
     return Bucket(location, _REQUEST_SECONDS)
 
 
-class Channel:
+class PublishedChannel:
     """One channel at DEST. `last` is the release that a new one follows.
 
     `guards` are those that it must not undo, `last` among them.

@@ -20,7 +20,7 @@ from rulesctl.model.errors import Conflict, Error, Refused, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.release.admission import MOST_WITHDRAWN, Contents, admit_forward, admit_rollback, contents_of
 from rulesctl.release.building import BRANCH, Built, is_on_branch, rebuild, require_mainline
-from rulesctl.release.channels import Channel, Publisher
+from rulesctl.release.channels import PublishedChannel, Publisher
 from rulesctl.release.descent import left_behind
 from rulesctl.release.keys import key_id, signed
 from rulesctl.release.publishing import Outcome, deliver, require_trusted
@@ -31,7 +31,7 @@ _ATTEMPTS = 8
 
 
 class WaitingRelease(NamedTuple):
-    channel: Channel
+    channel: PublishedChannel
     release: Release  # signed by at least one trusted key
 
     @property
@@ -78,7 +78,7 @@ def read_waiting(publisher: Publisher, name: str) -> WaitingRelease | None:
             f"{publisher.destination}/{waiting_key(name)} is not a release that a trusted key proposed. {cause}\n"
             "Find out who wrote it, then delete it or propose the release again."
         ) from None
-    return WaitingRelease(Channel(publisher, name), release)
+    return WaitingRelease(PublishedChannel(publisher, name), release)
 
 
 def examine(waiting: WaitingRelease, keys: Sequence[PrivateKey], digest: str | None, *, force: bool) -> Examined:
@@ -134,7 +134,7 @@ def _require_latest_rules(repository: Repository, built: Built) -> None:
         )
 
 
-def _held_rules(channel: Channel) -> Rulebook:
+def _held_rules(channel: PublishedChannel) -> Rulebook:
     if channel.last is None:
         return Rulebook(())
     try:

@@ -13,19 +13,19 @@ from rulesctl.bundle.verification import Release, open_bundle
 from rulesctl.model.errors import Refused, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.release.building import BRANCH
-from rulesctl.release.channels import Channel
+from rulesctl.release.channels import PublishedChannel
 
 _TRUNKS = (*BRANCH, "origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 
-def left_behind(channel: Channel, commit: str) -> list[Release]:
+def left_behind(channel: PublishedChannel, commit: str) -> list[Release]:
     """The channel's releases whose commits this one is not known to descend from."""
     repository = channel.publisher.repository
     held = ((guard, guard.statement.predicate.commit) for guard in channel.guards)
     return [guard for guard, each in held if each != commit and not repository.descends_from(commit, each)]
 
 
-def require_descent(channel: Channel, commit: str, rulebook: Rulebook, *, force: bool) -> None:
+def require_descent(channel: PublishedChannel, commit: str, rulebook: Rulebook, *, force: bool) -> None:
     for guard in left_behind(channel, commit):
         channel.publisher.repository.require_full_history()
         held = guard.statement.predicate.commit
@@ -42,13 +42,13 @@ def require_descent(channel: Channel, commit: str, rulebook: Rulebook, *, force:
         channel.publisher.warn(f"{fact} Whatever only that commit had leaves the channel.")
 
 
-def _goes_back(channel: Channel, guard: Release, commit: str, rulebook: Rulebook) -> bool:
+def _goes_back(channel: PublishedChannel, guard: Release, commit: str, rulebook: Rulebook) -> bool:
     repository, held = channel.publisher.repository, guard.statement.predicate.commit
     if repository.find_commit(commit) and repository.find_commit(held):
         if repository.descends_from(held, commit):
             return bool(repository.run("for-each-ref", "--contains", held, "--count=1", "refs/heads", "refs/remotes"))
         return any(repository.descends_from(trunk, held) for trunk in _TRUNKS)
-    # Git can't tell, and the clone may only be out of date. The channel's own record is the witness.
+    # Git can't tell, and the clone may only be out of date. So the channel's own record decides.
     with suppress(Refused, UntrustedBundle):
         if any(each.statement.predicate.commit == commit for each in channel.history()):
             return True

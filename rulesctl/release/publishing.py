@@ -17,7 +17,7 @@ from rulesctl.language.structs import canonical
 from rulesctl.model.errors import Error, Refused, UntrustedBundle
 from rulesctl.release.admission import Admitted, Contents, admit_forward, admit_rollback, contents_of
 from rulesctl.release.building import build
-from rulesctl.release.channels import Channel, Publisher, write_if_different
+from rulesctl.release.channels import PublishedChannel, Publisher, write_if_different
 from rulesctl.release.keys import key_id, signed
 
 Lifetime = int | Literal["never"] | None  # seconds; None keeps the channel's
@@ -48,7 +48,7 @@ def publish(
         )
     built = build(publisher.repository, commit)
     require_passing(built.workspace)
-    channel = Channel(publisher, name)
+    channel = PublishedChannel(publisher, name)
     admitted = admit_forward(channel, Contents(commit, built.digest, built.data, built.rulebook), force=force)
     return propose(channel, admitted, keys, lifetime)
 
@@ -66,14 +66,14 @@ def promote(
     require_trusted(keys, trust)
     if source == name:
         raise Error(f"FROM and TO are both `{name}`.\nTo extend a release, use `rulesctl renew`.")
-    floor, release = state.read_floor(trust.workspace, source), Channel(publisher, source).last
+    floor, release = state.read_floor(trust.workspace, source), PublishedChannel(publisher, source).last
     if release is None:
         raise Refused(f"{publisher.destination} has no release on the channel `{source}`.\nPublish one there first.")
     try:  # only what a job would load is promoted
         require_current(authenticate(release.data, trust, source), trust, floor, time.time())
     except UntrustedBundle as error:
         raise UntrustedBundle(f"The release on `{source}` can't be promoted. {error}") from None
-    channel = Channel(publisher, name)
+    channel = PublishedChannel(publisher, name)
     admitted = admit_forward(channel, contents_of(publisher, release), force=force)
     return propose(channel, admitted, keys, lifetime)
 
@@ -84,7 +84,7 @@ def rollback(
     require_trusted(keys, publisher.trust)
     if not re.fullmatch(r"[0-9a-f]{12,64}", plain_digest(digest)):
         raise Error(f"`{digest}` is not a bundle's digest.\nGive at least 12 digits of one from `rollback --list`.")
-    channel = Channel(publisher, name)
+    channel = PublishedChannel(publisher, name)
     return propose(channel, admit_rollback(channel, plain_digest(digest)), keys, lifetime)
 
 
@@ -98,7 +98,7 @@ def require_trusted(keys: Sequence[PrivateKey], trust: Trust) -> None:
             )
 
 
-def _seconds(lifetime: Lifetime, channel: Channel) -> int | None:
+def _seconds(lifetime: Lifetime, channel: PublishedChannel) -> int | None:
     """The new release's lifetime.
 
     By default it is the last one's, so that no channel gains or loses an expiry unasked.
@@ -118,7 +118,11 @@ def _seconds(lifetime: Lifetime, channel: Channel) -> int | None:
 
 
 def propose(
-    channel: Channel, admitted: Admitted, keys: Sequence[PrivateKey], lifetime: Lifetime, sequence: int | None = None
+    channel: PublishedChannel,
+    admitted: Admitted,
+    keys: Sequence[PrivateKey],
+    lifetime: Lifetime,
+    sequence: int | None = None,
 ) -> Outcome:
     """Signs the release, and makes it current or leaves it waiting. Its sequence is the time, unless one is given."""
     contents, publisher, now = admitted.contents, channel.publisher, int(time.time())
@@ -146,7 +150,7 @@ def propose(
     return outcome
 
 
-def deliver(channel: Channel, contents: Contents, predicate: Predicate, envelope: Envelope) -> Outcome:
+def deliver(channel: PublishedChannel, contents: Contents, predicate: Predicate, envelope: Envelope) -> Outcome:
     """Writes the bundle, then makes the release current if it has signatures enough."""
     trust = channel.publisher.trust
     write_if_different(channel.publisher.destination, bundle_key(contents.digest), contents.data)

@@ -20,7 +20,7 @@ from rulesctl.bundle.verification import Release, authenticate, read_envelope, r
 from rulesctl.model.errors import Refused, UntrustedBundle
 from rulesctl.release.admission import admit_forward, admit_rollback, contents_of
 from rulesctl.release.building import build, digests_of, is_on_branch
-from rulesctl.release.channels import Channel, Publisher
+from rulesctl.release.channels import PublishedChannel, Publisher
 from rulesctl.release.cosigning import read_waiting
 from rulesctl.release.publishing import Lifetime, Outcome, propose, require_trusted
 
@@ -36,7 +36,7 @@ def renew(
 ) -> Outcome:
     trust, now = publisher.trust, time.time()
     require_trusted(keys, trust)
-    floor, channel = state.read_floor(trust.workspace, name), Channel(publisher, name)
+    floor, channel = state.read_floor(trust.workspace, name), PublishedChannel(publisher, name)
     if (release := channel.last) is None:
         raise Refused(f"{publisher.destination} has no release on the channel `{name}`.\nPublish one there first.")
     try:

@@ -10,7 +10,7 @@ from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import Release, read_envelope, signers
 from rulesctl.model.errors import Refused
 from rulesctl.model.wording import count_of
-from rulesctl.release.channels import Channel
+from rulesctl.release.channels import PublishedChannel
 from rulesctl.release.cosigning import Examined
 from rulesctl.release.publishing import Outcome
 from rulesctl.release.trust_file import fingerprint
@@ -108,7 +108,7 @@ def waiting_text(examined: Examined) -> str:
     )
 
 
-def history_facts(channel: Channel) -> list[Facts]:
+def history_facts(channel: PublishedChannel) -> list[Facts]:
     """The channel's releases as plain values, as far back as they can be verified."""
     withdrawn = channel.last.statement.predicate.withdrawn if channel.last else ()
     rows = []

@@ -9,7 +9,6 @@ from rulesctl.engine.step import Step
 from rulesctl.engine.trace import lacks_time
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.paths import parse_path, show_path
-from rulesctl.language.reads import fields_of
 from rulesctl.model.decisions import OUTCOMES
 from rulesctl.model.rules import SIDE_OF, Rule
 from rulesctl.replay.evaluation import Evaluated
@@ -74,7 +73,7 @@ class Summary:
             sought = self._sought[checker, step.tool, step.phase] = defaultdict(list)
             for rule in checker.rules_for(step.tool, step.phase):
                 self._reached.add(rule.id)
-                for field in _named_fields(rule):
+                for field in rule.named_fields():
                     sought[field].append(rule.id)
         for field in [field for field in sought if any(node is not ABSENT for node in select(parse_path(field), step))]:
             self._found.update((name, field) for name in sought.pop(field))
@@ -82,7 +81,7 @@ class Summary:
     def never_found(self) -> dict[str, list[str]]:
         """By rule, the fields that none of its calls had."""
         missing = {
-            name: [show_path(field) for field in _named_fields(self.rules[name]) if (name, field) not in self._found]
+            name: [show_path(field) for field in self.rules[name].named_fields() if (name, field) not in self._found]
             for name in sorted(self._reached)
         }
         return {name: fields for name, fields in missing.items() if fields}
@@ -94,7 +93,3 @@ class Summary:
 
 def outcome_counts(counts: Counter[str]) -> str:
     return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in OUTCOMES if counts[outcome]) or "none"
-
-
-def _named_fields(rule: Rule) -> list[str]:
-    return list(dict.fromkeys([*fields_of(rule.condition), *(edit.field for edit in rule.edits)]))

@@ -225,7 +225,7 @@ class ControllerTested(Body, frozen=True):
         return "Ready" if self.ready else f"Unavailable: {self.reason}"
 
 
-class Change(msgspec.Struct, frozen=True):
+class ReleaseChange(msgspec.Struct, frozen=True):
     rule: str
     change: Literal["added", "modified", "removed"]
     revision: Revision | None
@@ -242,7 +242,7 @@ class ReleaseSeen(Body, frozen=True):
     channel: str
     commit: str
     sequence: int
-    changes: tuple[Change, ...]
+    changes: tuple[ReleaseChange, ...]
     expires: int | None = None
     issued: int = 0
     previous: str | None = None

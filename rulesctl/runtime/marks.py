@@ -17,7 +17,7 @@ RESULTS: tuple[StepResult, ...] = get_args(StepResult)
 OUTCOMES_OF: dict[str, tuple[Outcome, ...]] = {
     "continued": ("continue",),
     "paused": ("pause",),
-    "rejected": ("reject",),  # by a rule, as is the next
+    "rejected": ("reject",),  # by a rule, as is `stopped`
     "stopped": ("stop",),
     "approved": ("continue",),
     "denied": ("reject", "stop"),  # by a person

@@ -13,7 +13,7 @@ from rulesctl.runtime.timestamps import now
 from rulesctl.server.logs import log
 
 _PATIENCE_SECONDS = 0.3
-_REST = 100  # unasked, it takes at most one part in this many of the server's time
+_REST = 100  # unless asked for, verifying takes at most one part in this many of the server's time
 
 
 class ChainStatus(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 
 from rulesctl.source.files import SourceFile, read_file, source_file
 from rulesctl.source.problems import Problem
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 
 _WORTH_IT = 1500  # files
 _MOST_WORKERS = 4  # one process turns their results into rules, and keeps up with no more
@@ -33,5 +33,5 @@ def read_files(files: Sequence[tuple[str, bytes]]) -> list[SourceFile]:
 
 
 def _values_in(file: tuple[str, bytes]) -> tuple[list[Any], list[Problem]]:
-    reading = Reading(*file)
+    reading = ParsedFile(*file)
     return reading.documents, reading.problems

@@ -15,7 +15,7 @@ _LOG = (
 )
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     old: str | None  # blob ids
     new: str | None
@@ -27,7 +27,7 @@ class Commit(NamedTuple):
     author: str
     time: int
     subject: str
-    changes: list[Change]  # against the first parent
+    changes: list[FileChange]  # against the first parent
 
     @property
     def date(self) -> str:
@@ -78,7 +78,9 @@ class Graph:
             self._commits |= _log(repository, moved.parents[0], prefix)
             self.mainline[:start] = self._first_parents(moved.parents[0])
             old_paths = {change.path for commit in self.mainline[:start] for change in commit.changes}
-            moved.changes.extend(Change(path, None, None) for path in old_paths - {each.path for each in moved.changes})
+            moved.changes.extend(
+                FileChange(path, None, None) for path in old_paths - {each.path for each in moved.changes}
+            )
             starts = _appearances(self.mainline[:start])
 
 
@@ -95,7 +97,7 @@ def _appearances(line: list[Commit]) -> list[int]:
 
 def _log(repository: Repository, head: str, prefix: str) -> dict[str, Commit]:
     commits: dict[str, Commit] = {}
-    changes: list[Change] = []
+    changes: list[FileChange] = []
     fields = iter(repository.run(*_LOG, head, "--", prefix or ".").split(b"\0"))
     for field in fields:
         words = field.decode().split()
@@ -105,7 +107,7 @@ def _log(repository: Repository, head: str, prefix: str) -> dict[str, Commit]:
                 old, new = (
                     blob if "100" in mode[:4] else None for mode, blob in zip(words[:2], words[2:4], strict=True)
                 )
-                changes.append(Change(path, old, new))
+                changes.append(FileChange(path, old, new))
         elif words:
             author, subject = next(fields).decode(errors="replace"), next(fields).decode(errors="replace")
             changes = []

@@ -82,7 +82,7 @@ class ExpressionReader:
             if where and conversation_parts(where):
                 message = "This `where` sees only the earlier call, and not the conversation."
                 self._document.report("path", message, "Move that part out, beside `earlier`.", *at, "earlier", "where")
-            node = tree.Earlier(listed(spec["tool"]), _same(spec), where, spec.get("latest", False))
+            node = tree.Earlier(listed(spec["tool"]), _same_fields(spec), where, spec.get("latest", False))
         elif "notFrom" in data:
             node = self._not_from(data, at, path, names)
         elif "always" in data:
@@ -115,7 +115,7 @@ class ExpressionReader:
         else:
             spec = data["total"]
             reach = spec.get("across", "job"), read_period(spec["within"]) if "within" in spec else None
-            form = Total(listed(spec["tool"]), operator, values, spec.get("of"), _same(spec), *reach)
+            form = Total(listed(spec["tool"]), operator, values, spec.get("of"), _same_fields(spec), *reach)
             if form.of and parse_path(form.of).root == "payload":
                 message = "A total counts each call once, so it can't add up `payload`."
                 self._document.report("path", message, "Start the path at `input` or `output`.", *at, "total", "of")
@@ -149,7 +149,7 @@ def _suits_earlier(let: Expression) -> bool:
     return all(node == tree.Name("output") for node in tree.find(let, tree.Recall, tree.Name))
 
 
-def _same(spec: dict[str, Any]) -> tuple[str, ...]:
+def _same_fields(spec: dict[str, Any]) -> tuple[str, ...]:
     """The fields of `same`. A path that names its root is taken at its word: read from the
     input, it would match nothing.
     """

@@ -16,7 +16,7 @@ from rulesctl.source.definitions import read_memory, read_value
 from rulesctl.source.document import Document
 from rulesctl.source.guardrails import read_guardrail, with_usual_case
 from rulesctl.source.problems import Pointer, Problem
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 from rulesctl.source.rules import read_guarantee, read_rule
 from rulesctl.source.schemas import KINDS, validator
 from rulesctl.source.settings import read_access, read_controller, read_policy
@@ -74,7 +74,7 @@ def folder_of(scope: Scope) -> str:
 
 
 def read_file(path: str, data: bytes) -> SourceFile:
-    reading = Reading(path, data)
+    reading = ParsedFile(path, data)
     return source_file(path, data, reading.documents, reading.problems)
 
 

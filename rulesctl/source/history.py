@@ -13,7 +13,7 @@ from rulesctl.source.files import SourceFile
 from rulesctl.source.repository import Repository, Version
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     """One revision of a rule, Value, Memory or setting."""
 
     id: str
@@ -26,13 +26,13 @@ class Entry(NamedTuple):
         return "inactive" if self.deleted else self.document.rule.status if self.document.rule else "active"
 
 
-def read_history(repository: Repository, head: str) -> list[Entry]:
+def read_history(repository: Repository, head: str) -> list[HistoryEntry]:
     """Every revision up to that commit, oldest first."""
     repository.require_full_history()
     return history_of(repository, Graph(repository, head))
 
 
-def history_of(repository: Repository, graph: Graph) -> list[Entry]:
+def history_of(repository: Repository, graph: Graph) -> list[HistoryEntry]:
     versions = [(change.path, change.new) for commit in graph.mainline for change in commit.changes if change.new]
     versions += [
         (change.path, blob)
@@ -66,7 +66,7 @@ class _Walk:
         self._current: dict[str, Document] = {}
         self._numbers: dict[str, int] = defaultdict(int)
 
-    def step(self, commit: Commit) -> list[Entry]:
+    def step(self, commit: Commit) -> list[HistoryEntry]:
         entries, date = [], commit.date
         touched = sorted(self._apply(commit))
         subjects = self._merged_subjects(commit)
@@ -85,7 +85,7 @@ class _Walk:
             self._numbers[name] += 1
             note = fresh_note or "; ".join(subjects.get(name, ())) or commit.subject
             revision = Revision(self._numbers[name], commit.id, commit.author, date, note)
-            entries.append(Entry(name, revision, document, deleted=new is None))
+            entries.append(HistoryEntry(name, revision, document, deleted=new is None))
         return entries
 
     def _apply(self, commit: Commit) -> set[str]:

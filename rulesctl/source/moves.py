@@ -64,7 +64,7 @@ def _has_rules(repository: Repository, commit: str | None) -> bool:
         return repository.policies.is_dir() and bool(_rule_ids(read_folder(repository.policies).files))
     rest = [(each.path, each.blob) for each in repository.entries(commit) if each.is_file and is_read(each.path)]
     size = 4
-    while rest:  # nearly always, the first few hold one
+    while rest:  # in batches, since the first few files nearly always hold a rule
         if _rule_ids(repository.read(rest[:size]).values()):
             return True
         rest, size = rest[size:], size * 8

@@ -58,7 +58,7 @@ class Place(NamedTuple):
         return self.text if self.style == "" else None
 
 
-class Reading:
+class ParsedFile:
     """One file's documents, and its problems. After one that ends the reading, the documents before it remain."""
 
     def __init__(self, name: str, data: bytes, *, with_places: bool = False) -> None:
@@ -85,7 +85,7 @@ class Reading:
             before = self.text.encode()[: error.position].decode(errors="ignore")
             self._note("syntax", "The file holds a control character.", "Delete it.", _end_of(before))
         if self.problems and not with_places and self.problems[0].code == "repeated-key":
-            self.problems = Reading(name, data, with_places=True).problems
+            self.problems = ParsedFile(name, data, with_places=True).problems
 
     def place(self, pointer: Pointer) -> Place:
         """Where the pointer leads, or the nearest thing above it that exists. Needs `with_places`."""

@@ -15,7 +15,7 @@ _REJECTS = "`onViolation: reject` lets the job go on in rulesctl. UiPath's `bloc
 
 class Export(msgspec.Struct):
     guardrails: list[dict[str, Any]] = []
-    refused: list[Note] = []  # in force here, and not there
+    refused: list[Note] = []  # rules that are in force here, and that UiPath can't express
     inactive: list[Note] = []  # in force in neither
     differences: list[Note] = []
 

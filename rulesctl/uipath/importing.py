@@ -17,7 +17,7 @@ from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Scope
 from rulesctl.source.files import SourceFile, folder_of, read_file
 from rulesctl.source.guardrails import with_usual_case
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 from rulesctl.source.schemas import schema
 from rulesctl.source.workspace import Workspace, read_folder
 from rulesctl.source.writer import as_yaml
@@ -45,7 +45,7 @@ class _NotTaken(Exception):
 
 def read_guardrails(name: str, data: bytes) -> list[Any]:
     """The guardrails in a whole agent.json, in its array alone, or in a file with one guardrail."""
-    reading = Reading(name if name.lower().endswith((".yaml", ".yml")) else "agent.json", data)
+    reading = ParsedFile(name if name.lower().endswith((".yaml", ".yml")) else "agent.json", data)
     if reading.problems:
         problem = reading.problems[0]
         raise Error(f"{name}, line {(problem.position or (1,))[0]}: {problem.message}\n{problem.fix}")

@@ -4,7 +4,7 @@ import pytest
 
 from rulesctl.bundle.contents import decode_bundle, encode_bundle
 from rulesctl.engine.facts.kept import KeptFacts
-from rulesctl.engine.memory.entries import Layout, write
+from rulesctl.engine.memory.entries import MemoryLayout, write
 from rulesctl.language.grammar import ExpressionError
 from rulesctl.language.spelling import spell
 from rulesctl.language.values import write_constant
@@ -39,7 +39,7 @@ def compare(seed, rounds, templates=TEMPLATES):
             names = names_with(input) | {("values", id): each for id, each in VALUES.items()}
             if is_remembered:
                 step.facts, step.output, step.context = KeptFacts(), {"a": 5}, {"a": 6}
-                write(Layout("seen", "latest"), [(None, {"a": 4})], step.facts, is_a_set=False)
+                write(MemoryLayout("seen", "latest"), [(None, {"a": 4})], step.facts, is_a_set=False)
                 names |= {("memory", "seen"): {"a": 4}, "output": step.output, "context": step.context}
             expected = reference.meaning(expression, names)
             assert typed(value_in(step, linked)) == typed(expected), (text, input)

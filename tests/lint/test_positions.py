@@ -8,14 +8,14 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 
 PIECES = st.lists(st.sampled_from([*"ab '\"\\\n\t#:é😀", "  ", "word "]), max_size=25).map("".join)
 
 
 def shown_at(name, source, offset=None):
     """The file from the place of `Z` in the value of `k`, or from an offset, to the end of that line."""
-    reading = Reading(name, source.encode(), with_places=True)
+    reading = ParsedFile(name, source.encode(), with_places=True)
     offset = reading.documents[0]["k"].index("Z") if offset is None else offset
     line, column = reading.position_in(reading.place((0, "k")), offset)
     return re.split(r"\r\n?|\n", source)[line - 1][column - 1 :]

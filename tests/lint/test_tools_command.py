@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 from rulesctl.source.writer import as_yaml
 from tests.lint.support import fields, findings_in, saved, verdicts
 from tests.support import ROOT, RULESCTL, cli, cli_json, doc_blocks, rule, shared
@@ -166,4 +166,4 @@ SCALARS = TEXTS | st.none() | st.booleans() | st.integers() | st.floats(allow_na
 @given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner), max_leaves=12))
 def test_written_yaml_reads_back_the_same(value):
     written = {"value": value, "traps": TRAPS, "keys": dict.fromkeys(TRAPS)}
-    assert json.dumps(Reading("a.yaml", as_yaml(written).encode()).documents) == json.dumps([written])
+    assert json.dumps(ParsedFile("a.yaml", as_yaml(written).encode()).documents) == json.dumps([written])

@@ -8,7 +8,7 @@ import yaml
 from rulesctl import limits
 from rulesctl.bundle.contents import encode_bundle
 from rulesctl.source.files import read_file, scope_of
-from rulesctl.source.reader import Reading
+from rulesctl.source.reader import ParsedFile
 from rulesctl.source.workspace import read_folder
 from tests.support import cli, cli_json, field_rule, guardrail, rule
 
@@ -16,7 +16,7 @@ CLEAN = yaml.safe_dump(guardrail(rules=[field_rule("name", "equals", "Zoë")], d
 
 
 def read(text, name="r.yaml"):
-    return Reading(name, text.encode() if isinstance(text, str) else text)
+    return ParsedFile(name, text.encode() if isinstance(text, str) else text)
 
 
 def contents(data, name="r.yaml"):

@@ -48,7 +48,8 @@ class Pending(NamedTuple):
     """A fact that a call will write when it finishes."""
 
     key: str
-    # Whether some call held, the last or first one's word, or a total. `overtaken`: a later call has written it since.
+    # What a fact keeps: whether any call fitted, the last or first call's value, or a total. With `overtaken`, a later
+    # call has written it since.
     keep: Literal["any", "latest", "first", "sum", "overtaken"]
 
 

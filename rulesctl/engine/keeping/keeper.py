@@ -23,7 +23,7 @@ from rulesctl.model.rules import Rule
 from rulesctl.model.tool_names import matches_any
 
 
-class Kept(NamedTuple):
+class KeptOfTool(NamedTuple):
     """What is kept of one tool's calls."""
 
     earlier: list[Earlier]
@@ -73,9 +73,9 @@ class Keeper:
         self.is_idle = not (self._look_backs or self._writers or self._parts)
         self.of_tool = lru_cache(maxsize=4096)(self._of_tool)
 
-    def _of_tool(self, tool: str) -> Kept:
+    def _of_tool(self, tool: str) -> KeptOfTool:
         nodes = [node for node in self._look_backs if matches_any(tool, node.tools)]
-        return Kept(
+        return KeptOfTool(
             [node for node in nodes if isinstance(node, Earlier)],
             [node for node in nodes if isinstance(node, Total)],
             [writer for writer in self._writers if _is_written_by(writer.memory, tool)],
@@ -154,7 +154,7 @@ class Keeper:
         self.remember(step, watched, failed=failed)
         for key, word in overtaken.items():
             if watched.written.get(key, word) != word:
-                facts[key] = UNKNOWN  # it began first and ended last, so either word may be the newer
+                facts[key] = UNKNOWN  # it began first and ended last, so either value may be the newer
         return [key for key, keep in pending if keep == "latest" and key in watched.written]
 
 

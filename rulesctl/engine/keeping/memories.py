@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rulesctl import limits
 from rulesctl.engine.evaluate import compile_condition, compile_value
 from rulesctl.engine.keeping.needs import Need, below, marked, needed
-from rulesctl.engine.memory.entries import Layout
+from rulesctl.engine.memory.entries import MemoryLayout
 from rulesctl.engine.memory.same import as_filtered
 from rulesctl.engine.payloads import admit
 from rulesctl.engine.step import Step
@@ -29,7 +29,7 @@ def _reads_output(*expressions: Expression | None) -> bool:
 class Writer:
     def __init__(self, memory: Memory, reads: Iterable[Read], names: frozenset[str]) -> None:
         """`reads` are all that the job's rules make, and `names` the keys that those and its filters spell out."""
-        self.memory, self.layout, self._names = memory, Layout(memory.id, memory.keep), names
+        self.memory, self.layout, self._names = memory, MemoryLayout(memory.id, memory.keep), names
         self.is_a_set = memory.key == memory.value == Name("item")
         self._keyed_by_output = _reads_output(memory.each, memory.key)
         self._valued_by_output = _reads_output(memory.value)
@@ -60,7 +60,7 @@ class Writer:
         left = self._left(step)
         is_broken = step.output is UNREADABLE or (self._valued_by_output and step.open(step.output) is UNREADABLE)
         keys = self._keys(step, left)
-        pared: dict[int, tuple[Any, Any]] = {}  # by id, each value and what is kept of it: items may share a large one
+        pared: dict[int, tuple[Any, Any]] = {}  # by id: each value and its kept part, as items may share one
         return [(key, self._value(step, left, item, pared) if fits and not is_broken else ABSENT) for key, item in keys]
 
     def _fits(self, step: Step) -> bool | None:

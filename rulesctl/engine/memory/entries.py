@@ -44,7 +44,7 @@ def _spelling(key: Any) -> str:
     return key if type(key) is str else numbers.as_text(key)
 
 
-class Layout:
+class MemoryLayout:
     """Where one Memory's facts are."""
 
     def __init__(self, id: str, keep: Keep) -> None:
@@ -73,7 +73,7 @@ class Remembered(Map):
 
     __slots__ = ("_era", "_facts", "_found", "_is_whole", "_layout", "_members", "_pending", "_values")
 
-    def __init__(self, layout: Layout, step: Step) -> None:
+    def __init__(self, layout: MemoryLayout, step: Step) -> None:
         self._layout, self._facts = layout, NO_FACTS if step.facts is None else step.facts
         self._pending = step.pending
         self._values: dict[str | None, Any] = {}  # by key. Several rules mostly ask for the same entry
@@ -140,7 +140,7 @@ class Remembered(Map):
         return {f"memory.{self._layout.id}{label}": entry.value for entry, label in labels}
 
 
-def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, is_a_set: bool) -> None:
+def write(layout: MemoryLayout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, is_a_set: bool) -> None:
     """Writes pairs of a key and a value.
 
     The key UNREADABLE is one that is not known, and the value ABSENT is an unknown entry.
@@ -181,7 +181,7 @@ def write(layout: Layout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, i
     facts[layout.size] = f"{count} {size} {writes + 1}"
 
 
-def _sizes(layout: Layout, facts: Facts) -> tuple[int, int, int]:
+def _sizes(layout: MemoryLayout, facts: Facts) -> tuple[int, int, int]:
     """The entries, their bytes, and a number that grows with each write. They are counted again if they are damaged."""
     try:
         count, size, writes = map(int, (facts.get(layout.size) or "0 0 0").split())

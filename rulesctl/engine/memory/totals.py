@@ -27,7 +27,7 @@ class Share(NamedTuple):
 
     key: str
     bounds: str  # for a tally, a `Tally` as text
-    slot: Slot | None = None  # these two say where in the tallies
+    slot: Slot | None = None  # this and the next field say where in the tallies it is
     bucket: int = 0
 
     @property

@@ -63,7 +63,7 @@ def guard_tool(tool: FunctionTool, runner: Runner) -> FunctionTool:
 class _Guard:
     def __init__(self, original: FunctionTool, runner: Runner) -> None:
         self.runner, self._original, self._binder = runner, original, Binder(original)
-        # So that validators and factories run once for `needs_approval` and the call itself. By call id.
+        # Bound arguments by call id, so that validators and factories run once for `needs_approval` and the call.
         self._bound: dict[str, tuple[Any, Arguments]] = {}
         self.tool = copy.copy(original)
         self.tool.needs_approval, self.tool.on_invoke_tool = _NeedsApproval(original, self), self.invoke

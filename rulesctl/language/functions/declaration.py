@@ -52,7 +52,7 @@ def overload(signature: str, meaning: Callable[..., Any], steps: int = 0) -> Ove
             meter.spend(cost)
         return meaning(one, other)
 
-    # Two texts are the commonest, and twice as quick so.
+    # A fast path for two texts, the commonest arguments, which halves their time.
     return metered(signature, of_two_texts if signature.startswith("text, text ->") else sized)
 
 

@@ -40,7 +40,7 @@ def fate_of(connection: Connection, pause: Pause) -> Fate:
     answers = [each for each in later if each.kind != Acted.kind and each.outcome != "pause"]
     answers += filter(None, [overtaking_event(connection, pause)])
     answers.sort(key=lambda each: each.number)
-    # Once the approval is spent, being told so does not undo that the step went on.
+    # A later refusal, because the approval is spent, does not undo that the step went on.
     passed = [each for each in answers if each.outcome == "continue" or each.kind == CallAbandoned.kind]
     last = (passed if passed and not pause.open and pause.state == "approved" else answers)[-1:]
     for event in last:

@@ -10,7 +10,7 @@ from rulesctl.model.errors import Refused
 from rulesctl.runtime.approvals.deciding import act
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.jobs.job import Job
-from rulesctl.runtime.jobs.ledger import Entry
+from rulesctl.runtime.jobs.ledger import LedgerEntry
 from rulesctl.runtime.people import Person
 from rulesctl.runtime.store import pauses
 from rulesctl.runtime.store.jobs import job_of
@@ -28,7 +28,7 @@ def hand_to_prompt(job: Job, decision: Decision) -> bool:
         # A prompt is one person, who may answer at any time.
         if access is not None or "approve" not in pause.actions or pause.people > 1 or pause.deadline:
             return False
-        entry = Entry(run, job.checker, decision.pending)
+        entry = LedgerEntry(run, job.checker, decision.pending)
         entry.let_through(entry.check(), find_event(connection, pause.id), counts=False)
         return True
 
@@ -46,7 +46,7 @@ def note_prompt_approval(job: Job, request: Request, call_id: str, person: str) 
             with suppress(Refused):  # someone has decided it in the store as well
                 act(job.store, pause.id, "approve", Person(person, operator=True), "Allowed at the permission prompt")
             with job.store.write() as connection:
-                entry = Entry(Run(connection, job.run_id), job.checker, job.in_context(request))
+                entry = LedgerEntry(Run(connection, job.run_id), job.checker, job.in_context(request))
                 pauses.close(connection, pauses.find_pause(connection, pause.id))
                 job.checker.keeper.remember(entry.check(), entry.facts)
             return

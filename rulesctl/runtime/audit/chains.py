@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.events import Erased, Event
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.store.runs import all_runs, link
+from rulesctl.runtime.store.runs import all_runs, chain_hash
 from rulesctl.runtime.store.trail import events_by_run, hash_before
 
 Heads = dict[str, tuple[int, str]]  # by run: how many events it has, and the last one's hash
@@ -93,7 +93,7 @@ def _erasure(event: Event) -> Erased | None:
 def _problem(event: Event, length: int, head: str, previous_number: int) -> str | None:
     if event.position != length + 1:
         return "it was removed or moved"
-    if not isinstance(head, str) or link(head, event[1:-1]) != event.hash:
+    if not isinstance(head, str) or chain_hash(head, event[1:-1]) != event.hash:
         return "it was edited or moved"
     return "it was moved" if event.number < previous_number else None
 

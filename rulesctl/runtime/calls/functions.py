@@ -12,7 +12,7 @@ from rulesctl.model.errors import Error
 _USE_WRAPS = "Put @functools.wraps(function) on the decorator's inner function, or put @job.guard below the decorator."
 
 
-class Function(NamedTuple):
+class GuardedFunction(NamedTuple):
     name: str
     callable: Callable[..., Any]
     signature: inspect.Signature
@@ -25,7 +25,7 @@ class Function(NamedTuple):
         return bound
 
 
-def resolve(given: Callable[..., Any], name: str | None) -> Function:
+def resolve(given: Callable[..., Any], name: str | None) -> GuardedFunction:
     fixed = partial(given)
     while isinstance(inner := fixed.func, partial):
         fixed = partial(inner.func, *inner.args, *fixed.args, **(inner.keywords | fixed.keywords))
@@ -45,7 +45,7 @@ def resolve(given: Callable[..., Any], name: str | None) -> Function:
             f"`{tool}` looks like a decorator's wrapper, so rules could not see the tool's name and arguments.\n"
             + _USE_WRAPS
         )
-    return Function(tool, function, signature, any(map(inspect.iscoroutinefunction, forms)), fixed)
+    return GuardedFunction(tool, function, signature, any(map(inspect.iscoroutinefunction, forms)), fixed)
 
 
 def _hides_a_function(function: Any, signature: inspect.Signature, is_named: bool) -> bool:

@@ -10,7 +10,7 @@ from rulesctl.engine.payloads import convert
 from rulesctl.engine.records import with_originals
 from rulesctl.runtime.calls.call import Call
 from rulesctl.runtime.calls.checkpoints import Checkpoints
-from rulesctl.runtime.calls.functions import Function, resolve
+from rulesctl.runtime.calls.functions import GuardedFunction, resolve
 from rulesctl.runtime.calls.runner import Runner
 
 
@@ -34,7 +34,7 @@ def guarded(
 
 
 class _FunctionCall(Call):
-    def __init__(self, function: Function, outside: set[str], given: inspect.BoundArguments) -> None:
+    def __init__(self, function: GuardedFunction, outside: set[str], given: inspect.BoundArguments) -> None:
         self._function, self._outside = function, outside
         self._given = self._bound = given
         super().__init__(function.name, self._as_input(given))

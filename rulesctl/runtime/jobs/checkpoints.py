@@ -16,7 +16,7 @@ from rulesctl.model.errors import PayloadError
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.runtime.calls.checkpoints import Request
 from rulesctl.runtime.jobs import identity
-from rulesctl.runtime.jobs.ledger import Entry
+from rulesctl.runtime.jobs.ledger import LedgerEntry
 from rulesctl.runtime.jobs.recording import Recorder, answer_once_ended
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.operations.halts import refusal_by
@@ -83,9 +83,9 @@ class Decider:
                     ended = answer_once_ended(run)
                     if request.phase == "after" and early is None and not (ahead or run.erasure()):
                         with suppress(PayloadError):
-                            Entry(run, checker, request).finish_late()
+                            LedgerEntry(run, checker, request).finish_late()
                     return ended if ahead else self._recorder.record(run, request, ended)[0]
-                entry = Entry(run, checker, request)
+                entry = LedgerEntry(run, checker, request)
                 step = early or entry.check()
                 if (halted := _halted(run, step)) and decision_for(step, self._controls).outcome != "stop":
                     pause = self._open_pause(run, request, step, is_settled=early is not None)
@@ -139,7 +139,7 @@ class Decider:
             return {name for name in names if not reads_past(self._checker.rules[name].condition)}
         return names
 
-    def _conclude(self, run: Run, entry: Entry, request: Request, step: Step, decision: Decision) -> Decision:
+    def _conclude(self, run: Run, entry: LedgerEntry, request: Request, step: Step, decision: Decision) -> Decision:
         call = entry.row.checkpoint if entry.row and step.phase == "after" else None
         decision, event = self._recorder.record(run, request, self._recorder.annotated(decision, step), step, call=call)
         if step.phase == "after":
@@ -156,7 +156,7 @@ class Decider:
             run.end("stopped", decision.reason)
         return decision
 
-    def _take_up(self, run: Run, entry: Entry, request: Request, step: Step, pause: Pause) -> Decision:
+    def _take_up(self, run: Run, entry: LedgerEntry, request: Request, step: Step, pause: Pause) -> Decision:
         """Answers a step that has an open pause.
 
         The first request to get here after a person has acted claims their decision.
@@ -199,7 +199,7 @@ class Decider:
         request = Request(*call, paused.failed, speaker=SPEAKER_OF.get(pause.tool)).repeated()
         if run.state != "running":
             return self._recorder.record(run, request, answer_once_ended(run), follows=pause.id)[0]
-        entry = Entry(run, self._checker, request)
+        entry = LedgerEntry(run, self._checker, request)
         step = replace(entry.check(), filtered_input=request.input, filtered_output=shown.get("output"))
         if halted := _halted(run, step):
             return self._refuse_halted(run, request, halted, step, pause)

@@ -23,7 +23,7 @@ from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.store.tallies import delete_expired
 
 
-class Entry:
+class LedgerEntry:
     """One call in the job's ledger, for as long as its run is locked. It also locks the totals that the call shares."""
 
     def __init__(self, run: Run, checker: Checker, request: Request) -> None:

@@ -9,7 +9,7 @@ from rulesctl.bundle.trust import Trust
 from rulesctl.bundle.verification import authenticate, open_bundle, require_current
 from rulesctl.model.errors import ReleaseExpired, UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
-from rulesctl.runtime.events import WORKSPACE_RUN, Change, ReleaseSeen
+from rulesctl.runtime.events import WORKSPACE_RUN, ReleaseChange, ReleaseSeen
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.store import Connection, Store, releases
 from rulesctl.runtime.store.jobs import StoredJob
@@ -54,10 +54,12 @@ def note_release(store: Store, bundle: LoadedRules) -> str | None:
     return id
 
 
-def _changes(old: Rulebook | None, new: Rulebook) -> tuple[Change, ...]:
+def _changes(old: Rulebook | None, new: Rulebook) -> tuple[ReleaseChange, ...]:
     before, after = old.contents() if old else {}, new.contents()
     return tuple(
-        Change(id, "added" if id not in before else "modified" if id in after else "removed", new.revisions.get(id))
+        ReleaseChange(
+            id, "added" if id not in before else "modified" if id in after else "removed", new.revisions.get(id)
+        )
         for id in sorted(before.keys() | after.keys())
         if before.get(id) != after.get(id)
     )

@@ -28,13 +28,15 @@ class Selection(NamedTuple):
     spared: tuple[str, ...] = ()  # for a text: the runs that have it only in another letter case or a longer number
 
 
-class Summary(NamedTuple):
+class ErasureSummary(NamedTuple):
     runs: int = 0
     events: int = 0
     running: int = 0
 
-    def plus(self, run: Erasable) -> "Summary":
-        return Summary(self.runs + 1, self.events + run.events, self.running + (run.state in ("running", "waiting")))
+    def plus(self, run: Erasable) -> "ErasureSummary":
+        return ErasureSummary(
+            self.runs + 1, self.events + run.events, self.running + (run.state in ("running", "waiting"))
+        )
 
 
 def named(store: Store, person: Person, runs: Iterable[str]) -> Selection:
@@ -66,8 +68,8 @@ def inactive_before(store: Store, person: Person, moment: datetime) -> Selection
     return Selection(lambda: erasure.inactive_since(store, timestamp(moment)), timestamp(moment))
 
 
-def summarise(selection: Selection) -> Summary:
-    summary = Summary()
+def summarise(selection: Selection) -> ErasureSummary:
+    summary = ErasureSummary()
     for run in selection.runs():
         summary = summary.plus(run)
     return summary
@@ -75,11 +77,11 @@ def summarise(selection: Selection) -> Summary:
 
 def erase(
     store: Store, person: Person, reason: str, selection: Selection, advance: Callable[[int], None] = lambda done: None
-) -> Summary:
+) -> ErasureSummary:
     """Erases the runs. If that is cut short, the trail still verifies, and the next erasure of
     them or any prune finishes it.
     """
-    reason, summary, runs = as_reason(reason), Summary(), iter(selection.runs())
+    reason, summary, runs = as_reason(reason), ErasureSummary(), iter(selection.runs())
     unfinished: tuple[str, int] | None = None
     waiting = _a_few(runs)
     while unfinished or waiting:

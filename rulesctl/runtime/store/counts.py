@@ -22,13 +22,13 @@ MINUTE, HOUR = len("2027-01-01T00:00"), len("2027-01-01T00")  # how much of a ti
 _LOCK = 0x636F756E7473  # between saving a block's counts and erasing its events
 
 
-class Count(NamedTuple):
+class MarkCount(NamedTuple):
     time: str  # a minute or an hour; empty for the mark of a rule
     mark: Mark
     size: int
 
 
-def count_events(store: Store, wanted: Filter, width: int = HOUR) -> Iterator[Count]:
+def count_events(store: Store, wanted: Filter, width: int = HOUR) -> Iterator[MarkCount]:
     """All marks of the events that the filter's columns and times select, in any run.
 
     `Filter.admits` narrows those further.
@@ -50,14 +50,14 @@ def count_events(store: Store, wanted: Filter, width: int = HOUR) -> Iterator[Co
             events = events_between(connection, block * BLOCK, (block + 1) * BLOCK - 1, wanted)
         counted = Counter((event.time[:width], marks_of(event)) for event in events)
         for (time, marks), size in counted.items():
-            yield from (Count("" if mark.rule else time, mark, size) for mark in marks)
+            yield from (MarkCount("" if mark.rule else time, mark, size) for mark in marks)
     if usable:
         where, values = replace(wanted, since=None, until=None).columns_as_sql()
         query = f"""SELECT substr(time, 1, {width}), kind, outcome, result, rule, effect, sum(size) FROM event_counts
             WHERE block IN ({", ".join(map(str, usable))}) AND {where} GROUP BY 1, 2, 3, 4, 5, 6"""
         with store.read() as connection:
             rows = connection.execute(query, values).fetchall()
-        yield from (Count(row[0], Mark._make(row[1:6]), int(row[6])) for row in rows)
+        yield from (MarkCount(row[0], Mark._make(row[1:6]), int(row[6])) for row in rows)
 
 
 def save_counts(store: Store) -> None:

@@ -42,7 +42,7 @@ def has_mission(connection: Connection, mission: str) -> bool:
     return connection.execute("SELECT 1 FROM runs WHERE mission = ? LIMIT 1", (mission,)).fetchone() is not None
 
 
-def link(previous: str, columns: Sequence[Any]) -> str:
+def chain_hash(previous: str, columns: Sequence[Any]) -> str:
     """An event's hash, which covers the hash before it and every column from `run` to `body`."""
     return hashlib.sha256(previous.encode() + msgspec.json.encode(columns)).hexdigest()
 
@@ -79,7 +79,7 @@ class Run:
         listed = to_json(fired) if fired else "[]"
         time = timestamp(self.time) if self.time else now()
         columns = (self.id, self._length, time, body.kind, outcome, self.mission, checkpoint, listed, to_json(body))
-        self._head = link(self._head, columns)
+        self._head = chain_hash(self._head, columns)
         number = self.connection.insert(
             "INSERT INTO events (run, position, time, kind, outcome, mission, checkpoint, fired, body, hash)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

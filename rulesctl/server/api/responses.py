@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from msgspec.structs import fields
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from rulesctl.model import decisions
 from rulesctl.model.decisions import Outcome, Verdict
-from rulesctl.model.rules import Phase, Severity, Status
+from rulesctl.model.rules import Phase, Status
 from rulesctl.runtime.events import Action, JobState, Kind
 
 
@@ -27,17 +29,12 @@ class RefusedTools(BaseModel):
     refused: list[str]
 
 
-class RuleResult(BaseModel):
-    rule: str
-    verdict: Verdict
-    message: str
-    severity: Severity | None = None
-    rejects: bool = False
-    judged: bool = False
-    shadow: bool = False
-    detail: str = ""
-    paths: list[str] = []
-    revision: int | None = None
+_RESULT_FIELDS: dict[str, Any] = {
+    each.name: (each.type, ... if each.required else each.default) for each in fields(decisions.RuleResult)
+}
+
+
+class RuleResult(create_model("RuleResult", **_RESULT_FIELDS)):  # type: ignore[misc]
     answer: dict[str, Any] | None = Field(None, description="The controller's model and numbers.")
 
 
