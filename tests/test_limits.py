@@ -233,6 +233,13 @@ def test_a_memory_whose_entries_share_a_large_value(repo):
     assert capped(sys.executable, "-c", SHARED_VALUE).stdout.split() == ["continue", "stop"]
 
 
+def test_a_memory_whose_value_is_long_work_for_each_item(repo):
+    memory = {"kind": "Memory", "id": "m", "tools": ["list"], "each": "output.ids", "key": "item"}
+    memory["value"] = "(output.ids + output.ids + output.ids + output.ids).sum()"
+    repo.write("r.yaml", memory, rule(check={"expr": "memory.m[input.k] < 0"}, tools=["use"]))
+    assert capped(sys.executable, "-c", SHARED_VALUE).stdout.split() == ["continue", "stop"]
+
+
 @pytest.mark.parametrize("start", [b"[    ", b"[   \n"])
 def test_a_file_to_import(repo, start):
     endless(log := repo.root / "log.json")

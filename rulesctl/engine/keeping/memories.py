@@ -131,8 +131,13 @@ class Writer:
 
 
 def _worked_out(expression: Expression, step: Step, item: Any) -> Any:
-    step.budget = limits.EXPRESSION_STEPS
-    return compile_value(expression)(step, item)
+    """All the items of one step share the expression's budget."""
+    steps_left = "steps left", id(expression)
+    step.budget = step.memo.get(steps_left, limits.EXPRESSION_STEPS)
+    try:
+        return compile_value(expression)(step, item)
+    finally:
+        step.memo[steps_left] = step.budget
 
 
 def _listed(each: Expression, step: Step) -> Any:
