@@ -18,7 +18,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -173,7 +173,7 @@ def measure(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def compare(options: argparse.Namespace) -> list[dict[str, Any]]:
+def compare(options: argparse.Namespace, new_store: Callable[[], str]) -> list[dict[str, Any]]:
     """The reports of this version and the other, each from the turn with its median speed."""
     command = [sys.executable, __file__, "--format", "json", "--policies", options.against / "policies"]
     command += ["--jobs", str(options.jobs), "--steps", str(options.steps), *["--client"] * options.client]
@@ -181,7 +181,7 @@ def compare(options: argparse.Namespace) -> list[dict[str, Any]]:
     for _ in range(options.turns):
         for code, reports in turns.items():
             environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(code), os.environ.get("PYTHONPATH", "")])}
-            reports.append(json.loads(subprocess.check_output(command, env=environment)))
+            reports.append(json.loads(subprocess.check_output([*command, "--store", new_store()], env=environment)))
     speeds = ({each["checkpointsPerSecond"]: each for each in reports} for reports in turns.values())
     return [by_speed[median_low(by_speed)] for by_speed in speeds]
 
@@ -200,13 +200,13 @@ def main() -> None:
     options = parser.parse_args()
     with ExitStack() as stack:
         folder, store = Path(stack.enter_context(tempfile.TemporaryDirectory())), options.store
-        if not (store or options.against):
+        if not store:
             sys.path.insert(0, str(ROOT))
             from tests.postgres import Postgres
 
-            store = stack.enter_context(Postgres()).new_store()
-        os.environ |= {"RULESCTL_HOME": str(folder / "state"), "RULESCTL_STORE": store or ""}
-        reports = compare(options) if options.against else [measure(folder, options)]
+            store = (postgres := stack.enter_context(Postgres())).new_store()
+        os.environ |= {"RULESCTL_HOME": str(folder / "state"), "RULESCTL_STORE": store}
+        reports = compare(options, postgres.new_store) if options.against else [measure(folder, options)]
     if options.format == "json":
         print(*map(json.dumps, reports), sep="\n")
     else:
