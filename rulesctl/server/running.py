@@ -14,6 +14,9 @@ from rulesctl.server.logs import log
 from rulesctl.server.site import Site
 
 _COUNTING_SECONDS = 2.0
+# uvloop takes one connection from each socket in a turn of its loop. With one socket, the last of a hundred jobs that
+# came over from a dead server waited three times as long as a request does.
+_ACCEPTED_AT_ONCE = 32
 
 
 class Server(uvicorn.Server):
@@ -58,7 +61,7 @@ class Server(uvicorn.Server):
         for chore in self._chores:
             chore.start()
         try:
-            self.run([self._socket])
+            self.run([self._socket, *(self._socket.dup() for _ in range(_ACCEPTED_AT_ONCE - 1))])
         finally:
             self._stopped.set()
 
