@@ -81,7 +81,8 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
         raise Error(f"`{slug}` is taken, as an id or as a file's name.\nGive the rule another name.")
     free_id = partial(_free_id, {rule_id, *taken})
     fit = Fit(Catalogue(workspace), scope, tool, named=named)
-    text = render(f"rules/{kind}.yaml.j2", kind=kind, id=rule_id, name=name, tool=tool, fit=fit, free_id=free_id)
+    about = {"id": rule_id, "name": name, "tool": tool, "across": "mission" if scope else "workspace"}
+    text = render(f"rules/{kind}.yaml.j2", kind=kind, fit=fit, free_id=free_id, **about)
     rule, test = text.split(f"\n{_SEPARATOR}")
     made_up = [] if kind == "message" else fit.made_up
     declarations = render("rules/made-up-tools.j2", names=made_up) if made_up else ""
