@@ -9,7 +9,9 @@ from rulesctl.cli.audit import say_explanation
 from rulesctl.cli.output import say, say_json, say_table
 from rulesctl.model.logs import one_line
 from rulesctl.runtime import approvals as desk
+from rulesctl.runtime.approvals.deciding import ALTERED
 from rulesctl.runtime.approvals.fate import fate_of
+from rulesctl.runtime.audit.chains import Links
 from rulesctl.runtime.audit.explain import explain
 from rulesctl.runtime.events import Action, Checked
 from rulesctl.runtime.store import open_store
@@ -65,6 +67,8 @@ def show(checkpoint: str, store: str | None, format_: str) -> None:
         pause = find_pause(connection, checkpoint)
         fate = fate_of(connection, pause)
     explanation = explain(open_store(store), checkpoint)
+    if Links(open_store(store)).is_altered(explanation.events[0]):
+        say(f"warning: {ALTERED} It can only be denied.", err=True)
     checked = explanation.events[0].body_as(Checked)
     if format_ == "json":
         record = Waiting(pause, explanation.mission, explanation.events[0].time).as_record()

@@ -5,7 +5,7 @@ import rulesctl
 from rulesctl.model.errors import Conflict, NotPermitted
 from rulesctl.runtime.approvals import Person, act
 from rulesctl.runtime.store import open_store
-from tests.runtime.helpers import LARGE, at_once, decide, events
+from tests.runtime.helpers import LARGE, at_once, decide, events, sql
 from tests.support import cli, cli_json, judged, rule
 
 BIG = {"amount": 200}
@@ -193,3 +193,16 @@ def test_a_paused_error_is_still_an_error_to_a_process_that_never_saw_it(start):
         "Access denied",
         True,
     )
+
+
+def test_a_step_whose_record_was_edited_can_only_be_denied(start):
+    job = start(LARGE)
+    pause = job.before("pay", {"amount": 90000})
+    sql("UPDATE events SET body = replace(body, ':90000', ':101') WHERE outcome = 'pause'")
+    assert "has been altered" in cli("approvals", "show", pause.checkpoint_id, status=0).stderr
+    for action in ("approve", "reevaluate"):
+        said = cli("approvals", action, pause.checkpoint_id, "--reason", "Only 101", status=1).output
+        assert "has been altered" in said
+    assert job.wait(pause, timeout=0).outcome == "pause"
+    cli("approvals", "deny", pause.checkpoint_id, "--reason", "Edited", status=0)
+    assert job.wait(pause).outcome == "stop"

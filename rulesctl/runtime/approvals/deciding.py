@@ -14,6 +14,7 @@ from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Outcome, RuleResult, decide
 from rulesctl.model.errors import Conflict, Error, NotPermitted
 from rulesctl.model.rulebook import Rulebook
+from rulesctl.runtime.audit.chains import Links
 from rulesctl.runtime.events import DONE, Acted, Action
 from rulesctl.runtime.people import Person, as_reason
 from rulesctl.runtime.store import Connection, Store
@@ -33,6 +34,8 @@ from rulesctl.runtime.store.releases import access_for, stored_rulebook
 from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.store.trail import find_event
 
+ALTERED = "The record of this step has been altered, so what it shows may not be what would run."
+
 
 def waiting(store: Store) -> list[Waiting]:
     """Every checkpoint that waits for a person, oldest first."""
@@ -45,7 +48,9 @@ def act(store: Store, id: str, action: Action, person: Person, reason: str, *, k
     reason = as_reason(reason)
     with store.read() as connection:
         seen = find_pause(connection, id)
-        job = _authorise(connection, seen, action, person)
+        job, event = _authorise(connection, seen, action, person), find_event(connection, id)
+    if action != "deny" and Links(store).is_altered(event):
+        raise NotPermitted(f"{ALTERED}\nDeny it, and run `rulesctl audit verify`.")
     results = _judged_again(store, job, seen, reason) if action == "reevaluate" else seen.results
     with store.write() as connection:
         run, pause = Run(connection, seen.run), find_pause(connection, id)
