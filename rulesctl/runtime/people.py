@@ -39,4 +39,5 @@ def lacks_role(email: str, task: Task, doing: str, scope: Scope | None) -> NotPe
     """The error for someone who has no role for the task. `doing` is the action in words, such as "stop jobs"."""
     place = "" if scope is None else f" of {scope_name(scope[:1])}"
     roles = " or ".join(ROLES_FOR[task])
-    return NotPermitted(f"{email} may not {doing}{place}.\nThat takes the role {roles} in access.yaml.")
+    where = "" if scope is None else f", for the mission {scope[0]}" if scope else ", with no limit of `missions`"
+    return NotPermitted(f"{email} may not {doing}{place}.\nThat takes the role {roles} in access.yaml{where}.")

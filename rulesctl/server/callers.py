@@ -50,12 +50,12 @@ class Caller(NamedTuple):
         missions = self.missions(task)
         return missions is None or bool(missions if scope is None else missions.intersection(scope[:1]))
 
-    def require(self, task: Task, scope: Scope | None = None) -> None:
+    def require(self, task: Task, scope: Scope | None = None, doing: str | None = None) -> None:
         if self.may(task, scope):
             return
         if self.token.purpose and self.token.purpose != _purpose_for(task):
             raise NotPermitted(_OTHER_PURPOSE[self.token.purpose].format(doing=_DOING[task], email=self.email))
-        raise lacks_role(self.email, task, _DOING[task], scope)
+        raise lacks_role(self.email, task, doing or _DOING[task], scope)
 
 
 def scope_of(mission: str | None) -> Scope:

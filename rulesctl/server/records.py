@@ -121,8 +121,8 @@ class Records:
         person = self.decider(scope_of(self.paused(id)[0].mission))
         return approvals.act(self.store, id, action, person, reason, keep_going=keep_going)
 
-    def decider(self, scope: Scope) -> Person:
-        self.caller.require("decide", scope)
+    def decider(self, scope: Scope, doing: str | None = None) -> Person:
+        self.caller.require("decide", scope, doing)
         return Person(self.caller.email)
 
     def jobs(self, wanted: Filter, most: int, past: str = "", state: str | None = None) -> list[ListedJob]:
@@ -142,7 +142,7 @@ class Records:
         return self.run(typed.strip()).id
 
     def stop(self, run: str, reason: str) -> list[str]:
-        return stop(self.store, self.decider(scope_of(self.run(run).mission)), reason, [run])
+        return stop(self.store, self.decider(scope_of(self.run(run).mission), "stop jobs"), reason, [run])
 
     def halts(self) -> list[Halt]:
         """The halts that the caller can see. One that covers every job concerns every reader."""
@@ -151,11 +151,11 @@ class Records:
     def add_halt(
         self, reason: str, tool: str | None, mission: str | None, seconds: int | None
     ) -> tuple[Halt, str | None]:
-        return halts.add(self.store, self.decider(scope_of(mission)), reason, tool, mission, seconds)
+        return halts.add(self.store, self.decider(scope_of(mission), "halt calls"), reason, tool, mission, seconds)
 
     def lift_halt(self, id: str, reason: str) -> Halt:
         if halt := next((each for each in self.halts() if each.id == id), None):
-            return halts.lift(self.store, self.decider(scope_of(halt.mission)), reason, id)
+            return halts.lift(self.store, self.decider(scope_of(halt.mission), "lift halts"), reason, id)
         raise NotFound("No such halt is in force among those that you can see.")
 
     def narrowed(self, wanted: Filter) -> Filter:

@@ -156,6 +156,11 @@ def test_an_approver_is_told_that_a_halt_would_reject_the_step(served):
     assert warning not in console.words("/")
 
 
+def test_a_refusal_names_what_was_asked_and_the_missions_that_it_takes(served):
+    said = served.ask("lead", "POST", "/v1/halts", {"reason": "Everything"}).json()["message"]
+    assert "may not halt calls of the workspace" in said and "with no limit of `missions`" in said
+
+
 def test_a_card_shows_the_total_the_request_and_what_it_still_needs(repo, tmp_path):
     write_workspace(repo)
     daily = {"total": {"tool": "gift", "of": "input.amount"}, "greaterThan": 5000}

@@ -129,7 +129,7 @@ def lift_halt(records: Reader, id: str, asked: Reasoned) -> Json:
 @routes.post("/erasures", response_model=Erased)
 def erase(records: Reader, asked: Erasure) -> Json:
     """Remove all that the store holds of some runs. It can't be undone, and takes a role in the whole workspace."""
-    store, person = records.store, records.decider(())
+    store, person = records.store, records.decider((), "erase runs")
     if asked.before:
         selection = retention.inactive_before(store, person, asked.before.replace(tzinfo=asked.before.tzinfo or UTC))
     elif asked.containing:
