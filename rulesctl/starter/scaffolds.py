@@ -97,7 +97,9 @@ def scaffold(workspace: Workspace, folder: str, kind: str, name: str, tool: str 
     if kind in _JUDGED:
         steps.append("It is a draft, which no job evaluates. Remove its `status` once the controller is set up.")
     created = create(files)
-    steps += _clashes(workspace, read_folder(workspace.folder))
+    others = (each.scope for each in workspace.documents if each.kind in ("Rule", "Guardrail", "Test"))
+    if any(other[: len(scope)] == scope[: len(other)] for other in others):  # at, above or below its scope
+        steps += _clashes(workspace, read_folder(workspace.folder))
     steps.append("rulesctl test --coverage" + (" --drafts" if kind in _JUDGED else ""))
     return Scaffold(rule_id, created, steps)
 
