@@ -23,7 +23,7 @@ SHORT_FORMS: dict[str, Operator] = {
     "==": "equals", "!=": "doesNotEqual", ">": "greaterThan", ">=": "greaterThanOrEqual", "<": "lessThan",
     "<=": "lessThanOrEqual", "startsWith": "startsWith", "endsWith": "endsWith", "matches": "matchesRegex",
 }  # fmt: skip
-_NOTHING: Mapping[str, Any] = {}
+NOT_PLAIN: Mapping[str, Any] = {}  # told from an empty object by its identity
 
 
 class Place(NamedTuple):
@@ -55,12 +55,16 @@ def place_of(node: Expression) -> Place | None:
 
 
 def plain_object(step: Step, node: Any, keys: Sequence[str]) -> Mapping[str, Any]:
-    """The object that the keys lead to, in the node or the JSON text that it is. Empty if there is no plain one."""
-    if type(node) is str and (held := step.json_in(node)) and held.whole:
-        node = held.value
+    """The object that the keys lead to, in the node or the JSON text that it is. Empty if there plainly is none."""
+    if type(node) is str:
+        held = step.json_in(node)
+        node = held and (held.value if held.whole else node)
     for key in keys:
-        node = node.get(key) if type(node) is dict else None
-    return node if type(node) is dict else _NOTHING
+        if type(node) is dict:
+            node = node.get(key)
+        elif node is not None:
+            return NOT_PLAIN
+    return node if type(node) is dict else {} if node is None else NOT_PLAIN
 
 
 def plain_test(condition: Condition, compile_generally: Callable[[Condition], Test]) -> Test | None:

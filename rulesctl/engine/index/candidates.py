@@ -119,6 +119,7 @@ class _Index:
             # Most named fields are one plain value. They are read, checked and searched together in native code,
             # which at 1,000 rules takes under half the time of a probe for each.
             values: tuple[Any, ...] = ()
+            absent = 0
             try:
                 for in_input, parents, get in named.objects:
                     node = step.input if in_input else step.output
@@ -127,11 +128,13 @@ class _Index:
             except KeyError:
                 text = None
             if text is None or "{" in text or "[" in text or len(text) > SHORT_TEXT:
-                values, odd = named.read_each(step)
+                values, odd, absent = named.read_each(step)
                 found, probes, text = found | sum([probe.bits for probe in odd]), odd + probes, named.template % values
             found |= self._search(text)
             for at, lookup in named.lookups:
                 found |= lookup(values[at])
+            if absent:
+                found &= ~absent
         if not (alive := (found + self._ones) & self._branches):
             return ()
         for probe in probes + self._sieves if self._sieves and alive.bit_count() > _MANY else probes:

@@ -34,6 +34,7 @@ class Field(NamedTuple):
     deep: bool
     place: Place | None  # if it is a named field of the input or output
     as_is: type  # a value of this type in that place is the field's only value
+    may_lack: bool  # with nothing in that place, its comparisons are false
 
 
 class Key(NamedTuple):
@@ -57,8 +58,9 @@ def key_of(node: Expression, guards: Collection[tree.Has]) -> Key | None:
     `guards` are `has` tests beside it: where one is false, its result is moot.
     """
     if isinstance(node, Leaf):
-        field = _field(reader_for(node), parse_path(node.field).deep, place_of(node), AS_IS[node.kind])
-        return Key(field, node.operator, node.values) if can_look_up(node) else None
+        if not can_look_up(node):
+            return None
+        return Key(_leaf_field(node.field, node.kind, node.read_as), node.operator, node.values)
     if (compared := _compared(node)) is None:
         return None
     subject, operator, values, in_list = compared
@@ -126,8 +128,14 @@ def _subject(node: Expression, variable: str | None = None) -> Expression | None
     return None
 
 
-def _field(read: Reader, deep: bool, place: Place | None, as_is: type) -> Field:
-    return Field(read, deep, place if place and place.keys else None, as_is)
+@lru_cache(maxsize=65536)
+def _leaf_field(field: str, kind: Kind, read_as: tree.ReadAs | None) -> Field:
+    leaf = Leaf(field, kind, "equals", read_as=read_as)
+    return _field(reader_for(leaf), parse_path(field).deep, place_of(leaf), AS_IS[kind], True)
+
+
+def _field(read: Reader, deep: bool, place: Place | None, as_is: type, may_lack: bool) -> Field:
+    return Field(read, deep, place if place and place.keys else None, as_is, may_lack)
 
 
 @lru_cache(maxsize=65536)
@@ -160,4 +168,5 @@ def _subject_field(subject: Expression, kind: Kind, in_list: bool, guarded: tupl
             return _CANNOT_TELL
         return value
 
-    return _field(read, False, None if in_list else place_of(subject), as_is)
+    place = None if in_list else place_of(subject)
+    return _field(read, False, place, as_is, place is not None and len(guarded) == len(place.keys))

@@ -8,7 +8,7 @@ from typing import Any
 
 from rulesctl.engine.index.keys import Field
 from rulesctl.engine.index.lookups import Bits, Lookup, bounds_lookup, patterns_lookup
-from rulesctl.engine.plain_fields import SHORT_TEXT, Place, plain_object
+from rulesctl.engine.plain_fields import NOT_PLAIN, SHORT_TEXT, Place, plain_object
 from rulesctl.engine.step import Step
 from rulesctl.engine.two_ways import each_way
 from rulesctl.language.comparisons import Operator
@@ -88,20 +88,22 @@ class NamedFields:
         self.template = "".join(f"{probe.mark}%s{probe.mark}" for probe in probes)
         self.lookups = [(at, lookup) for at, probe in enumerate(probes) for lookup in probe.lookups]
 
-    def read_each(self, step: Step) -> tuple[tuple[Any, ...], list[Probe]]:
-        """The values, with an empty one in the place of each that is not plain, and the probes for those."""
-        values, odd = [], list[Probe]()
+    def read_each(self, step: Step) -> tuple[tuple[Any, ...], list[Probe], int]:
+        """The values, with an empty one for each that is not plain; the probes for those; the bits of absent fields."""
+        values, odd, absent = [], list[Probe](), 0
         for (in_input, parents), fields in self._by_object.items():
             node = plain_object(step, step.input if in_input else step.output, parents)
             for key, probe in fields:
                 value, as_is = node.get(key), probe.field.as_is
-                if type(value) is not as_is or (
+                if value is None and probe.field.may_lack and node is not NOT_PLAIN:
+                    value, absent = as_is(), absent | probe.bits
+                elif type(value) is not as_is or (
                     type(value) is str and ("{" in value or "[" in value or len(value) > SHORT_TEXT)
                 ):
                     value = as_is()
                     odd.append(probe)
                 values.append(value)
-        return tuple(values), odd
+        return tuple(values), odd, absent
 
 
 def _getter(keys: list[str]) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:

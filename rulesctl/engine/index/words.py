@@ -16,7 +16,7 @@ from rulesctl.language.folding import forms, unveiled
 MARKS = [chr(code) for code in range(32) if not chr(code).isspace()]  # no folding changes or joins these
 _STRETCH = 32_768  # characters searched at a time, because every occurrence of a word comes back as an object
 _SMALL = 4000  # characters in all words. The quickest automaton takes about 250 bytes for each
-_SHORTEST = 3  # a shorter part of a pattern rules out too little
+_SHORTEST = 3  # a shorter part of a pattern rules out too little, unless it is tied to an end
 
 
 def words_needed(operator: Operator, values: Sequence[Any], mark: str) -> list[list[str]]:
@@ -38,8 +38,8 @@ def _runs(shape: Shape, mark: str) -> list[str]:
     for at, edge in ((0, Piece("^")), (-1, Piece("$"))):
         if pieces and pieces[at] == edge and "m" not in shape.flags:
             pieces[at] = Piece(mark, literal=True)
-    runs = [run.casefold() for run in literal_runs(Shape(shape.flags, tuple(pieces))) if len(run) >= _SHORTEST]
-    return sorted(runs, key=len, reverse=True)
+    runs = literal_runs(Shape(shape.flags, tuple(pieces)))
+    return sorted((run.casefold() for run in runs if len(run) + (mark in run) >= _SHORTEST), key=len, reverse=True)
 
 
 def word_search(bits: dict[str, int]) -> Callable[[str], int]:
