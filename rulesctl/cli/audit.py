@@ -80,7 +80,9 @@ def list_(store: str | None, format_: str, limit: int | None, follow: bool, **wa
             say("\n".join(f"{_line(event)}  [{event.run}]" for event in page), colour=_OUTCOME_WORDS)
         sys.stdout.flush()
         found = True
-    if not found and format_ == "text":
+    if wanted["since"] and wanted["until"] and wanted["since"] >= wanted["until"]:
+        say("No event matches, as --since is not earlier than --until. Swap the two.", err=True)
+    elif not found and format_ == "text":
         say("No event matches. Check any filters, and that --store is the jobs'.", err=True)
 
 

@@ -181,3 +181,8 @@ def test_following_waits_for_a_commit_that_is_overtaken(start):
         seen = [next(batches), next(batches)]
     seen += [next(batches), next(batches)]
     assert [event.kind for event in chain(*seen)] == ["start", "start", "checkpoint", "call"]
+
+
+def test_dates_in_the_wrong_order_are_pointed_out(start):
+    start(LARGE)
+    assert "Swap the two" in cli("audit", "list", "--since", "2027-02-01", "--until", "2027-01-01", status=0).stderr
