@@ -40,9 +40,9 @@ class StaleRelease(UserWarning):
 
 
 def _log_daily(text: str) -> None:
-    """Logs a warning at most once a day, since a server loads every few seconds.
+    """Logs a text at most once a day, since a server loads again every few seconds.
 
-    A `warnings` filter could make it an outage.
+    It is logged and not raised as a Python warning, which a `warnings` filter could turn into an outage.
     """
     _log_once(text, int(time.time() // DAY))
 

@@ -50,7 +50,10 @@ def name(node: tree.Name) -> Evaluate:
 
 
 def definition(node: tree.ValueOf | tree.Recall) -> Evaluate:
-    """A reader for a Memory. No Value gets here: linking has replaced every one that is in scope."""
+    """A function that reads a Memory.
+
+    Linking has replaced every Value that is in scope, so one that is left is unknown.
+    """
 
     def undefined(step: Step, item: Any) -> Any:
         raise Unknown("it is not defined here", node)

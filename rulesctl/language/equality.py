@@ -57,7 +57,7 @@ def comparable(meter: Meter, one: Any, other: Any) -> tuple[Any, Any]:
 
 
 def _held(meter: Meter, text: str) -> list[Any]:
-    """The JSON that a text holds. A tool may take `["admin"]` for the list that it spells."""
+    """The items of the JSON list that a text spells, if any. A tool may take `["admin"]` for that list."""
     if "[" not in text or type(held := meter.open(text)) is not list:
         return []
     meter.spend(len(held) // 10)

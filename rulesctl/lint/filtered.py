@@ -90,7 +90,10 @@ def _sources(
 
 
 def _handed_on(node: Expression) -> Expression:
-    """The parts that the node only passes on. Joining or flattening lists reads nothing of their elements."""
+    """The node, with a join or a flattening of lists replaced by a choice between its operands.
+
+    Neither reads the lists' elements, so only what is read of the result counts.
+    """
     if isinstance(node, Call) and node.function in ("+", "flatten"):
         return tree.IfElse(tree.Always(), node.arguments[0], node.arguments[-1])
     return node

@@ -101,7 +101,7 @@ def as_computed(expression: str) -> str:
 
 
 def odd_character(text: str, *, is_pattern: bool = False, is_folded: bool = False) -> Slip | None:
-    """Reports a character that a word processor or a chat window left in the text. One that stands alone is meant."""
+    """Reports what a word processor or a chat window left in the text, such as curly quotes or invisible characters."""
     if text.isascii():
         return None
     if found := _IN_CURLY_QUOTES(text):

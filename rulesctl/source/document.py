@@ -72,5 +72,5 @@ class Document(msgspec.Struct):
 
 
 def whole(value: Any) -> Any:
-    """The value with whole floats as integers, so that 100.0 and 100 give one digest."""
+    """A whole float as an integer, so that 100.0 and 100 give one digest. Any other value is unchanged."""
     return int(value) if type(value) is float and value.is_integer() and abs(value) <= 2**53 else value

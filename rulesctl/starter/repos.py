@@ -63,7 +63,10 @@ def start(
 
 
 def _key_step(root: Path, policies: Path) -> str:
-    """The advice on making a key. Folders that shared a trust file would each take the other's releases for its own."""
+    """The command that makes this folder's key.
+
+    Each policies folder gets its own trust file. Two that shared one would take each other's releases.
+    """
     if root in (policies, policies.parent):
         return "rulesctl keys generate --out ~/rules-release.pem"
     trust = shlex.quote(os.path.relpath(policies.parent / "trust.json"))

@@ -82,9 +82,9 @@ def _field(field: str) -> dict[str, str]:
 
 
 def _timed(branch: _Branch, when: str) -> _Branch:
-    """A branch with rules that fix its phases.
+    """The branch, with an `always` rule added if its own rules do not imply the phases in `when`.
 
-    A guardrail takes those from its rules, so an `always` rule adds any that is missing.
+    A guardrail takes its phases from its rules.
     """
     selectors = [rule["fieldSelector"] for rule in branch]
     sources = {field["source"] for selector in selectors for field in selector.get("fields", ())}
