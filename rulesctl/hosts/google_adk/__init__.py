@@ -1,11 +1,13 @@
 """A plugin for the runners of Google's Agent Development Kit."""
 
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
 from rulesctl.hosts.calls import pause_details
 from rulesctl.hosts.conversation import Conversation
 from rulesctl.hosts.refusals import refusal, unbound
+from rulesctl.hosts.unchecked import Unchecked
 from rulesctl.model.errors import Error, JobStopped, PayloadError, StepPaused, StepRejected, missing_extra
 from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.jobs.base import BaseJob
@@ -30,8 +32,9 @@ class RulesPlugin(BasePlugin):
     Its callbacks change what they are given in place, so that later plugins and the agent's own still run.
     """
 
-    def __init__(self, job: BaseJob) -> None:
+    def __init__(self, job: BaseJob, *, unchecked: Collection[str] = ()) -> None:
         super().__init__("rulesctl")
+        self._unchecked = Unchecked(unchecked)
         self._job, self._runner, self._conversation = job, Runner(job), Conversation(job)
         self._stopped: JobStopped | None = None
 
@@ -47,6 +50,7 @@ class RulesPlugin(BasePlugin):
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> None:
         if self._stopped:  # it holds even if a callback has turned its exception into a result
             raise self._stopped
+        self._unchecked.allow_of_provider(_provider_tools(callback_context._invocation_context.agent, llm_request))
         await off_loop(messages.for_model, llm_request, callback_context.session, self._conversation)
 
     async def after_model_callback(self, *, callback_context: Any, llm_response: Any) -> None:
@@ -92,3 +96,11 @@ class RulesPlugin(BasePlugin):
                 "Another plugin comes before RulesPlugin, and could keep a message from being checked.\n"
                 "Put RulesPlugin first in the list."
             )
+
+
+def _provider_tools(agent: Any, request: Any) -> Iterator[str]:
+    """Each is a field of a `Tool`, such as `google_search`. A code executor passes no tool callback either."""
+    for tool in request.config.tools or ():
+        yield from (name for name, value in tool if value is not None and name != "function_declarations")
+    if getattr(agent, "code_executor", None):
+        yield "code_execution"

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from rulesctl.hosts.calls import pause_details
 from rulesctl.hosts.conversation import Conversation
 from rulesctl.hosts.refusals import refusal, unbound
+from rulesctl.hosts.unchecked import Unchecked
 from rulesctl.model.errors import Error, JobStopped, PayloadError, StepPaused, StepRefused, missing_extra
 from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.jobs.base import BaseJob, as_speakers
@@ -31,12 +32,13 @@ __all__ = ["RulesMiddleware"]
 class RulesMiddleware(AgentMiddleware[Any, Any]):
     """Checks each tool call and message against the job. It goes last in `middleware`, next to the tools."""
 
-    def __init__(self, job: BaseJob, *, speakers: Collection[str] = ()) -> None:
+    def __init__(self, job: BaseJob, *, speakers: Collection[str] = (), unchecked: Collection[str] = ()) -> None:
         """In a graph of your own the middleware sees no messages.
 
         `speakers` are those whom you report with `job.message` there.
         """
         self._job, self._speakers = job, as_speakers(speakers)
+        self._unchecked = Unchecked(unchecked)
         self._runner, self._conversation = Runner(job), Conversation(job)
         self._stopped: JobStopped | None = None
 
@@ -73,6 +75,7 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
         """
         if self._stopped:
             raise self._stopped
+        self._unchecked.allow_of_provider(_provider_tools(request.tools))
         request = for_model(request, self._conversation)
         with unstreamed() if self._conversation.holds_replies() else nullcontext():
             response = handler(request)
@@ -81,6 +84,7 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
         if self._stopped:
             raise self._stopped
+        self._unchecked.allow_of_provider(_provider_tools(request.tools))
         request = await off_loop(for_model, request, self._conversation)
         with unstreamed() if await off_loop(self._conversation.holds_replies) else nullcontext():
             response = await handler(request)
@@ -101,6 +105,13 @@ class RulesMiddleware(AgentMiddleware[Any, Any]):
         if isinstance(refused, StepPaused) and call.may_interrupt:
             _interrupt(pause_details(call, refused.decision))
         return message(request, refusal(refused.decision, call.ran), "error")
+
+
+def _provider_tools(tools: list[Any]) -> list[str]:
+    """LangChain hands a tool that is a dict to the provider. One with a schema is a function, which comes back."""
+    schemas = {"function", "parameters", "input_schema", "properties"}
+    given = (tool for tool in tools if isinstance(tool, dict) and tool and not schemas & tool.keys())
+    return [str(tool.get("name") or tool.get("type") or next(iter(tool))) for tool in given]
 
 
 def _require_last(handler: Handler) -> None:

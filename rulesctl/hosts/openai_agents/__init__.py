@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rulesctl.hosts.conversation import Conversation
+from rulesctl.hosts.unchecked import Unchecked
 from rulesctl.model.errors import JobRefused, missing_extra
 from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.jobs.base import BaseJob
@@ -28,7 +29,7 @@ def guard(agent: Agent[Any], job: BaseJob, *, unchecked: Collection[str] = ()) -
 
     A tool that can't be checked, such as one that OpenAI runs, raises JobRefused unless `unchecked` has its name.
     """
-    return _Guard(job, [unchecked] if isinstance(unchecked, str) else unchecked).agent(agent)
+    return _Guard(job, Unchecked(unchecked)).agent(agent)
 
 
 async def take_decisions(state: RunState[Any, Any]) -> None:
@@ -47,7 +48,7 @@ async def take_decisions(state: RunState[Any, Any]) -> None:
 
 
 class _Guard:
-    def __init__(self, job: BaseJob, unchecked: Collection[str]) -> None:
+    def __init__(self, job: BaseJob, unchecked: Unchecked) -> None:
         self._runner, self._conversation, self._unchecked = Runner(job), Conversation(job), unchecked
         self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}  # the original is kept, so its id stays its own
 
@@ -109,12 +110,10 @@ class _Guard:
         if isinstance(tool, ToolSearchTool):
             return tool
         if not isinstance(tool, FunctionTool):
-            self._allow(tool.name, "is not a function tool, so its calls can't be checked.\nRemove it")
+            self._unchecked.allow(tool.name, "is not a function tool, so its calls can't be checked.\nRemove it")
             return tool
         if tool._agent_instance is not None and not hasattr(tool._agent_instance, MARK):
-            self._allow(tool.name, "is an agent whose own tools are not guarded.\nUse guard(agent, job).as_tool(…)")
+            self._unchecked.allow(
+                tool.name, "is an agent whose own tools are not guarded.\nUse guard(agent, job).as_tool(…)"
+            )
         return guard_tool(tool, self._runner)
-
-    def _allow(self, name: str, problem: str) -> None:
-        if name not in self._unchecked:
-            raise JobRefused(f'The tool `{name}` {problem}, or pass unchecked=["{name}"].')

@@ -1,7 +1,7 @@
 """A capability for Pydantic AI's agents."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +10,7 @@ from rulesctl.hosts.arguments import InvalidArguments
 from rulesctl.hosts.calls import pause_details
 from rulesctl.hosts.conversation import Conversation
 from rulesctl.hosts.refusals import refusal, unbound
+from rulesctl.hosts.unchecked import Unchecked
 from rulesctl.model.errors import PayloadError, StepPaused, StepRejected, missing_extra
 from rulesctl.runtime.calls.runner import Runner
 from rulesctl.runtime.jobs.base import BaseJob
@@ -31,13 +32,15 @@ except ImportError:
 
 __all__ = ["Rules"]
 
+_RUN_AS_FUNCTIONS = ("memory", "tool_search")  # native tools that lead only to calls of the agent's own functions
 _asked: ContextVar[ToolCallPart | None] = ContextVar("asked", default=None)  # a toolset gets only validated arguments
 
 
 class Rules(AbstractCapability[Any]):
     """Checks each call of the agent's tools, toolsets and MCP servers, and each message, against the job."""
 
-    def __init__(self, job: BaseJob) -> None:
+    def __init__(self, job: BaseJob, *, unchecked: Collection[str] = ()) -> None:
+        self._unchecked = Unchecked(unchecked)
         self._runner, self._conversation = Runner(job), Conversation(job)
 
     @classmethod
@@ -57,6 +60,8 @@ class Rules(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        native = request_context.model_request_parameters.native_tools
+        self._unchecked.allow_of_provider(tool.kind for tool in native if tool.kind not in _RUN_AS_FUNCTIONS)
         request_context.messages = await off_loop(for_model, request_context.messages, ctx.prompt, self._conversation)
         return request_context
 
