@@ -38,6 +38,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c max_connections=200"
+        options += " -c fsync=off -c autovacuum=off"  # neither matters unless the machine itself fails or runs for long
         self._run("pg_ctl", "-w", "-l", self._folder / "log", "-o", options, "start")
 
     def stop(self):
