@@ -158,7 +158,7 @@ def doc_blocks(page, language):
 
 
 def end_residents():
-    """The hook's resident process ends when its socket is gone. Moving the folder also ends one that is starting."""
+    """For a test's end. Without the hooks' folder a resident process ends, even one that is still starting."""
     home = Path(os.environ["RULESCTL_HOME"])
     with suppress(FileNotFoundError):
         (home / "hooks").rename(tempfile.mkdtemp(dir=home))

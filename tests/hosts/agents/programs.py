@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.hosts.agents import scripted_model
-from tests.support import end_residents, program
+from tests.support import program
 
 URL = f"http://127.0.0.1:{scripted_model.PORT}"
 INSTALLED = Path(sys.prefix).parent / ".tools/agents/node_modules/.bin"  # by .ci/run, beside the environment
@@ -56,7 +56,8 @@ class Program:
         subprocess.run(
             [*isolated, sys.executable, scripted_model.__file__, plan, record], cwd=self.project, env={}, check=True
         )
-        end_residents()
+        for address in Path(os.environ["RULESCTL_HOME"]).glob("hooks/*.socket"):
+            address.unlink(missing_ok=True)  # which ends the hook's resident process
         return Session(**json.loads(record.read_text()))
 
 

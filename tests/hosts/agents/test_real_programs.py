@@ -10,7 +10,7 @@ import pytest
 from tests.hosts.agents import shop
 from tests.hosts.agents.programs import ClaudeCode, Codex, Copilot, Gemini
 from tests.hosts.world import KEY, SSN
-from tests.support import Repo, cli, cli_lines, rule
+from tests.support import Repo, cli, cli_lines, end_residents, rule
 
 REJECT = {"onViolation": "reject"}
 RULES = [
@@ -66,7 +66,8 @@ def guarded(tmp_path):
                 cli("hook", "install", name, *flags, status=0)
         return agent
 
-    return start
+    yield start
+    end_residents()
 
 
 def told(session):
