@@ -151,7 +151,7 @@ def assert_pauses_and_then_runs(host, order):
     assert (got(), paused()) == ([5000], [])
 
 
-@every_host
+@pytest.mark.parametrize("kind", [drivers.LangChain, drivers.OpenAI, drivers.Pydantic, drivers.Proxy])
 @pytest.mark.parametrize("shape", STATED)
 def test_rules_see_what_the_schema_states(make, kind, shape):
     tool, order = STATED[shape]

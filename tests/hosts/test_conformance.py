@@ -87,7 +87,7 @@ def test_pause_restart_approve_runs_the_tool_once(host):
     assert not host.suspended
 
 
-@with_approvals
+@pytest.mark.parametrize("host", [name for name, kind in HOSTS.items() if kind.interrupts], indirect=True)
 def test_an_approval_from_the_framework_alone_is_none(host):
     host.run([pay(200)]).resume(claim=True)
     assert received() == []
