@@ -72,12 +72,13 @@ def list_(store: str | None, format_: str, limit: int | None, follow: bool, **wa
         events = read_events(open_store(store), Filter(**wanted), newest_first=limit is not None)
         events = reversed(list(islice(events, limit))) if limit else events
         pages = iter(lambda: list(islice(events, 500)), [])
-    found = False
+    found, links = False, chains.Links(open_store(store))
     for page in filter(None, pages):
         if format_ == "json":
-            say_json_lines(event.as_record() for event in page)
+            say_json_lines(map(links.record_of, page))
         else:
-            say("\n".join(f"{_line(event)}  [{event.run}]" for event in page), colour=_OUTCOME_WORDS)
+            lines = (f"{_line(event)}  [{event.run}]{'  ALTERED' * links.is_altered(event)}" for event in page)
+            say("\n".join(lines), colour=_OUTCOME_WORDS)
         sys.stdout.flush()
         found = True
     if wanted["since"] and wanted["until"] and wanted["since"] >= wanted["until"]:

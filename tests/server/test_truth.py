@@ -209,7 +209,9 @@ def test_an_edited_event_is_marked_and_hides_no_other(served, damage):
     lines = map(json.loads, console.get("/audit/export").text.splitlines())
     assert [line.get("altered", False) for line in lines] == [False, True, False]
     assert console.get("/audit/export?format=calls").status_code == 200
-    assert len(cli_lines("audit", "list", "--run", job.run_id, "--store", served.store.backend.name)) == 3
+    listed = cli_lines("audit", "list", "--run", job.run_id, "--store", served.store.backend.name)
+    assert listed == served.ask("lead", "GET", "/v1/events").json()["events"]
+    assert [each.get("altered", False) for each in listed] == [False, True, False]
 
 
 def test_the_audit_page_takes_what_people_type_or_says_why_not(served):

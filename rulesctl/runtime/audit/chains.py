@@ -1,7 +1,7 @@
 """Finding edited, removed and reordered events."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.events import Erased, Event
@@ -104,6 +104,10 @@ class Links:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._latest: dict[str, tuple[int, str]] = {}  # by run, so that events in order need no look-up
+
+    def record_of(self, event: Event) -> dict[str, Any]:
+        """The event as JSON, with `altered` if it is."""
+        return event.as_record() | ({"altered": True} if self.is_altered(event) else {})
 
     def is_altered(self, event: Event) -> bool:
         position, head = self._latest.get(event.run, (0, ""))

@@ -11,6 +11,7 @@ from rulesctl.bundle.contents import as_stored
 from rulesctl.model.definitions import is_visible
 from rulesctl.model.wording import describe_rule
 from rulesctl.runtime.approvals.fate import fate_of
+from rulesctl.runtime.audit.chains import Links
 from rulesctl.runtime.audit.explain import PAGE, definition_record
 from rulesctl.runtime.audit.export import Export
 from rulesctl.runtime.events import Checked
@@ -91,7 +92,7 @@ def list_rules(request: Request, records: Reader, mission: str | None = None, jo
 def list_events(records: Reader, asked: Annotated[_Page, Query()]) -> Json:
     """Read the audit trail, a page at a time."""
     events, following = records.page(asked.as_filter(), asked.limit, asked.order == "newest", asked.past)
-    return Json({"events": [event.as_record() for event in events], "next": following})
+    return Json({"events": list(map(Links(records.store).record_of, events)), "next": following})
 
 
 @routes.get("/calls", response_model=responses.Calls)

@@ -39,7 +39,8 @@ def export(request: Request, records: Reader, asked: Annotated[_Export, Query()]
     if asked.format == "csv":
         lines, kind, name = _csv_lines(records, wanted), "text/csv", "audit.csv"
     elif asked.format == "jsonl":
-        lines, kind, name = map(_line, _records(records, wanted)), "application/jsonl", "audit.jsonl"
+        events = map(Links(records.store).record_of, records.events(wanted))
+        lines, kind, name = map(_line, events), "application/jsonl", "audit.jsonl"
     else:
         calls = Export(records.store, records.narrowed(wanted))
         lines, kind, name = map(_line, calls.calls()), "application/jsonl", "calls.jsonl"
@@ -54,12 +55,6 @@ def export(request: Request, records: Reader, asked: Annotated[_Export, Query()]
 
 def _line(value: Any) -> bytes:
     return wire.encode(value) + b"\n"
-
-
-def _records(records: Records, wanted: Filter) -> Iterator[dict[str, Any]]:
-    links = Links(records.store)
-    for event in records.events(wanted):
-        yield event.as_record() | ({"altered": True} if links.is_altered(event) else {})
 
 
 def _csv_lines(records: Records, wanted: Filter) -> Iterator[bytes]:
