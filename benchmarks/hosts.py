@@ -6,6 +6,7 @@ python benchmarks/hosts.py [--rounds N] [--seed N] [--only HOST ...]
 import argparse
 import asyncio
 import json
+import logging
 import os
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from statistics import median
 import workloads
 from measure import RULESCTL, commit_and_publish, isolate, run
 
+logging.getLogger("google_adk").setLevel(logging.ERROR)  # it warns that the scripted model counts no tokens
 SIZES = ("small", "1 MB text", "1 MB JSON", "1 MB JSON, filtered")
 FILTER = {"kind": "Rule", "id": "no-ssn", "name": "No social security numbers", "remove": ["output.rows.ssn"]}
 

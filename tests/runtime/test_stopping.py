@@ -1,10 +1,11 @@
 """Halts, `jobs stop` and following a channel."""
 
-import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import rulesctl
+from rulesctl.runtime.timestamps import timestamp
 from tests.runtime.helpers import LARGE, decide, events
 from tests.support import cli, cli_json, rule
 
@@ -64,13 +65,14 @@ def test_an_approved_call_is_halted_too(start, claim):
     assert job.before("pay", BIG).outcome == "pause" and not ran
 
 
-def test_a_halt_keeps_to_its_mission_and_its_time(repo, start):
+def test_a_halt_keeps_to_its_mission_and_its_time(repo, start, monkeypatch):
     repo.write("missions/shop/rules.yaml", rule("shop"))
     repo.write("missions/bank/rules.yaml", rule("bank"))
     shop, bank = start(LARGE, mission="shop"), start(LARGE, mission="bank")
-    halt("--mission", "shop", "--for", "1s")
+    halt("--mission", "shop", "--for", "1h")
     assert [job.before("pay", SMALL).outcome for job in (shop, bank)] == ["reject", "continue"]
-    time.sleep(1)
+    later = timestamp(datetime.now(UTC) + timedelta(hours=1, seconds=1))
+    monkeypatch.setattr("rulesctl.runtime.store.halts.now", lambda: later)
     assert shop.before("pay", SMALL).outcome == "continue" and cli_json("halts", "list") == {"halts": []}
 
 
