@@ -1,6 +1,6 @@
 """What the secrets and personal-data packs miss, what they damage, and how long they take.
 
-python benchmarks/masks.py [--data ../shared/data] [--policies DIR] [--only PART] [--show]
+python benchmarks/masks.py [--data FOLDER] [--policies DIR] [--only PART] [--show]
 """
 
 import argparse
