@@ -88,8 +88,7 @@ def main(task: str = "", *arguments: str) -> None:
     if task == "demo":
         demo()
     elif task == "test":
-        workers = min((os.cpu_count() or 1) + 1, 8)  # one more than the cores, since tests also wait for servers
-        run("python", "-m", "pytest", *(arguments or ("-q", "-n", str(workers))))
+        run("python", "-m", "pytest", *(arguments or ("-q", "-n", "auto")))
     elif task == "schemas":
         run("python", "-m", "rulesctl.source.schema_writer")
     elif task == "bench":
