@@ -95,7 +95,7 @@ def test_every_failure_gives_the_controller_failure_outcome(start, repo, control
         usual = {name: getattr(controller, name) for name in behaviour}
         vars(controller).update(behaviour)
         began, decision = time.monotonic(), start(judged()).before("pay", {})
-        assert decision.outcome == "pause" and (words in decision.reason or "within 0.4 s" in decision.reason), words
+        assert decision.outcome == "pause" and (words in decision.reason or "gave no answer" in decision.reason), words
         assert time.monotonic() - began < 15  # the drip would last 30 s
         vars(controller).update(usual)
 

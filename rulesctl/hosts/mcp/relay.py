@@ -32,10 +32,11 @@ class Relay:
         self._answering: dict[types.RequestId, asyncio.Task[None]] = {}  # the task of each of those
         self._sampling: set[types.RequestId] = set()  # the server's requests that the client's model is answering
         self._tasks: set[asyncio.Task[None]] = set()
+        self._sending = 0  # messages that the client's stream has not taken yet
 
     @property
     def owes_replies(self) -> bool:
-        return any(request.method != "subscriptions/listen" for request in self._open.values())
+        return bool(self._sending) or any(request.method != "subscriptions/listen" for request in self._open.values())
 
     async def from_client(self, item: SessionMessage | Exception) -> None:
         if isinstance(item, Exception):
@@ -161,5 +162,9 @@ class Relay:
         await self._send(types.JSONRPCError(jsonrpc="2.0", id=id, error=types.ErrorData(code=code, message=why)))
 
     async def _send(self, message: types.JSONRPCMessage) -> None:
-        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
-            await self._to_client.send(SessionMessage(message))
+        self._sending += 1
+        try:
+            with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+                await self._to_client.send(SessionMessage(message))
+        finally:
+            self._sending -= 1
