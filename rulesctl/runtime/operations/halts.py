@@ -80,8 +80,10 @@ def _require_known(connection: Connection, mission: str | None) -> None:
 
 
 def _warning(connection: Connection, glob: str) -> str | None:
+    if glob == "*":
+        return None
     rules = (rule for rulebook in newest_rulebooks(connection) for rule in rulebook.rules)
     known = {name for rule in rules for name in (rule.tool, *rule.tools) if name} | recent_tools(connection)
-    if glob == "*" or any(matches_any(name, (glob,)) for name in known):
+    if any(matches_any(name, (glob,)) for name in known):
         return None
     return f"No rule names, and no recent call used, a tool like `{glob}`{did_you_mean(nearest(glob, known))}"

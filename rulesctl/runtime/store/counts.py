@@ -16,7 +16,7 @@ from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.trail import BLOCK, LATEST_SECONDS, events_between, last_number, read_events
 from rulesctl.runtime.store.transactions import Store
-from rulesctl.runtime.timestamps import from_now, timestamp
+from rulesctl.runtime.timestamps import from_now
 
 MINUTE, HOUR = len("2027-01-01T00:00"), len("2027-01-01T00")  # how much of a time is kept
 _LOCK = 0x636F756E7473  # between saving a block's counts and erasing its events
@@ -33,7 +33,7 @@ def count_events(store: Store, wanted: Filter, width: int = HOUR) -> Iterator[Ma
 
     `Filter.admits` narrows those further.
     """
-    since, until = (timestamp(each) if each else None for each in (wanted.since, wanted.until))
+    since, until = wanted.timestamps
     with store.read() as connection:
         saved = {row[0]: row[1:] for row in connection.execute("SELECT * FROM counted_blocks").fetchall()}
         blocks = range(last_number(connection) // BLOCK + 1)

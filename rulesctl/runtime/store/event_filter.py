@@ -23,13 +23,19 @@ class Filter(msgspec.Struct, frozen=True):
     results: tuple[StepResult, ...] | None = None
     effects: tuple[str, ...] | None = None  # of the rule
 
+    @property
+    def timestamps(self) -> tuple[str | None, str | None]:
+        """`since` and `until`, as the store writes times."""
+        return timestamp(self.since) if self.since else None, timestamp(self.until) if self.until else None
+
     def columns_as_sql(self) -> tuple[str, list[Any]]:
         equal = {"kind": self.kind, "outcome": self.outcome, "run": self.run, "mission": self.mission}
         tests: list[tuple[str, Any]] = [
             (f"{column} = ?", value) for column, value in equal.items() if value is not None
         ]
-        tests += [("time >= ?", timestamp(self.since))] if self.since else []
-        tests += [("time < ?", timestamp(self.until))] if self.until else []
+        since, until = self.timestamps
+        tests += [("time >= ?", since)] if since else []
+        tests += [("time < ?", until)] if until else []
         clauses, values = [clause for clause, _ in tests], [value for _, value in tests]
         outcomes = self.results and {outcome for result in self.results for outcome in OUTCOMES_OF[result]}
         for column, choices in (("mission", self.visible), ("outcome", outcomes)):

@@ -14,7 +14,6 @@ from rulesctl.runtime.store.backend import Connection
 from rulesctl.runtime.store.event_filter import Filter
 from rulesctl.runtime.store.runs import EVENT_COLUMNS
 from rulesctl.runtime.store.transactions import Store
-from rulesctl.runtime.timestamps import timestamp
 
 _SELECT = f"SELECT {EVENT_COLUMNS} FROM events"
 PAGE = 2000
@@ -93,7 +92,7 @@ def _spans(connection: Connection, wanted: Filter) -> list[tuple[int, int]]:
     for block, low, high, *mark in connection.execute(query, (wanted.rule or "", *values)).fetchall():
         if wanted.admits(Mark._make(mark)):
             found.setdefault(block, []).extend((low, high))
-    since, until = (timestamp(each) if each else None for each in (wanted.since, wanted.until))
+    since, until = wanted.timestamps
     spans, start = [], 0
     for block, first, last in blocks:
         spans += [(start, block * BLOCK - 1)] * (start < block * BLOCK)
