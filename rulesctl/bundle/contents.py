@@ -65,16 +65,26 @@ def decode_bundle(data: bytes) -> Rulebook:
     A format or key that this version does not know is refused: skipping it could drop part of a rule.
     """
     try:
-        found = msgspec.json.decode(data, type=_Header).format
-        if found != FORMAT:
-            raise UntrustedBundle(
-                f"The bundle has format {found}, and this rulesctl reads {FORMAT}.\nUpgrade rulesctl."
-            )
-        contents = msgspec.json.decode(data, type=_Contents)
-        if b'"field":"input[*]' not in data and b'"field":"output[*]' not in data:  # the usual case, kept quick
+        contents = _decode(data)
+        if b"put[*]" not in data:  # no path starts with `input[*]` or `output[*]`: the usual case, kept quick
             return contents
         return replace(contents, rules=tuple(_respelt(rule, with_rows) for rule in contents.rules))
     except (ValueError, RecursionError) as error:
         raise UntrustedBundle(
             f"The bundle holds what this rulesctl does not know: {error}.\nUpgrade rulesctl."
         ) from None
+
+
+def _decode(data: bytes) -> _Contents:
+    try:
+        contents = msgspec.json.decode(data, type=_Contents)
+    except (ValueError, RecursionError):
+        _require_format(msgspec.json.decode(data, type=_Header).format)  # another format is the better explanation
+        raise
+    _require_format(contents.format)
+    return contents
+
+
+def _require_format(found: int) -> None:
+    if found != FORMAT:
+        raise UntrustedBundle(f"The bundle has format {found}, and this rulesctl reads {FORMAT}.\nUpgrade rulesctl.")

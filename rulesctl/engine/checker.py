@@ -45,16 +45,19 @@ class Checker:
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = {rule.id: rule for rule in rules}
-        self._by_name: dict[str, list[Rule]] = defaultdict(list)
-        self._by_globs: dict[object, list[Rule]] = defaultdict(list)
+        alike: dict[object, list[Rule]] = defaultdict(list)  # rules that cover the same steps
         for rule in self.rules.values():
-            if rule.speaker:
-                self._by_name[STEP_OF[rule.speaker]].append(rule)
+            alike[rule.speaker, rule.tool, rule.tools, rule.except_tools].append(rule)
+        self._by_name: dict[str, list[list[Rule]]] = defaultdict(list)
+        self._by_globs: list[list[Rule]] = []
+        for group in alike.values():
+            if (rule := group[0]).speaker:
+                self._by_name[STEP_OF[rule.speaker]].append(group)
             elif rule.tool is None and (not rule.tools or any(map(is_glob, rule.tools))):
-                self._by_globs[rule.tools, rule.except_tools].append(rule)
+                self._by_globs.append(group)
             else:
                 for name in spellings(rule):
-                    self._by_name[name].append(rule)
+                    self._by_name[name].append(group)
         self._plans: dict[str, _ToolPlans] = {}
         self._shared_plan = lru_cache(maxsize=_MOST_TOOLS)(lambda ids: Plan([self.rules[each] for each in ids]))
         self.may_pause = lru_cache(maxsize=_MOST_TOOLS)(self._may_pause)
@@ -229,9 +232,8 @@ class Checker:
     def _plan(self, tool: str) -> _ToolPlans:
         if tool not in SPEAKER_OF:
             check_name(tool, "A tool's name")
-        named = [rule for name in aliases(tool) for rule in self._by_name.get(name, ())]
-        found = {rule.id: rule for rule in named if covers(rule, tool)}
-        found |= {rule.id: rule for alike in self._by_globs.values() if covers(alike[0], tool) for rule in alike}
+        named = [group for name in aliases(tool) for group in self._by_name.get(name, ())]
+        found = {rule.id: rule for group in (*named, *self._by_globs) if covers(group[0], tool) for rule in group}
         before, after = (tuple(sorted(key for key, rule in found.items() if phase in rule.phases)) for phase in PHASES)
         filters = tuple(key for key in before if found[key].edits)
         plans = (self._shared_plan(before), self._shared_plan(after), self._shared_plan(filters) if filters else None)

@@ -17,10 +17,12 @@ _encode = json.JSONEncoder(
 ).encode
 
 
-class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
+class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, rename="camel", gc=False):
     """An immutable value in a bundle. Unknown keys are refused, and defaults are left out of its JSON.
 
     That makes every default part of the bundle format: changing one changes what stored bundles mean.
+
+    Such values form no cycles, so the garbage collector is spared them: it took a third of a large bundle's load.
     """
 
 

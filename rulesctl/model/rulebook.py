@@ -13,7 +13,7 @@ from rulesctl.model.settings import SETTING_IDS, Access, Controller, Policy, Set
 from rulesctl.model.uses import name_of, names_in
 
 
-class Rulebook(Frozen, frozen=True, dict=True):
+class Rulebook(Frozen, frozen=True, dict=True, gc=True):
     rules: tuple[Rule, ...]  # sorted by id
     scopes: tuple[Scope, ...] = ()  # every mission and job, sorted
     policy: Policy = Policy()
