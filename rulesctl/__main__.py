@@ -6,6 +6,8 @@ import sys
 
 
 def main() -> None:
+    # Imports and commands build many small objects and few cycles, so frequent collections would only cost time.
+    gc.set_threshold(200_000)
     if "hook" in sys.argv:
         from rulesctl.hosts.hooks.command import hook_in
 

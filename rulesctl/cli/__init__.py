@@ -1,6 +1,5 @@
 """The command line. It translates and prints; a command's module is imported only when it runs."""
 
-import gc
 import io
 import sys
 from importlib import import_module
@@ -127,8 +126,6 @@ def main(policies: str | None) -> None:
     run. `rulesctl COMMAND --help` shows an example.
     """
     interrupts.raise_from_now()
-    # Commands build many small objects and few cycles, so frequent collections would only cost time.
-    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output becomes rule files and reports, which are UTF-8 whatever the locale.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

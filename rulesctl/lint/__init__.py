@@ -3,13 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 
 from rulesctl.lint import definitions, filtered, judged, layout, overlaps, settings, shared_totals, sources
 from rulesctl.lint.allow_lists import check_allow_lists
 from rulesctl.lint.catalogue import Catalogue
 from rulesctl.lint.definitions import Definitions, as_rule
-from rulesctl.lint.expressions import ExpressionChecks
 from rulesctl.lint.fields import check_fields
 from rulesctl.lint.findings import Finding, LintFailed, locate
 from rulesctl.lint.logic import check_logic
@@ -40,14 +40,19 @@ def _unreadable(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
 
 def _dead_rules(workspace: Workspace) -> Iterable[tuple[str, Problem]]:
     catalogue, defined = Catalogue(workspace), Definitions(workspace)
-    in_expressions = ExpressionChecks(catalogue, defined)
+
+    @cache
+    def expression_check() -> Callable[[Document, Rule], Iterable[Problem]]:
+        from rulesctl.lint.expressions import ExpressionChecks  # much code, which short forms never need
+
+        return ExpressionChecks(catalogue, defined).check
 
     def check(document: Document, rule: Rule, file: SourceFile) -> Iterable[Problem]:
         # Values of mixed types can't be compared, and are reported already.
         if document.problems and any(each.code == "value-type" for each in document.problems):
             return
         if document.kind == "Memory" or (document.kind != "Guardrail" and (document.expressions or document.problems)):
-            yield from in_expressions.check(document, rule)
+            yield from expression_check()(document, rule)
             yield from check_literals(document)
             document, rule = with_plain_forms(document, rule, defined)
         yield from check_selectors(document, rule, catalogue)

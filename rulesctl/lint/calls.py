@@ -14,7 +14,7 @@ from rulesctl.language.patterns import check_pattern
 from rulesctl.language.spelling import spell
 from rulesctl.language.times import read_zone
 from rulesctl.language.values import TYPE_WORDS, Type, Unknown
-from rulesctl.lint.lookalikes import Slip
+from rulesctl.lint.places import Fault
 from rulesctl.lint.possible import (
     Fixed,
     Made,
@@ -33,13 +33,6 @@ _MOST_FOLDS = 200
 _ELEMENTS_NEEDED: dict[str, Type] = {"sum": "number", "join": "text", "math.least": "number", "math.greatest": "number"}
 _GIVES_TEXTS = ("split", "emails")
 _KEEPS_ELEMENTS = ("+", "sort", "distinct", "flatten")
-
-
-class Fault(Exception):
-    """A part of an expression is wrong. `at` is the node to point at."""
-
-    def __init__(self, at: Any, slip: Slip) -> None:
-        self.at, self.slip = at, slip
 
 
 def shown(node: Any) -> str:

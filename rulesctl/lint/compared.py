@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from rulesctl.language import expressions as tree
 from rulesctl.language.expressions import Call, Computed, Expression, Leaf, Recall, ValueOf, find
 from rulesctl.language.paths import show_path
-from rulesctl.lint.calls import Fault, shown
+from rulesctl.lint.calls import shown
 from rulesctl.lint.catalogue import entered, tool_names
 from rulesctl.lint.fields import never_listed
 from rulesctl.lint.inference import Inference
+from rulesctl.lint.places import Fault
 from rulesctl.lint.plain_forms import SHORT_OPERATORS
 from rulesctl.lint.possible import (
     ANY,

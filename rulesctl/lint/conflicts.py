@@ -1,7 +1,7 @@
 """Which parts of a condition can't have their truths together. The analysis decides, and is asked only when needed.
 
-Two quick looks settle nearly every rule without it: parts that read nothing in common can't conflict, and nor can
-comparisons that one of their own values satisfies.
+Three quick looks settle nearly every rule without it: parts that read nothing in common can't conflict, and nor can
+those that an empty first step satisfies, or comparisons that one of their own values satisfies.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -101,6 +101,26 @@ def subject_of(node: Condition) -> Hashable | None:
 
 
 def is_plainly_possible(wanted: Sequence[Wanted]) -> bool:
+    """Whether a step that gives each part its truth can be seen without the analysis."""
+    return all(_when_empty(part) is holds for part, holds in wanted) or _has_sample(wanted)
+
+
+def _when_empty(node: Condition) -> bool | None:
+    """The truth on a job's first step, with empty payloads. None where the node's form alone does not say."""
+    if isinstance(node, Earlier):
+        return False
+    if isinstance(node, Count) and node.values:
+        return bool(predicate(node.operator, node.values)(0))
+    if not isinstance(node, AllOf | AnyOf | Not):
+        return None
+    truths = set(map(_when_empty, operands(node)))
+    if isinstance(node, Not):
+        return None if None in truths else False in truths
+    decisive = isinstance(node, AnyOf)
+    return decisive if decisive in truths else None if None in truths else not decisive
+
+
+def _has_sample(wanted: Sequence[Wanted]) -> bool:
     """Whether all compare one subject, and a value near those that they name gives each its truth."""
     subjects = {subject_of(each.part) for each in wanted}
     if len(subjects) > 1 or None in subjects:

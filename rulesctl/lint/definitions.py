@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rulesctl.language.expressions import AllOf, Computed, Expression, FieldValues, Named, Recall, ValueOf, find
 from rulesctl.language.suggestions import did_you_mean, nearest
-from rulesctl.lint.calls import Fault
+from rulesctl.lint.places import Fault
 from rulesctl.model.definitions import Memory, Value
 from rulesctl.model.linking import Linker
 from rulesctl.model.rulebook import scope_name

@@ -9,12 +9,13 @@ from rulesctl.language.constants import with_values
 from rulesctl.language.expressions import Computed, Expression, Leaf, Name, Recall, Required, ValueOf, find, short_form
 from rulesctl.language.values import TYPE_WORDS, Type, Unknown, read_constant
 from rulesctl.lint import places
-from rulesctl.lint.calls import Fault, can_be, check_literal_pattern, shown, type_fault
+from rulesctl.lint.calls import can_be, check_literal_pattern, shown, type_fault
 from rulesctl.lint.catalogue import UNDECLARED, Catalogue
 from rulesctl.lint.compared import check_compared, check_computed_rows
 from rulesctl.lint.definitions import Definitions, as_rule, unused_lets
 from rulesctl.lint.inference import Inference
 from rulesctl.lint.loops import costly_loops
+from rulesctl.lint.places import Fault
 from rulesctl.lint.possible import (
     ANY,
     ANY_JSON,

@@ -159,14 +159,19 @@ def _may_meet(one: tuple[Key, ...], other: tuple[Key, ...]) -> bool:
 
 
 def _reaches(removal: Edit, field: str) -> bool:
+    removed, keys = parse_path(removal.field).keys, parse_path(field).keys
+    if not _same_side(removal, field):
+        return False
+    if keys_within(removed, keys):
+        return True
+    if not {key for key in removed if isinstance(key, str)} <= set(map(str, keys)):
+        return False
     from rulesctl.engine.filters.edits import apply_edits
 
-    if _same_side(removal, field) and keys_within(parse_path(removal.field).keys, parse_path(field).keys):
-        return True
     payload: object = 1
-    for key in reversed(parse_path(field).keys):
+    for key in reversed(keys):
         payload = {str(key): payload}
-    return _same_side(removal, field) and apply_edits(payload, [removal]) is not payload
+    return apply_edits(payload, [removal]) is not payload
 
 
 CHECKS = (_filtered_facts,)

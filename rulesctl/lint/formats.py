@@ -1,6 +1,5 @@
 """Findings as text, JSON, GitHub annotations, GitLab's Code Quality report and SARIF."""
 
-import hashlib
 import json
 import re
 from collections import Counter
@@ -73,6 +72,8 @@ def code_quality(annotations: Iterable[Annotation]) -> str:
     GitLab compares branches by fingerprint, and shows one finding for each. So a fingerprint leaves out the line, which
     moves, and numbers the findings that are otherwise alike.
     """
+    import hashlib
+
     seen: Counter[str] = Counter()
     report = []
     for each in annotations:

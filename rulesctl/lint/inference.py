@@ -10,8 +10,9 @@ from rulesctl.language.macros import MACROS
 from rulesctl.language.spelling import spell
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.language.values import read_constant
-from rulesctl.lint.calls import Fault, can_be, result_of, shown, type_fault
+from rulesctl.lint.calls import can_be, result_of, shown, type_fault
 from rulesctl.lint.catalogue import tool_names
+from rulesctl.lint.places import Fault
 from rulesctl.lint.possible import (
     ANY,
     Declared,

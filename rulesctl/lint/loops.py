@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rulesctl import limits
 from rulesctl.language.expressions import Expression, Local, Loop, Named, find, operands
-from rulesctl.lint.calls import Fault
 from rulesctl.lint.inference import Inference
+from rulesctl.lint.places import Fault
 from rulesctl.lint.possible import size_of
 
 _USUAL_SIZE = 100  # of a list whose size only the step tells

@@ -8,6 +8,13 @@ from rulesctl.source.document import Document
 from rulesctl.source.problems import Pointer, Problem
 
 
+class Fault(Exception):
+    """A part of an expression is wrong. `at` is the node to point at."""
+
+    def __init__(self, at: Any, slip: Slip) -> None:
+        self.at, self.slip = at, slip
+
+
 def problem_at(document: Document, node: Expression, slip: Slip) -> Problem:
     """A problem placed at the node, inside its expression's text.
 

@@ -4,9 +4,11 @@ An object that lists `properties` is taken to have no others unless it says so: 
 `additionalProperties: false`, and a misspelt field would otherwise never be found.
 """
 
-from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rulesctl.analysis.patterns import examples
 from rulesctl.model.json_pointer import resolve_reference
@@ -25,8 +27,7 @@ _LONGEST_CHAIN = 60
 _NUMERIC_FORMATS = ("decimal", "double", "float", "int", "uint", "number")
 
 
-@dataclass(frozen=True, eq=False)
-class Shape:
+class Shape(Struct, frozen=True, eq=False):
     """What a schema says of one value. `fields`, `rest` and `items` hold schemas, or None where it does not say."""
 
     types: frozenset[str] = TYPES

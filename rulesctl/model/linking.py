@@ -3,7 +3,6 @@
 Bundles and history hold rules as they were written. Whatever evaluates or compares rules takes linked ones.
 """
 
-import hashlib
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 
@@ -61,6 +60,8 @@ class Linker:
         return sorted(found)
 
     def _recall_of(self, id: str) -> Recall:
+        import hashlib  # loads OpenSSL, which lint has no other use for
+
         memory = self._memories[id]
         involved = [memory, *(self._memories[each] for each in self._reached(memory.expressions, memory.scope))]
         meanings = [replace(each, scope=(), name="", description="") for each in involved]

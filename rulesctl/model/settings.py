@@ -1,6 +1,5 @@
 """The workspace's three settings: the policy, the controller and access."""
 
-import hashlib
 from itertools import product
 from typing import Literal
 
@@ -46,6 +45,8 @@ class Policy(Frozen, frozen=True):
         """
         if isinstance(self.record_payloads, bool):
             return self.record_payloads
+        import hashlib
+
         return int.from_bytes(hashlib.sha256(run.encode()).digest()[:6]) < self.record_payloads * 2**48
 
     @property

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from rulesctl import limits
 from rulesctl.model.definitions import Memory, Value
@@ -25,8 +26,7 @@ SUBMODULE = Problem("not-a-file", "This is a submodule, whose rules no bundle wo
 _BAD_NAME = Problem("encoding", "This file's name is not UTF-8.", "Rename it.")
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(msgspec.Struct, frozen=True, dict=True):
     folder: Path
     files: list[SourceFile]  # sorted by path
     unread: list[str]  # the other files, hidden ones aside

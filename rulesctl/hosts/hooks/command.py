@@ -1,7 +1,6 @@
 """`rulesctl hook AGENT`. It runs twice for each tool call, so it reads its flags without click, whose import takes
 longer than Python's own start."""
 
-import gc
 import os
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +31,6 @@ def _run(name: str, flags: list[str], with_resident: bool) -> int:
     """Runs the hook. The hook must block on any failure, so even its imports and flags are
     handled inside its fail-safe.
     """
-    gc.set_threshold(200_000)
     try:
         interrupts.hold_for_hook()
         call = HookRun(agent_named(name))
