@@ -85,8 +85,19 @@ class Checker:
             plan, output = before, None
         else:
             plan = after
-        step = Step(tool, "before" if is_before else "after", input, output, context, facts, input, output, context)
-        step.pending, step.now = pending, now
+        step = Step(
+            tool,
+            "before" if is_before else "after",
+            input,
+            output,
+            context,
+            facts,
+            input,
+            output,
+            context,
+            pending,
+            now,
+        )
         if not as_plain_json((input, output, context)):
             step.input, step.output, step.context = admit(input), admit(output), admit(context)
         try:
@@ -121,9 +132,7 @@ class Checker:
         filters = (self._plans.get(tool) or self._plan(tool))[2]
         if filters is None:
             return input
-        step = Step(
-            tool, "before", admit(input), None, admit(context), facts, input, None, context, pending=pending, now=now
-        )
+        step = Step(tool, "before", admit(input), None, admit(context), facts, input, None, context, pending, now)
         try:
             filter_step(step, filters.run(step, filters.candidates(step)))
         except RecursionError:

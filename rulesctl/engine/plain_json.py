@@ -1,15 +1,19 @@
 """The quick test, in native code, that a payload is JSON already and within the limits."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
-import orjson
+from orjson import OPT_PASSTHROUGH_DATACLASS, OPT_PASSTHROUGH_DATETIME, OPT_PASSTHROUGH_SUBCLASS, dumps
 
 from rulesctl import limits
 
-_PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
+_PLAIN_ONLY = OPT_PASSTHROUGH_DATACLASS | OPT_PASSTHROUGH_DATETIME | OPT_PASSTHROUGH_SUBCLASS
 _pack_into = msgspec.msgpack.Encoder().encode_into
-_ROOMS = [limits.PAYLOAD_BYTES >> shift for shift in (13, 9, 4, 2, 0)]  # from 4 kB, in which most payloads fit
+# Most payloads fit in the first, and a copy takes half the time of a new one.
+_BUFFERS: list[Callable[[], bytearray]] = [bytearray(4096).copy]
+_BUFFERS += [partial(bytearray, limits.PAYLOAD_BYTES >> shift) for shift in (9, 4, 2, 0)]
 
 
 def as_plain_json(payload: Any) -> bytes | None:
@@ -18,11 +22,11 @@ def as_plain_json(payload: Any) -> bytes | None:
     orjson is strict about types, keys and depth, but can't be stopped and crashes when memory runs out. So another
     encoder goes first, into a buffer that can't grow while there is a view of it.
     """
-    for room in _ROOMS:
+    for new_buffer in _BUFFERS:
         try:
-            view = memoryview(buffer := bytearray(room))  # noqa: F841
+            view = memoryview(buffer := new_buffer())  # noqa: F841
             _pack_into(payload, buffer)
-            text = orjson.dumps(payload, None, _PLAIN_ONLY)
+            text = dumps(payload, None, _PLAIN_ONLY)
             return text if len(text) <= limits.PAYLOAD_BYTES else None
         except BufferError:
             continue

@@ -65,11 +65,11 @@ class Step(msgspec.Struct, gc=False):  # nothing that it holds refers back to it
     filtered_input: Any
     filtered_output: Any
     filtered_context: Any
+    pending: PendingKeys | None = None
+    now: datetime | None = None  # in UTC
     results: Sequence[RuleResult] = ()  # of the deterministic rules that fired
     due: Sequence[Rule] = ()  # the judged rules that the controller must be asked about
     memo: dict[Any, Any] = {}
-    pending: PendingKeys | None = None
-    now: datetime | None = None  # in UTC
     as_run: "Step | None" = None  # the same step with the input that the tool gets, if a filter changed that
     remaining_output: Any = None  # a changed `filtered_output` as rules read it, with its aliases and hidden fields
     # The latest messages as (speaker, text), if a rule that is due says `withConversation` and they are known.

@@ -1,5 +1,6 @@
 """The index keeps every `expr` rule that is not false, and rules one out where it rules out its short form."""
 
+import enum
 import json
 
 import pytest
@@ -190,3 +191,25 @@ def test_an_expression_that_only_looks_false_is_kept(expr, input):
     [condition] = conditions_of(rule(check={"expr": expr}))
     assert compile_condition(condition)(step_of(input), None) is not False
     assert index_of([condition])(step_of(input)) == [0]
+
+
+class Label(str, enum.Enum):  # noqa: UP042 - its text is not its value
+    def __new__(cls, value):
+        member = str.__new__(cls, "label")
+        member._value_ = value
+        return member
+
+    ADMIN = "admin"
+
+
+@pytest.mark.parametrize("others", [[], [short("b", equals="y")]], ids=["alone", "beside another field"])
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [({"equals": "admin"}, Label.ADMIN), ({"equals": "admin"}, ("x", "admin")), ({"matchesRegex": "^$"}, "")],
+    ids=["an enum", "a tuple", "an empty text"],
+)
+def test_a_text_field_is_kept_whatever_holds_it(form, value, others):
+    conditions = conditions_of(*(rule(f"r{at}", check=each) for at, each in enumerate([short("a", **form), *others])))
+    for input in ({"a": value}, {"a": value, "b": "x"}):
+        assert compile_condition(conditions[0])(step_of(input), None)
+        assert index_of(conditions)(step_of(input)) == [0]

@@ -6,13 +6,13 @@ side by side below one more, its own. So adding 1 to each branch carries into th
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from rulesctl.engine.index.keys import Field, Key, key_of
 from rulesctl.engine.index.lookups import BY_WORDS, Bits
 from rulesctl.engine.index.probes import NamedFields, PatternProbe, Probe, ValueProbe, add
-from rulesctl.engine.index.words import MARKS, word_search, words_needed
+from rulesctl.engine.index.words import MARK, word_search, words_needed
 from rulesctl.engine.plain_fields import SHORT_TEXT, plain_object, unnamed
 from rulesctl.engine.step import Step
 from rulesctl.language.expressions import AllOf, AnyOf, Condition, Has
@@ -71,13 +71,13 @@ class _Layout:
     def _place(self, key: Key) -> list[Probe]:
         field, operator, values = key
         if (probe := self.values.get(field)) is None:
-            probe = self.values[field] = ValueProbe(field, MARKS[len(self.values) % len(MARKS)])
+            probe = self.values[field] = ValueProbe(field)
         is_few_texts = operator == "equals" and field.as_is is str and field.place and len(values) <= _HANDFUL
         if operator not in BY_WORDS and not is_few_texts:
             add(probe.table[operator], values, self._bit_for(probe))
             return [probe]
         # Some text of a whole payload has the words of most patterns.
-        needed = [] if field.deep and operator == "matchesRegex" else words_needed(operator, values, probe.mark)
+        needed = [] if field.deep and operator == "matchesRegex" else words_needed(operator, values)
         for words in needed:
             add(self.words, words, self._bit_for(probe))
             probe.reach = max(probe.reach, *map(len, words)) if operator in _AT_AN_END else math.inf
@@ -100,7 +100,11 @@ class _Index:
         self._ones, self._branches, self._owners = layout.ones, layout.branches, layout.owners
         self._search = word_search(layout.words)
         used = [probe for probe in layout.values.values() if probe.bits]
-        self._named = NamedFields([probe for probe in used if probe.field.place])
+        by_object = defaultdict(list)
+        for probe in used:
+            if place := probe.field.place:
+                by_object[place.in_input, place.keys[:-1]].append((place.keys[-1], probe))
+        self._objects = [(*place, NamedFields(fields)) for place, fields in by_object.items()]
         # Whichever answers for the most goes first, and may spare the others.
         self._probes: list[Probe] = [probe for probe in used if not probe.field.place]
         self._probes.sort(key=lambda probe: -probe.branches.bit_count())
@@ -114,27 +118,35 @@ class _Index:
         ]
 
     def candidates(self, step: Step) -> Sequence[int]:
-        found, probes, named = self._unseen, self._probes, self._named
-        if named.types:
-            # Most named fields are one plain value. They are read, checked and searched together in native code,
-            # which at 1,000 rules takes under half the time of a probe for each.
-            values: tuple[Any, ...] = ()
-            absent = 0
+        found, probes, marked = self._unseen, self._probes, MARK
+        # Most named fields are one plain value. They are read together and searched once, which at 1,000 rules takes
+        # a third of the time of a probe for each.
+        for in_input, parents, fields in self._objects:
+            node = step.input if in_input else step.output
+            if parents or type(node) is not dict:
+                node = plain_object(step, node, parents)
             try:
-                for in_input, parents, get in named.objects:
-                    node = step.input if in_input else step.output
-                    values += get(plain_object(step, node, parents) if parents or type(node) is not dict else node)
-                text = named.template % values if [*map(type, values)] == named.types else None
+                for key, as_is, lookup in fields.lookups:
+                    if type(value := node[key]) is not as_is:
+                        raise KeyError
+                    found |= lookup(value)
+                if (get_texts := fields.get_texts) is None:
+                    continue
+                if type(text := get_texts(node)) is not str:  # one key gives its value, and several a tuple
+                    for value in text if fields.has_several_texts else (text,):
+                        if type(value) is not str:
+                            raise KeyError
+                    text = MARK.join(text)
+                if "{" in text or "[" in text or len(text) > SHORT_TEXT:
+                    raise KeyError
             except KeyError:
-                text = None
-            if text is None or "{" in text or "[" in text or len(text) > SHORT_TEXT:
-                values, odd, absent = named.read_each(step)
-                found, probes, text = found | sum([probe.bits for probe in odd]), odd + probes, named.template % values
-            found |= self._search(text)
-            for at, lookup in named.lookups:
-                found |= lookup(values[at])
-            if absent:
-                found &= ~absent
+                text, bits, odd = fields.read_each(node)
+                found |= bits
+                if odd:
+                    found, probes = found | sum([each.bits for each in odd]), [*odd, *probes]
+            marked = f"{marked}{text}{MARK}"
+        if marked is not MARK:
+            found |= self._search(marked)
         if not (alive := (found + self._ones) & self._branches):
             return ()
         for probe in probes + self._sieves if self._sieves and alive.bit_count() > _MANY else probes:

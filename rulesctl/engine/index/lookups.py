@@ -3,7 +3,7 @@
 Each comparison owns a bit. A lookup may set too many bits, since every candidate is then evaluated, but never too few.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect
 from collections.abc import Callable
 from itertools import accumulate
 from operator import or_
@@ -28,16 +28,20 @@ def can_look_up(leaf: Leaf) -> bool:
     return leaf.operator in ("equals", *BY_WORDS, *BY_BOUNDS) and "" not in leaf.values
 
 
-def bounds_lookup(table: dict[Operator, Bits]) -> Lookup | None:
-    """The bounds cut the numbers into stretches: below the first, the first itself, between it and the next, …"""
+def value_lookup(table: dict[Operator, Bits]) -> Lookup | None:
+    """For equality and bounds. A value is one of those that are compared, or lies in a stretch between two of them."""
+    equal = table.get("equals", {})
     above, at_least, below, at_most = tables = [table.get(operator, {}) for operator in BY_BOUNDS]
-    if not (bounds := sorted(set().union(*tables))):
-        return None
-    rising = [bits.get(bound, 0) for bound in bounds for bits in (at_least, above)]
-    falling = [bits.get(bound, 0) for bound in reversed(bounds) for bits in (at_most, below)]
+    if not any(tables):
+        return (lambda value: equal.get(value, 0)) if equal else None
+    points = sorted(set(equal).union(*tables))
+    rising = [bits.get(point, 0) for point in points for bits in (at_least, above)]
+    falling = [bits.get(point, 0) for point in reversed(points) for bits in (at_most, below)]
     passed, ahead = (list(accumulate(bits, or_, initial=0)) for bits in (rising, falling))
-    stretches = list(map(or_, passed, reversed(ahead)))
-    return lambda number: stretches[bisect_left(bounds, number) + bisect_right(bounds, number)]
+    stretches = list(map(or_, passed, reversed(ahead)))  # below the first point, the first itself, up to the next, …
+    between = stretches[::2]
+    exactly = {point: bits | equal.get(point, 0) for point, bits in zip(points, stretches[1::2], strict=True)}
+    return lambda number: exactly.get(number, between[bisect(points, number)])
 
 
 def patterns_lookup(bits: Bits) -> Lookup:

@@ -1,14 +1,15 @@
 """One look at one field, which answers for many comparisons."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from operator import itemgetter, or_
 from typing import Any
 
 from rulesctl.engine.index.keys import Field
-from rulesctl.engine.index.lookups import Bits, Lookup, bounds_lookup, patterns_lookup
-from rulesctl.engine.plain_fields import NOT_PLAIN, SHORT_TEXT, Place, plain_object
+from rulesctl.engine.index.lookups import Bits, Lookup, patterns_lookup, value_lookup
+from rulesctl.engine.index.words import MARK
+from rulesctl.engine.plain_fields import NOT_PLAIN, SHORT_TEXT
 from rulesctl.engine.step import Step
 from rulesctl.engine.two_ways import each_way
 from rulesctl.language.comparisons import Operator
@@ -35,24 +36,21 @@ class Probe:
 class ValueProbe(Probe):
     """Equality, bounds and words."""
 
-    def __init__(self, field: Field, mark: str) -> None:
+    def __init__(self, field: Field) -> None:
         super().__init__(field)
-        self.mark, self.table = mark, defaultdict[Operator, Bits](dict)
+        self.table = defaultdict[Operator, Bits](dict)
         self.reach: float = 0  # how far from a value's ends its words may lie
 
     @cached_property
-    def lookups(self) -> list[Lookup]:
+    def lookup(self) -> Lookup | None:
         """For all but the words."""
-        equal, bounds = self.table.get("equals"), bounds_lookup(self.table)
-        return [each for each in (equal and (lambda value: equal.get(value, 0)), bounds) if each]
+        return value_lookup(self.table)
 
     def _among(self, values: Sequence[Any], search: Lookup) -> int:
-        found, mark = 0, self.mark
-        for lookup in self.lookups:
-            found = reduce(or_, map(lookup, values), found)
+        found = reduce(or_, map(self.lookup, values)) if self.lookup else 0
         if self.reach:
             texts = values if self.reach > SHORT_TEXT else map(_ends, values)
-            found |= search(f"{mark}{mark.join(texts)}{mark}")
+            found |= search(f"{MARK}{MARK.join(texts)}{MARK}")
         return found
 
 
@@ -74,41 +72,34 @@ class PatternProbe(Probe):
 
 
 class NamedFields:
-    """The fields that names alone lead to, laid out to be read at once. Their values are in the order of `types`."""
+    """The indexed fields of one object, each with its key, laid out to be read at once."""
 
-    def __init__(self, probes: Sequence[ValueProbe]) -> None:
-        self._by_object: dict[Place, list[tuple[str, ValueProbe]]] = defaultdict(list)
-        for probe in probes:
-            assert probe.field.place
-            in_input, keys = probe.field.place
-            self._by_object[Place(in_input, keys[:-1])].append((keys[-1], probe))
-        probes = [probe for fields in self._by_object.values() for _, probe in fields]
-        self.objects = [(*place, _getter([key for key, _ in fields])) for place, fields in self._by_object.items()]
-        self.types = [probe.field.as_is for probe in probes]
-        self.template = "".join(f"{probe.mark}%s{probe.mark}" for probe in probes)
-        self.lookups = [(at, lookup) for at, probe in enumerate(probes) for lookup in probe.lookups]
+    def __init__(self, fields: Sequence[tuple[str, ValueProbe]]) -> None:
+        self._fields = fields
+        self._required = [probe for _, probe in fields if not probe.field.may_lack]
+        texts = [key for key, probe in fields if probe.field.as_is is str]
+        self.get_texts, self.has_several_texts = itemgetter(*texts) if texts else None, len(texts) > 1
+        self.lookups = [(key, probe.field.as_is, probe.lookup) for key, probe in fields if probe.lookup]
 
-    def read_each(self, step: Step) -> tuple[tuple[Any, ...], list[Probe], int]:
-        """The values, with an empty one for each that is not plain; the probes for those; the bits of absent fields."""
-        values, odd, absent = [], list[Probe](), 0
-        for (in_input, parents), fields in self._by_object.items():
-            node = plain_object(step, step.input if in_input else step.output, parents)
-            for key, probe in fields:
-                value, as_is = node.get(key), probe.field.as_is
-                if value is None and probe.field.may_lack and node is not NOT_PLAIN:
-                    value, absent = as_is(), absent | probe.bits
-                elif type(value) is not as_is or (
-                    type(value) is str and ("{" in value or "[" in value or len(value) > SHORT_TEXT)
-                ):
-                    value = as_is()
-                    odd.append(probe)
-                values.append(value)
-        return tuple(values), odd, absent
+    def read_each(self, node: Mapping[str, Any]) -> tuple[str, int, list[ValueProbe]]:
+        """For an object in which some field is absent or not plain.
 
-
-def _getter(keys: list[str]) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
-    first = keys[0]
-    return itemgetter(*keys) if len(keys) > 1 else lambda fields: (fields[first],)
+        It gives the plain texts with marks between them, the bits of the plain values, and the probes for the rest.
+        """
+        if not node and node is not NOT_PLAIN:
+            return "", 0, self._required
+        texts, found, odd = [], 0, []
+        for key, probe in self._fields:
+            value: Any = node.get(key)
+            is_plain = type(value) is probe.field.as_is
+            if is_plain and type(value) is str:
+                is_plain = not ("{" in value or "[" in value or len(value) > SHORT_TEXT)
+                texts += [value] * is_plain
+            if is_plain:
+                found |= probe.lookup(value) if probe.lookup else 0
+            elif value is not None or not probe.field.may_lack or node is NOT_PLAIN:
+                odd.append(probe)
+        return MARK.join(texts), found, odd
 
 
 def add(bits: Bits, values: Iterable[Any], bit: int) -> None:

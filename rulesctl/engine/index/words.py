@@ -1,7 +1,7 @@
 """Text comparisons as words to look for, so that one search of a step's fields answers for all of them.
 
 Each value is searched between two marks, and so a word with a mark finds a value's start or end. Letter case is
-ignored and fields may share a mark, both of which only let more rules through.
+ignored, and so is the field in which a word is found. Both only let more rules through.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,33 +13,33 @@ from rulesctl.engine.pattern_shapes import Piece, Shape, literal_runs, shapes
 from rulesctl.language.comparisons import Operator
 from rulesctl.language.folding import forms, unveiled
 
-MARKS = [chr(code) for code in range(32) if not chr(code).isspace()]  # no folding changes or joins these
+MARK = "\1"  # no folding changes it, or joins it to another character
 _STRETCH = 32_768  # characters searched at a time, because every occurrence of a word comes back as an object
 _SMALL = 4000  # characters in all words. The quickest automaton takes about 250 bytes for each
 _SHORTEST = 3  # a shorter part of a pattern rules out too little, unless it is tied to an end
 
 
-def words_needed(operator: Operator, values: Sequence[Any], mark: str) -> list[list[str]]:
+def words_needed(operator: Operator, values: Sequence[Any]) -> list[list[str]]:
     """Lists of words. Where the comparison holds or is unknown, the marked text has a word from each list."""
     if operator == "contains":
         return [[form for value in values for form in forms(value) if form]]
     if operator != "matchesRegex":
-        start, end = mark * (operator != "endsWith"), mark * (operator != "startsWith")
+        start, end = MARK * (operator != "endsWith"), MARK * (operator != "startsWith")
         return [[f"{start}{value.casefold()}{end}" for value in values]]
-    choices = [_runs(shape, mark) for pattern in values for shape in shapes(operator, pattern)]
+    choices = [_runs(shape) for pattern in values for shape in shapes(operator, pattern)]
     if len(choices) == 1:
         return [[run] for run in choices[0][:2]]
     return [[runs[0] for runs in choices]] if all(choices) else []
 
 
-def _runs(shape: Shape, mark: str) -> list[str]:
+def _runs(shape: Shape) -> list[str]:
     """The longest first."""
     pieces = list(shape.pieces)
     for at, edge in ((0, Piece("^")), (-1, Piece("$"))):
         if pieces and pieces[at] == edge and "m" not in shape.flags:
-            pieces[at] = Piece(mark, literal=True)
+            pieces[at] = Piece(MARK, literal=True)
     runs = literal_runs(Shape(shape.flags, tuple(pieces)))
-    return sorted((run.casefold() for run in runs if len(run) + (mark in run) >= _SHORTEST), key=len, reverse=True)
+    return sorted((run.casefold() for run in runs if len(run) + (MARK in run) >= _SHORTEST), key=len, reverse=True)
 
 
 def word_search(bits: dict[str, int]) -> Callable[[str], int]:
@@ -52,12 +52,13 @@ def word_search(bits: dict[str, int]) -> Callable[[str], int]:
     reach = _STRETCH + max(map(len, owners), default=0)
 
     def search(text: str) -> int:
-        text, found = text.lower() if text.isascii() else _encodable(_every_form(text)), 0
-        for word in find(text, True) if len(text) < _STRETCH else in_stretches(text):
+        found = 0
+        for word in find(text.lower(), True) if text.isascii() and len(text) < _STRETCH else in_stretches(text):
             found |= owners[word]
         return found
 
     def in_stretches(text: str) -> set[str]:
+        text = text.lower() if text.isascii() else _encodable(_every_form(text))
         return set().union(*(set(find(text[at : at + reach], True)) for at in range(0, len(text), _STRETCH)))
 
     return search
