@@ -23,6 +23,7 @@ from rulesctl.source.files import read_file
 
 ROOT = Path(__file__).resolve().parent.parent
 RULESCTL = [sys.executable, "-m", "rulesctl"]  # for a process of its own
+GIT_CONFIG = "[user]\nname = Author\nemail = author@corp.example\n[maintenance]\nauto = false\n"
 
 
 def shared(path):
@@ -66,9 +67,11 @@ class Repo:
         self.root, self.policies, self.trust = root, root / "policies", root / "trust.json"
         self.key, self.dest = root.parent / f"{root.name}.pem", root.parent / f"{root.name}-published"
         self.policies.mkdir(parents=True)
-        self.git("init", "-q", "-b", "main")
-        with (root / ".git/config").open("a") as config:
-            config.write("[user]\nname = Author\nemail = author@corp.example\n[maintenance]\nauto = false\n")
+        # The least that git takes for a repository. Thousands are made, and `git init` is a process and many files.
+        for folder in (".git/objects", ".git/refs"):
+            (root / folder).mkdir(parents=True)
+        (root / ".git/HEAD").write_text("ref: refs/heads/main\n")
+        (root / ".git/config").write_text(GIT_CONFIG)
 
     def git(self, *arguments):
         done = subprocess.run(["git", *map(str, arguments)], cwd=self.root, check=True, capture_output=True, text=True)

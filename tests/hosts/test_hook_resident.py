@@ -23,6 +23,11 @@ def until(condition):
     return found
 
 
+def listens(address):
+    with chdir(address.parent), socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(address.name) == 0
+
+
 @pytest.fixture
 def sockets(monkeypatch):
     monkeypatch.delenv("RULESCTL_HOOK_RESIDENT")
@@ -34,8 +39,8 @@ def sockets(monkeypatch):
 def test_the_resident_answers_as_the_hook_would_and_fails_as_safely(release, sockets, tmp_path):
     trust = Path(shutil.copy(release.trust, tmp_path / "trust.json"))
 
-    def pay(amount, **variables):
-        flags = ["--bundle", release.dest, "--trust", "trust.json", "--timeout", "8"]
+    def pay(amount, seconds="25", **variables):
+        flags = ["--bundle", release.dest, "--trust", "trust.json", "--timeout", seconds]
         event = {
             "session_id": "s",
             "hook_event_name": "PreToolUse",
@@ -64,8 +69,11 @@ def test_the_resident_answers_as_the_hook_would_and_fails_as_safely(release, soc
     assert pay(1, RULESCTL_STORE=str(tmp_path / "other.db"))[0] == "blocked"
     trust.write_text(trusted)
 
-    # A stall blocks the call, and ends the resident.
+    # A stall blocks the call, and ends the resident. Other flags get another one.
+    until(lambda: pay(1, "2") == ("denied", "resident"))
+    [hurried] = set(sockets()) - {address}
     with closing(sqlite3.connect(os.environ["RULESCTL_STORE"])) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        assert pay(1)[0] == "blocked"
-    assert pay(1)[0] == "denied"
+        assert pay(1, "2")[0] == "blocked"
+        until(lambda: not listens(hurried))
+    assert until(lambda: (answer := pay(1, "2"))[0] != "blocked" and answer)[0] == "denied"

@@ -132,10 +132,11 @@ def test_an_error_is_not_retried_followed_or_quoted(chat, status):
     assert len(chat.requests) <= 2
 
 
-def test_one_deadline_covers_all_the_questions(chat):
+def test_one_deadline_covers_all_the_questions(chat, monkeypatch):
     chat.flow, began = "drip", time.monotonic()
     assert verdicts(chat.url, *[{}] * 20, timeout_seconds=0.5) == ["failed"] * 20
     assert time.monotonic() - began < 8
+    monkeypatch.setattr("rulesctl.judges.exchange._BACKOFF_SECONDS", (0.01, 0.02))
     assert "could not be reached" in ask(f"http://127.0.0.1:{free_port()}", timeout_seconds=3)[0].detail
 
 

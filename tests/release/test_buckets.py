@@ -3,9 +3,11 @@
 import sys
 import urllib.request
 import uuid
+from functools import partialmethod
 
 import pytest
 from moto.server import ThreadedMotoServer
+from werkzeug.serving import BaseWSGIServer
 
 import rulesctl
 from rulesctl.bundle.buckets import Bucket
@@ -15,6 +17,8 @@ from tests.support import cli
 
 @pytest.fixture
 def s3(monkeypatch):
+    # Stopping waits for the next poll, which is half a second unless told otherwise.
+    monkeypatch.setattr(BaseWSGIServer, "serve_forever", partialmethod(BaseWSGIServer.serve_forever, 0.01))
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint, name = f"http://127.0.0.1:{server.get_host_and_port()[1]}", uuid.uuid4().hex

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -45,10 +47,12 @@ def test_whose_calls_count(start, repo, across, passed):
     assert "".join(name for name, job in jobs * 2 if pay(job, 400).outcome == "continue") == passed
 
 
-def test_room_comes_back_and_old_sums_go(start):
+def test_room_comes_back_and_old_sums_go(start, monkeypatch):
     job = start(cap(within="1s"), cap(id="own", within="1s", across="job"))
     assert pay(job, 400).outcome == "continue"
-    time.sleep(2.05)
+    later = datetime.now(UTC) + timedelta(seconds=2.05)
+    monkeypatch.setattr("rulesctl.runtime.jobs.ledger.datetime", SimpleNamespace(now=lambda zone: later))
+    monkeypatch.setattr(time, "time", later.timestamp)
     assert pay(job, 400).outcome == "continue"
     assert len(sql("SELECT * FROM tallies")) == 2
     sql("UPDATE tallies SET expires = expires - 2")

@@ -1,5 +1,6 @@
 """A real server on loopback, with a workspace of two missions and one person for each role."""
 
+import asyncio
 import html
 import json
 import re
@@ -10,8 +11,10 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import httpx2
+import uvicorn.server
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -23,6 +26,9 @@ from rulesctl.server.channel import served_channel
 from rulesctl.server.running import Server
 from rulesctl.server.site import Site
 from tests.support import RULESCTL, program, rule
+
+# To stop, uvicorn sleeps a tenth of a second twice, and hundreds of servers are stopped.
+uvicorn.server.asyncio = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 20)})
 
 BIG, SMALL = {"amount": 200}, {"amount": 5}
 MEMBERS = {
@@ -199,6 +205,11 @@ class _Receiver(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def hurry(context):
+    """Runs the timers of a browser's pages eight times as fast, so that a test need not wait for the next refresh."""
+    context.add_init_script("{ const set = setTimeout; window.setTimeout = (work, ms) => set(work, ms / 8); }")
 
 
 @contextmanager

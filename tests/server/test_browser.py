@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.support import BIG, serving, write_workspace
+from tests.server.support import BIG, hurry, serving, write_workspace
 from tests.support import rule
 
 MARKUP = "\"'></textarea></title><img src=x id=planted><script>document.title='ran'</script>{{7*7}}"
@@ -15,6 +15,7 @@ MARKUP = "\"'></textarea></title><img src=x id=planted><script>document.title='r
 def sign_in(page, served, name, path):
     """Gives a list that fills with the page's errors and its requests to other hosts."""
     faults = []
+    hurry(page.context)
     page.on("pageerror", faults.append)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("request", lambda request: request.url.startswith(served.url) or faults.append(request.url))

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from rulesctl.client import Client
 from tests.server.provider import MockProvider, authorize_in, new_context
-from tests.server.support import BIG, certificate_for_localhost, eventually, serve_command
+from tests.server.support import BIG, certificate_for_localhost, eventually, hurry, serve_command
 from tests.support import cli, doc_blocks, free_port, program
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -68,6 +68,7 @@ def test_two_servers_on_postgresql_behind_nginx_with_a_restart(browser, publishe
 
         stack.enter_context(nginx(tmp_path, front, (one, two)))
         context = stack.enter_context(new_context(browser, ignore_https_errors=True))
+        hurry(context)
         page, first = context.new_page(), start(one)
         job = Client(url, cli("tokens", "create", "agent@corp.example").stdout).start_job("shop", run_id="chat/7 b")
         assert job.before("note", {"text": "x" * 2_000_000}).outcome == "continue"

@@ -93,6 +93,8 @@ class Codex(Program):
         lines = ['model = "gpt-5.5"', 'model_provider = "scripted"', 'sandbox_mode = "danger-full-access"']
         lines += ["[model_providers.scripted]", 'name = "Scripted"', f'base_url = "{URL}/v1"', 'env_key = "KEY"']
         lines += [f'[projects."{self.project}"]', 'trust_level = "trusted"']
+        # With no network, Codex would wait for these for seven seconds before it exits.
+        lines += ["[analytics]", "enabled = false", "[features]", "plugins = false"]
         for name, server in self.servers.items():
             lines += [
                 f"[mcp_servers.{name}]",
