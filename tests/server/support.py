@@ -212,12 +212,23 @@ def hurry(context):
     context.add_init_script("{ const set = setTimeout; window.setTimeout = (work, ms) => set(work, ms / 8); }")
 
 
+_FEATURES_OFF = (
+    # Each window would otherwise load the pop-ups of its address bar, and keep a spare process.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    # Playwright's own list, which ours replaces. Several of these would use the network.
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,"
+    "HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,"
+    "OptimizationHints,PaintHolding,PreconnectToSearch,SuppressFullscreenFromUnfocusedView,"
+    "TcpPortRandomizationWin,ThirdPartyStoragePartitioning"
+)
+
+
 @contextmanager
 def chromium():
     from playwright.sync_api import sync_playwright
 
     quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
-    flags = ["--no-first-run", *(f"--disable-{name}" for name in quiet)]
+    flags = ["--no-first-run", f"--disable-features={_FEATURES_OFF}", *(f"--disable-{name}" for name in quiet)]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
         yield browser
