@@ -1,7 +1,7 @@
 """How an expression gets at a step: its names, its Memories, and the fields of either."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from rulesctl.engine.facts.conversation import Conversation
@@ -28,6 +28,30 @@ _ROOTS: dict[str, Evaluate] = {
 }
 
 
+@cache
+def variable_slot(name: str) -> object:
+    """The key of a loop's variable in the step's memo."""
+    return object()
+
+
+@lru_cache(maxsize=4096)
+def _value_slot(memory: tree.Recall) -> object:
+    """The key in the step's memo of the value of a Memory that has no keys."""
+    return object()
+
+
+def _slot_of(node: Expression, compile: Compile) -> object:
+    """The key under which a step's memo has the node's value once it is known, or None if it never has."""
+    match node:
+        case tree.Local(name):
+            return variable_slot(name)
+        case tree.Named(_, body):
+            return compile(body)
+        case tree.Recall(keyed=False):
+            return _value_slot(node)
+    return None
+
+
 def _no_value(marker: Marker, where: Expression) -> Unknown:
     if isinstance(where, tree.Select | tree.Has) and where.operand == tree.Name("conversation"):
         return Unknown("it could not be kept", where) if marker is UNREADABLE else Unknown("there is none", where, True)
@@ -40,6 +64,8 @@ def _no_value(marker: Marker, where: Expression) -> Unknown:
 
 def name(node: tree.Name) -> Evaluate:
     root = _ROOTS[node.name]
+    if node.name == "tool":
+        return root
 
     def read(step: Step, item: Any) -> Any:
         if type(value := root(step, item)) is Marker:
@@ -60,19 +86,27 @@ def definition(node: tree.ValueOf | tree.Recall) -> Evaluate:
 
     if not isinstance(node, tree.Recall) or not node.digest:
         return undefined
-    remembered = _remembered(node)
+    remembered, slot = _remembered(node), _value_slot(node)
 
     def read(step: Step, item: Any) -> Any:
-        if type(value := _lookup(remembered(step, item), None, node)) is Marker:
-            raise _no_value(value, node)
+        if slot in step.memo:
+            return step.memo[slot]
+        if type(value := (memory := remembered(step, item)).look_at(None)) is Marker:
+            raise _no_value(_lookup(memory, None, node), node)
+        step.memo[slot] = value
         return value
 
     return remembered if node.keyed else read
 
 
 @lru_cache(maxsize=4096)
+def layout_of(node: tree.Recall) -> MemoryLayout:
+    """Where the Memory's facts are. A step's memo has the Memory under this."""
+    return MemoryLayout(node.id, node.keep)
+
+
 def _remembered(node: tree.Recall) -> Callable[[Step, Any], Remembered]:
-    layout = MemoryLayout(node.id, node.keep)
+    layout = layout_of(node)
 
     def remembered(step: Step, item: Any) -> Remembered:
         if (found := step.memo.get(layout)) is None:
@@ -119,17 +153,31 @@ def fields(node: tree.Select, compile: Compile) -> Evaluate:
 
     if len(chain) > 1:
         return read
-    key, side = node.field, base.name if isinstance(base, tree.Name) else None
+    key = node.field
 
-    def read_one(step: Step, item: Any) -> Any:
-        """Most chains are of one field, which takes half the time so."""
-        value = step.input if side == "input" else start(step, item)
-        value = value.get(key, ABSENT) if type(value) is dict else _field(step, value, key, node)
+    # Most chains are of one field that a plain object has, which takes half the time so.
+
+    def of_input(step: Step, item: Any) -> Any:
+        if type(held := step.input) is dict and key in held and (value := held[key]) is not UNREADABLE:
+            return value
+        return read(step, item)
+
+    def of_other(step: Step, item: Any) -> Any:
+        held = start(step, item)
+        value = held[key] if type(held) is dict and key in held else _field(step, held, key, node)
         if type(value) is Marker:
             raise _no_value(value, node)
         return value
 
-    return read_one
+    if (slot := _slot_of(base, compile)) is None:
+        return of_input if base == tree.Name("input") else of_other
+
+    def of_variable(step: Step, item: Any) -> Any:
+        if type(held := step.memo.get(slot)) is dict and key in held and (value := held[key]) is not UNREADABLE:
+            return value
+        return of_other(step, item)
+
+    return of_variable
 
 
 def has(node: tree.Has, compile: Compile) -> Evaluate:
@@ -147,5 +195,14 @@ def has(node: tree.Has, compile: Compile) -> Evaluate:
         return has_field
     if not isinstance(operand, tree.Recall) or operand.keyed or not operand.digest:
         return lambda step, item: container(step, item) is not None
-    remembered = _remembered(operand)
-    return lambda step, item: _lookup(remembered(step, item), None, operand) is not ABSENT
+    remembered, slot = _remembered(operand), _value_slot(operand)
+
+    def is_written(step: Step, item: Any) -> bool:
+        if slot in step.memo:
+            return True
+        if type(value := (memory := remembered(step, item)).look_at(None)) is Marker:
+            return _lookup(memory, None, operand) is not ABSENT
+        step.memo[slot] = value
+        return True
+
+    return is_written

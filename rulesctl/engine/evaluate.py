@@ -3,8 +3,7 @@
 A test gives true, false or None for unknown. Anything else gives a value, or raises Unknown.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, assert_never
 
 from msgspec.structs import replace
@@ -12,6 +11,8 @@ from msgspec.structs import replace
 from rulesctl import limits
 from rulesctl.engine import access
 from rulesctl.engine.access import Evaluate
+from rulesctl.engine.calls import compile_call
+from rulesctl.engine.loops import compile_loop
 from rulesctl.engine.memory.earlier import earlier_test
 from rulesctl.engine.memory.totals import total_test
 from rulesctl.engine.not_from import CompiledNotFrom
@@ -26,11 +27,11 @@ from rulesctl.language.expressions import AllOf, AnyOf, Condition, Count, Earlie
 from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.macros import MACROS
 from rulesctl.language.markers import ABSENT, UNREADABLE
-from rulesctl.language.paths import Wildcard
-from rulesctl.language.values import Unknown, known, members, read_constant, type_of
+from rulesctl.language.values import Unknown, known, read_constant
 
 _CACHED = 65536
 _STEPS = limits.EXPRESSION_STEPS
+_TESTS = (tree.Always, AllOf, AnyOf, Leaf, Count, Earlier, Total)
 
 
 @lru_cache(maxsize=_CACHED)
@@ -44,37 +45,9 @@ def compile_condition(condition: Condition) -> Test:
 
 @lru_cache(maxsize=_CACHED)
 def _general_test(condition: Condition) -> Test:
-    if isinstance(condition, AllOf | AnyOf | Not):
-        return _logic(condition, compile_condition)
     if isinstance(condition, tree.Always | Leaf | Earlier | Total):
         return _test(condition)
-    if not isinstance(condition, Count):
-        return _value_as_test(condition, _STEPS)
-    test = _test(condition)
-
-    def with_budget(step: Step, item: Any) -> Truth:
-        step.budget = _STEPS
-        return test(step, item)
-
-    return with_budget
-
-
-def _logic(node: AllOf | AnyOf | Not, compile: Callable[[Condition], Test]) -> Test:
-    tests, decisive = list(map(compile, tree.operands(node))), isinstance(node, AnyOf)
-    if isinstance(node, Not):
-        return lambda step, item: None if (truth := tests[0](step, item)) is None else not truth
-
-    def combined(step: Step, item: Any) -> Truth:
-        result: Truth = not decisive
-        for test in tests:
-            truth = test(step, item)
-            if truth is decisive:
-                return decisive
-            if truth is None:
-                result = None
-        return result
-
-    return combined
+    return _logic(condition, _STEPS)
 
 
 @lru_cache(maxsize=_CACHED)
@@ -82,31 +55,67 @@ def _test(node: Condition) -> Test:
     match node:
         case tree.Always():
             return lambda step, item: True
-        case AllOf() | AnyOf() | Not():
-            return _logic(node, _test)
         case Leaf() | Count() | Total():
             return _comparison(node)
         case Earlier():
             return earlier_test(node)
-    return _value_as_test(node)
+    return _logic(node)
 
 
-def _value_as_test(node: Expression, budget: int = 0) -> Test:
-    """Given a budget, it starts with that."""
-    value = compile_value(node)
+def _logic(node: Condition, budget: int = 0, *, raises: bool = False) -> Test:
+    """`all` or `any` of some parts, or one part alone, each with the `not` before it, as one function.
 
-    def test(step: Step, item: Any) -> Truth:
-        if budget:
-            step.budget = budget
-        try:
-            if type(truth := value(step, item)) is bool:
-                return truth
-            step.cause = ("it is neither true nor false", node, False)
-        except Unknown as unknown:
-            step.cause = (unknown.cause, unknown.where, unknown.missing)  # not the exception, which holds the step
+    Given a budget, each part starts with that. With `raises`, it raises Unknown in place of giving None.
+    """
+    whole, is_negated = _without_not(node)
+    is_any = isinstance(whole, AnyOf)
+    decisive = is_any != is_negated
+    # Each with the truth that settles the whole, the other truth, and its node unless it is a test.
+    parts: list[tuple[Evaluate, bool, bool, Expression | None]] = []
+    for each in whole.parts if isinstance(whole, AllOf | AnyOf) else (whole,):
+        part, flips = _without_not(each)
+        settles = is_any != flips
+        if budget and isinstance(part, AllOf | AnyOf):
+            parts.append((compile_condition(part), settles, not settles, None))
+        elif budget and part is not node and (test := plain_test(part, _general_test)):
+            parts.append((test, settles, not settles, None))
+        elif isinstance(part, _TESTS):
+            parts.append((_test(part), settles, not settles, None))
+        else:
+            parts.append((compile_value(part), settles, not settles, part))
+
+    def combined(step: Step, item: Any) -> Truth:
+        is_known = True
+        if raises:
+            step.cause = None
+        for evaluate, settles, goes_on, where in parts:
+            if budget:
+                step.budget = budget
+            try:
+                if (truth := evaluate(step, item)) is goes_on:
+                    continue
+                if truth is settles:
+                    return decisive
+                if where is not None:
+                    step.cause = ("it is neither true nor false", where, False)
+            except Unknown as unknown:
+                step.cause = (unknown.cause, unknown.where, unknown.missing)  # not the exception, which holds the step
+            is_known = False
+        if is_known:
+            return not decisive
+        if raises:
+            raise Unknown(*(step.cause or ("", node)))
         return None
 
-    return test
+    return combined
+
+
+def _without_not(node: Condition) -> tuple[Condition, bool]:
+    """What is under any `not`s, and whether their number is odd."""
+    is_negated = False
+    while isinstance(node, Not):
+        node, is_negated = node.part, not is_negated
+    return node, is_negated
 
 
 def _comparison(form: Leaf | Count | Total) -> Test:
@@ -126,7 +135,7 @@ def compile_value(node: Expression) -> Evaluate:
         case tree.Name():
             return access.name(node)
         case tree.Local(name):
-            slot = _slot(name)
+            slot = access.variable_slot(name)
             return lambda step, item: value if (value := step.memo[slot]) is not UNREADABLE else known(value)
         case tree.Named(_, body):
             return _once(compile_value(body))
@@ -137,12 +146,12 @@ def compile_value(node: Expression) -> Evaluate:
         case tree.Has():
             return access.has(node, compile_value)
         case tree.Call():
-            return _call(node)
+            return compile_call(node, compile_value)
         case tree.IfElse():
             test, then, otherwise = _truth(node.test), compile_value(node.then), compile_value(node.otherwise)
             return lambda step, item: then(step, item) if test(step, item) else otherwise(step, item)
         case tree.Loop():
-            return _loop(node)
+            return compile_loop(node, compile_value, _truth)
         case tree.FieldValues(field, read_as):
             read = reader(field, "word", read_as)
             return lambda step, item: each_way(read(step, item))
@@ -159,130 +168,49 @@ def compile_value(node: Expression) -> Evaluate:
 
 
 def _truth(node: Condition) -> Evaluate:
-    if isinstance(node, tree.Call) and {each.result for each in FUNCTIONS[node.function].overloads} == {"bool"}:
+    """A function that gives true or false, or raises Unknown."""
+    if _gives_truth(node):
         return compile_value(node)
-    test = _test(node)
-
-    def truth(step: Step, item: Any) -> bool:
-        step.cause = None
-        if (found := test(step, item)) is None:
-            raise Unknown(*(step.cause or ("", node)))
-        return found
-
-    return truth
+    if isinstance(node, Not) and _gives_truth(node.part):
+        value = compile_value(node.part)
+        return lambda step, item: not value(step, item)
+    return _logic(node, raises=True)
 
 
-@cache
-def _slot(variable: str) -> object:
-    """The key of a loop's variable in the step's memo."""
-    return object()
+def _gives_truth(node: Expression) -> bool:
+    """Whether the node is no test, and can give no value but true or false."""
+    match node:
+        case tree.Call(name):
+            return all(each.result == "bool" for each in FUNCTIONS[name].overloads)
+        case tree.Loop(name):
+            return MACROS[name].result == "bool"
+        case tree.Named(_, body):
+            return isinstance(body, Not | AllOf | AnyOf) or _gives_truth(body)
+    return isinstance(node, tree.Has)
 
 
 def _once(body: Evaluate) -> Evaluate:
-    """A function that evaluates `body` once for each step.
+    """A function that evaluates `body` once for each step, whose memo then has the value under `body`.
 
     It has its own budget, so it does not matter which rule asks first.
     """
+    doubt = (body, Unknown)  # the key of why it is unknown
 
     def once(step: Step, item: Any) -> Any:
-        if (outcome := step.memo.get(body)) is None:
+        if body in (memo := step.memo):
+            return memo[body]
+        if doubt not in memo:
             left, step.budget = step.budget, _STEPS
             try:
-                outcome = (body(step, None), None)
+                value = memo[body] = body(step, None)
+                return value
             except Unknown as unknown:
-                outcome = (None, (unknown.cause, unknown.where, unknown.missing))
-            step.memo[body], step.budget = outcome, left
-        if outcome[1]:
-            raise Unknown(*outcome[1])
-        return outcome[0]
+                memo[doubt] = (unknown.cause, unknown.where, unknown.missing)
+            finally:
+                step.budget = left
+        raise Unknown(*memo[doubt])
 
     return once
-
-
-def _call(node: tree.Call) -> Evaluate:
-    function, arguments = FUNCTIONS[node.function], list(map(compile_value, node.arguments))
-    overloads, resolve, gathers = function.by_classes, function.resolve, function.gathers
-
-    def call(step: Step, item: Any) -> Any:
-        values = [argument(step, item) for argument in arguments]
-        try:
-            return function.call(step, values) if gathers else function.call(step, *values)
-        except Unknown as unknown:
-            unknown.where = unknown.where or node
-            raise
-
-    def unary(step: Step, item: Any) -> Any:
-        one = arguments[0](step, item)
-        try:
-            return (overloads.get(classes := (type(one),)) or resolve(classes))(step, one)
-        except Unknown as unknown:
-            unknown.where = unknown.where or node
-            raise
-
-    if not gathers and len(arguments) == 1:
-        return unary
-    if gathers or len(arguments) != 2:
-        return call
-    (first, second), constant = arguments, constant_of(node.arguments[1])
-
-    def binary(step: Step, item: Any) -> Any:
-        """A fast path for two arguments. Most calls are of operators, and this takes half the time."""
-        one, other = first(step, item), second(step, item) if constant is ABSENT else constant
-        try:
-            return (overloads.get(classes := (type(one), type(other))) or resolve(classes))(step, one, other)
-        except Unknown as unknown:
-            unknown.where = unknown.where or node
-            raise
-
-    if node.function != "in" or type(constant) is not list:
-        return binary
-    if not all(type(each) is str and "[" not in each for each in constant):
-        return binary
-    texts = frozenset(constant)  # so that a long list costs what a short one does
-
-    def is_listed(step: Step, item: Any) -> Any:
-        return text in texts if type(text := first(step, item)) is str and "[" not in text else binary(step, item)
-
-    return is_listed
-
-
-def _loop(node: tree.Loop) -> Evaluate:
-    macro, over, slot = MACROS[node.macro], compile_value(node.over), _slot(node.variable)
-    [types] = [types for types in macro.bodies if len(types) == len(node.bodies)]
-    bodies = [
-        (_truth(body) if kind == "bool" else compile_value(body), sum(1 for _ in tree.walk(body)))
-        for body, kind in zip(node.bodies, types, strict=True)
-    ]
-
-    def of_element(step: Step, item: Any, body: Evaluate, cost: int) -> Callable[[Any], Any]:
-        def apply(element: Any) -> Any:
-            step.spend(cost)
-            step.memo[slot] = element
-            return body(step, item)
-
-        return apply
-
-    def members_of(container: Any, step: Step) -> tuple[Sequence[Any], bool]:
-        container = known(step.open(container, [Wildcard.KEY])) if type(container) is str else container
-        if type_of(type(container)) not in ("list", "map"):
-            raise Unknown("it is no list or map", node.over)
-        elements, complete = members(container)
-        step.spend(0 if elements is container else len(elements) // 10)
-        return elements, complete
-
-    def loop(step: Step, item: Any) -> Any:
-        container = over(step, item)
-        outer = step.memo.get(slot)
-        try:
-            elements, complete = (container, True) if type(container) is list else members_of(container, step)
-            return macro.meaning(elements, complete, *[of_element(step, item, *body) for body in bodies])
-        except Unknown as unknown:
-            unknown.where = unknown.where or node.over
-            raise
-        finally:
-            step.memo[slot] = outer
-
-    return loop
 
 
 def _computed(node: tree.Computed, is_required: bool = False) -> Evaluate:

@@ -1,14 +1,14 @@
 """The rules of one tool and phase, compiled."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from rulesctl.engine.evaluate import compile_condition
 from rulesctl.engine.facts.conversation import latest_messages
 from rulesctl.engine.index.candidates import index_of
 from rulesctl.engine.step import Step, Test
-from rulesctl.engine.trace import is_cel, why_true, why_unknown
-from rulesctl.language.expressions import AllOf, AnyOf, Condition, IfElse, Not, atoms, find
+from rulesctl.engine.trace import holds_in_one_way, is_cel, why_true, why_unknown
+from rulesctl.language.expressions import atoms
 from rulesctl.language.paths import Path, parse_path
 from rulesctl.language.reads import fields_of, sides_of
 from rulesctl.model.decisions import RuleResult, result_of
@@ -57,7 +57,7 @@ class Plan:
                 result = result_of(rule, result.verdict, why_unknown(rule.condition, step))
             elif explains:
                 result = result_of(rule, result.verdict, why_true(rule.condition, step))
-                if _holds_in_one_way(rule.condition):
+                if holds_in_one_way(rule.condition):
                     self._compiled[position] = rule, test, result, False, True
             results.append(result)
             if rule.edits:
@@ -72,9 +72,3 @@ class Plan:
         is_settled = not (explains or rule.judged or rule.edits)
         compiled = self._compiled[position] = rule, compile_condition(rule.condition), result, explains, is_settled
         return compiled
-
-
-@lru_cache(maxsize=4096)
-def _holds_in_one_way(condition: Condition) -> bool:
-    """Whether the condition has no alternatives, so that the same parts decide whenever it holds."""
-    return not find(condition, AnyOf, IfElse) and not any(find(each, AllOf) for each in find(condition, Not))

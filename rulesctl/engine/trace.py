@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -20,30 +21,49 @@ from rulesctl.model.rules import SIDE_OF
 
 # Other keys may be data, such as an account number or an address, and the trail holds no values.
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,40}").fullmatch
+_CHOICES = (AllOf, AnyOf, tree.IfElse)
 _MOST_KEYS = 50
 _LONGEST_PART = 300
 
 
 def deciding_parts(condition: Condition, step: Step, result: Truth = None) -> list[tuple[Condition, Truth]]:
     """The comparisons that give the condition its result, each with its own. A `result` that is given spares work."""
-    if isinstance(condition, Not):
-        return deciding_parts(condition.part, step, None if result is None else not result)
-    if isinstance(condition, tree.Named):
-        return deciding_parts(condition.body, step)
+    if result is None and isinstance(condition, Not | tree.Named):
+        return deciding_parts(tree.operands(condition)[0], step)
     truth = compile_condition(condition)(step, None) if result is None else result
-    if isinstance(condition, AllOf | AnyOf):
-        all_agree = truth is isinstance(condition, AllOf)
-        agreeing = [part for part in condition.parts if all_agree or compile_condition(part)(step, None) is truth]
+    found: list[tuple[Condition, Truth]] = []
+    for part in _outline(condition, truth):
+        found += _chosen(*part, step) if isinstance(part[0], _CHOICES) else (part,)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _outline(condition: Condition, truth: Truth) -> tuple[tuple[Condition, Truth], ...]:
+    """The deciding parts, as far as the result alone tells them. Where there is a choice, that stands for its parts."""
+    if isinstance(condition, Not):
+        return _outline(condition.part, None if truth is None else not truth)
+    if isinstance(condition, tree.Named):
+        return _outline(condition.body, truth)
+    if isinstance(condition, AllOf | AnyOf) and truth is isinstance(condition, AllOf):
+        return tuple(each for part in condition.parts for each in _outline(part, truth))
+    return ((condition, truth),)
+
+
+def _chosen(choice: Any, truth: Truth, step: Step) -> list[tuple[Condition, Truth]]:
+    if not isinstance(choice, tree.IfElse):
+        agreeing = [part for part in choice.parts if compile_condition(part)(step, None) is truth]
         return [each for part in agreeing for each in deciding_parts(part, step, truth)]
-    if isinstance(condition, tree.IfElse):
-        test = compile_condition(condition.test)(step, None)
-        branch = [] if test is None else deciding_parts(condition.then if test else condition.otherwise, step)
-        if truth is None and branch:
-            return branch
-        return deciding_parts(condition.test, step) + [
-            each for each in branch if not isinstance(each[0], tree.Constant)
-        ]
-    return [(condition, truth)]
+    test = compile_condition(choice.test)(step, None)
+    branch = [] if test is None else deciding_parts(choice.then if test else choice.otherwise, step)
+    if truth is None and branch:
+        return branch
+    return deciding_parts(choice.test, step, test) + [each for each in branch if not isinstance(each[0], tree.Constant)]
+
+
+@lru_cache(maxsize=4096)
+def holds_in_one_way(condition: Condition) -> bool:
+    """Whether the condition has no alternatives, so that the same parts decide whenever it holds."""
+    return not any(isinstance(part, _CHOICES) for part, _ in _outline(condition, True))
 
 
 def is_cel(atom: Condition) -> bool:

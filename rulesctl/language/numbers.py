@@ -55,7 +55,7 @@ def from_decimal(number: Decimal) -> Exact:
 
 def loosely_spelt(text: str) -> Exact | None:
     """The number that some tool would read in a text, such as 7 in `007`, ` 7` or `7.0`."""
-    if len(text) > 100 or _NO_NUMBER_HAS(text):  # which is five times quicker than the exception
+    if text[:1].isalpha() or len(text) > 100 or _NO_NUMBER_HAS(text):  # each far quicker than the exception
         return None
     try:
         return from_decimal(Decimal(text))

@@ -1,9 +1,10 @@
 """The short ways for plain values, in the index and in a test, agree with the general way."""
 
 import json
+from typing import Any, NamedTuple
 
 from rulesctl.engine.evaluate import _test, compile_condition
-from rulesctl.engine.facts.encoding import decode, encode
+from rulesctl.engine.facts.encoding import decoder_of, encode
 from rulesctl.engine.index.candidates import index_of
 from rulesctl.engine.plain_fields import SHORT_FORMS, plain_test
 from rulesctl.language import expressions as tree
@@ -75,4 +76,8 @@ def test_the_short_ways_agree_with_the_general_way():
 
 def test_no_remembered_payload_can_pass_for_a_marker():
     value = [{"#": "not kept"}, {"a": {"#": "map", "of": [NOT_KEPT]}}, {1: '"#"'}, {"b": 10**30}]
-    assert decode(json.dumps(encode(value))) == value
+    read = decoder_of(NamedTuple("Row", [("value", Any)]))
+    odd = ['{"#": "not kept"}', "0E0", 0.0, 1e300, -(10**30), "\ud800", float("inf"), "#", NOT_KEPT]
+    for each in (value, *value, odd, *odd, *([each, NOT_KEPT] for each in odd)):
+        assert repr(read(json.dumps([encode(each)])).value) == repr(each).replace("{1:", "{Fraction(1, 1):")
+    assert [read(text) for text in ("unknown", "[]", "[1, 2]", "[1] 2", '[{"#": "new"}]')] == [None] * 5

@@ -10,11 +10,11 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from rulesctl import limits
-from rulesctl.engine.facts.encoding import decode
+from rulesctl.engine.facts.encoding import decoder_of
 from rulesctl.engine.facts.kept import NO_FACTS, UNKNOWN
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language.markers import ABSENT, UNREADABLE
-from rulesctl.language.values import Map, Unknown
+from rulesctl.language.values import Map
 from rulesctl.model.messages import SPEAKER_OF, SPEAKERS, Speaker
 
 LATEST = "latest"  # the part that a judged rule with `withConversation` is shown
@@ -28,6 +28,9 @@ _NAMES = {part: hashlib.sha256(f"conversation {part}".encode()).hexdigest()[:32]
 class Message(NamedTuple):
     speaker: Speaker
     text: str | None  # None if it was too long to keep
+
+
+_message = decoder_of(Message)
 
 
 def keep(parts: Collection[str], step: Step, facts: Facts) -> None:
@@ -56,7 +59,7 @@ def latest_messages(facts: Facts | None) -> list[Message] | None:
     if (sizes := _sizes(name, facts)) is None:
         return None
     numbers = range(sizes[0])[-limits.LATEST_MESSAGES :]
-    found = [_message(facts.get(f"{name}at{number % limits.LATEST_MESSAGES}")) for number in numbers]
+    found = [_message(facts.get(f"{name}at{number % limits.LATEST_MESSAGES}") or UNKNOWN) for number in numbers]
     return None if None in found else [each for each in found if each]
 
 
@@ -117,13 +120,6 @@ def _fact(speaker: Speaker, text: str) -> str:
     return fact if len(fact) <= limits.MESSAGE_BYTES else json.dumps([speaker, None])
 
 
-def _message(fact: str | None) -> Message | None:
-    try:
-        return Message._make(decode(fact or UNKNOWN))
-    except (ValueError, TypeError, LookupError, Unknown):
-        return None
-
-
 def _text(fact: str | None) -> Any:
-    message = _message(fact)
+    message = _message(fact or UNKNOWN)
     return UNREADABLE if message is None or message.text is None else message.text

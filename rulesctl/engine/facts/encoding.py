@@ -1,15 +1,23 @@
 """Remembered values as JSON. An object with the key `#` stands for what JSON lacks, or for a map that has that key."""
 
 import json
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from rulesctl.language import numbers, times
 from rulesctl.language.markers import UNREADABLE
-from rulesctl.language.values import NOT_KEPT, Partial
+from rulesctl.language.values import NOT_KEPT, Partial, Unknown
 
 _MARKERS = {"unknown": UNREADABLE, "not kept": NOT_KEPT}
+# msgspec reads in under half the time, but has a hook only for floats. So the commonest marker is handed to it as a
+# float in a spelling that `json` never writes. The marker's text can't be inside a string, whose quotes are escaped.
+_NOT_KEPT_TEXT = json.dumps({"#": "not kept"})
+_NOT_KEPT_NUMBER = "0E0".ljust(len(_NOT_KEPT_TEXT))  # which `replace` puts in soonest
+_Row = TypeVar("_Row")
 
 
 def encode(value: Any) -> Any:
@@ -31,12 +39,27 @@ def encode(value: Any) -> Any:
     return next(({"#": name} for name, marker in _MARKERS.items() if value is marker), value)
 
 
-def decode(text: str) -> Any:
-    """From the JSON text of encoded values. Native code does all of it unless there is a `#`."""
-    value, end = (_WITH_MARKERS if '"#"' in text else _PLAINLY)(text)
-    if end < len(text):
-        raise ValueError("more follows the value")
-    return value
+def decoder_of(kind: type[_Row]) -> Callable[[str], _Row | None]:
+    """A function that reads the JSON text of a list of encoded values as a `kind`. It gives None for any other text."""
+    natively = msgspec.json.Decoder(kind, float_hook=_Floats({_NOT_KEPT_NUMBER.strip(): NOT_KEPT}).__getitem__).decode
+
+    def decode(text: str) -> _Row | None:
+        plain = text.replace(_NOT_KEPT_TEXT, _NOT_KEPT_NUMBER) if "#" in text else text
+        if "#" not in plain or '"#"' not in plain:
+            try:
+                return natively(plain)
+            except ValueError:  # such as for NaN or a lone surrogate, which Python's own reader takes
+                pass
+        try:
+            return kind(*_with_markers(text))
+        except (ValueError, TypeError, LookupError, Unknown):
+            return None
+
+    return decode
+
+
+class _Floats(dict[str, Any]):
+    __missing__ = staticmethod(float)
 
 
 def _decoded(data: dict[str, Any]) -> Any:
@@ -57,7 +80,7 @@ def _decoded(data: dict[str, Any]) -> Any:
             return _MARKERS[name]
 
 
-_PLAINLY, _WITH_MARKERS = json.JSONDecoder().raw_decode, json.JSONDecoder(object_hook=_decoded).raw_decode
+_with_markers = json.JSONDecoder(object_hook=_decoded).decode
 
 
 def as_shown(value: Any) -> Any:

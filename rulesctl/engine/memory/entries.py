@@ -8,10 +8,13 @@ import hashlib
 import json
 from collections.abc import Sequence
 from copy import copy
-from typing import Any, Literal, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal
+
+import msgspec
 
 from rulesctl import limits
-from rulesctl.engine.facts.encoding import decode, encode
+from rulesctl.engine.facts.encoding import decoder_of, encode
 from rulesctl.engine.facts.kept import NO_FACTS, UNKNOWN, Pending
 from rulesctl.engine.step import Facts, Step
 from rulesctl.language import numbers
@@ -20,21 +23,17 @@ from rulesctl.language.values import Map, Unknown, type_of
 
 Keep = Literal["latest", "first"]
 _NOT_KNOWN = "a call that writes it is still running, raised, or could not be read"
+_NOT_ALL_KEPT = "the Memory could not keep all of its entries"
 
 
-class _Entry(NamedTuple):
-    era: str | None
-    order: int
+class _Entry(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    era: Any  # a text, or None
+    order: Any
     key: Any  # None in a Memory that has no keys
     value: Any
 
 
-def _entry(fact: str) -> _Entry | None:
-    """The entry that a fact holds, or None if it is unknown."""
-    try:
-        return _Entry._make(decode(fact))
-    except (ValueError, TypeError, LookupError, Unknown):
-        return None
+_entry = decoder_of(_Entry)  # gives None if the entry is unknown
 
 
 def _spelling(key: Any) -> str:
@@ -61,7 +60,7 @@ class MemoryLayout:
             return self.prefix
         number = numbers.loosely_spelt(spelt := key if type(key) is str else _spelling(key))
         plain = spelt if number is None else numbers.as_text(number)
-        return self.prefix + hashlib.sha256(plain.encode(errors="surrogatepass")).hexdigest()[:40]
+        return self.prefix + hashlib.sha256(plain.encode("utf-8", "surrogatepass")).hexdigest()[:40]
 
     def pending(self, key: Any) -> Pending:
         """The fact that a running call will write for this key. UNREADABLE stands for a key that is not known."""
@@ -71,44 +70,56 @@ class MemoryLayout:
 class Remembered(Map):
     """A Memory as one step finds it."""
 
-    __slots__ = ("_era", "_facts", "_found", "_is_whole", "_layout", "_members", "_pending", "_values")
+    __slots__ = ("_doubts", "_era", "_facts", "_is_whole", "_layout", "_members", "_pending", "found")
 
     def __init__(self, layout: MemoryLayout, step: Step) -> None:
-        self._layout, self._facts = layout, NO_FACTS if step.facts is None else step.facts
-        self._pending = step.pending
-        self._values: dict[str | None, Any] = {}  # by key. Several rules mostly ask for the same entry
-        self._era = UNKNOWN if step.awaits(layout.era) else self._facts.get(layout.era)
-        self._is_whole = self._era is None and self._facts.get(layout.lacking) is None
-        self._found: dict[str, _Entry | Literal[False] | None] = {}  # False where there is no entry
+        self._layout = layout
+        self._facts = facts = NO_FACTS if step.facts is None else step.facts
+        self._pending = pending = step.pending
+        self._era = UNKNOWN if pending is not None and layout.era in pending else facts.get(layout.era)
+        # By a key's spelling, since several rules mostly ask for the same entry: its value, or why that is unknown.
+        self.found: dict[str | None, Any] = {}
+        self._doubts: dict[str | None, str] = {}
+        self._is_whole: bool | None = None
         self._members: tuple[Sequence[Any], bool] | None = None
 
-    def _holds(self, name: str, entry: _Entry | None) -> bool:
-        if entry is None or (self._layout.keep == "first" and entry.value is not UNREADABLE):
-            return entry is not None
+    def _lacks_none(self) -> bool:
+        if self._is_whole is None:
+            self._is_whole = self._era is None and self._facts.get(self._layout.lacking) is None
+        return self._is_whole
+
+    def _holds(self, name: str, entry: _Entry) -> bool:
+        if self._layout.keep == "first" and entry.value is not UNREADABLE:
+            return True
         return entry.era == self._era and not (self._pending and name in self._pending)
 
     def lookup(self, key: Any) -> Any:
-        if key is not None and type(key) is not str:
-            return self._read(key)
-        if key not in self._values:
-            self._values[key] = self._read(key)
-        return self._values[key]
+        spelt = key if key is None or type(key) is str else _spelling(key)
+        if (value := self.look_at(spelt)) is UNREADABLE and spelt in self._doubts:
+            raise Unknown(self._doubts[spelt])
+        return value
 
-    def _read(self, key: Any) -> Any:
-        name = self._layout.fact(key)
-        if name not in self._found:
-            if (fact := self._facts.get(name)) is None:
-                self._found[name] = False if self._is_whole and not (self._pending and name in self._pending) else None
-            else:
-                self._found[name] = entry if self._holds(name, entry := _entry(fact)) else None
-        found = self._found[name]
-        if found is False:
-            return ABSENT
-        if found is None:
-            raise Unknown(_NOT_KNOWN if self._era or self._is_whole else "the Memory could not keep all of its entries")
-        if key is not None and not (type(key) is str and key == found.key) and _spelling(key) != _spelling(found.key):
-            raise Unknown("it is remembered under another spelling of its key")
-        return found.value
+    def look_at(self, key: str | None) -> Any:
+        """As `lookup`, but gives UNREADABLE in place of raising Unknown."""
+        if key in (values := self.found):
+            return values[key]
+        if key in self._doubts:
+            return UNREADABLE
+        if (fact := self._facts.get(name := self._layout.fact(key))) is None:
+            if self._lacks_none() and not (self._pending and name in self._pending):
+                values[key] = ABSENT
+                return ABSENT
+        elif (entry := _entry(fact)) is not None and self._holds(name, entry):
+            if key is None or key == entry.key:
+                values[key] = entry.value
+                return entry.value
+            if type_of(type(entry.key)) in ("text", "number"):
+                values[_spelling(entry.key)] = entry.value
+                if key not in values:
+                    self._doubts[key] = "it is remembered under another spelling of its key"
+                return self.look_at(key)
+        self._doubts[key] = _NOT_KNOWN if self._era or self._lacks_none() else _NOT_ALL_KEPT
+        return UNREADABLE
 
     def members(self) -> tuple[Sequence[Any], bool]:
         self._members = self._members or self._read_all()
@@ -117,27 +128,28 @@ class Remembered(Map):
     def unnoted(self) -> "Remembered":
         """A copy whose reads do not count as `used`."""
         other = copy(self)
-        other._found, other._values = {}, {}
+        other.found, other._doubts = {}, {}
         return other
 
     def _read_all(self) -> tuple[Sequence[Any], bool]:
         prefix = self._layout.prefix
         entries = {name: _entry(fact) for name, fact in self._facts.under(prefix)}
         known = {name: entry for name, entry in entries.items() if entry and self._holds(name, entry)}
-        self._found |= known
-        self._values |= {entry.key: entry.value for entry in known.values() if type(entry.key) is str}
+        self.found |= {
+            entry.key if type(entry.key) is str or entry.key is None else _spelling(entry.key): entry.value
+            for entry in known.values()
+        }
         awaited = set(self._pending.under(prefix) if self._pending else ())
-        complete = self._is_whole and len(known) == len(entries) and awaited <= known.keys()
-        return [entry.key for entry in sorted(known.values(), key=lambda entry: entry.order)], complete
+        complete = self._lacks_none() and len(known) == len(entries) and awaited <= known.keys()
+        return [entry.key for entry in sorted(known.values(), key=attrgetter("order"))], complete
 
     def used(self) -> dict[str, Any]:
         """What has been read of the Memory, each value under the expression that gives it."""
-        labels = (
-            (each, "" if each.key is None else f"[{json.dumps(_spelling(each.key), ensure_ascii=False)}]")
-            for each in self._found.values()
-            if each
-        )
-        return {f"memory.{self._layout.id}{label}": entry.value for entry, label in labels}
+        return {
+            f"memory.{self._layout.id}" + ("" if key is None else f"[{json.dumps(key, ensure_ascii=False)}]"): value
+            for key, value in self.found.items()
+            if value is not ABSENT
+        }
 
 
 def write(layout: MemoryLayout, entries: Sequence[tuple[Any, Any]], facts: Facts, *, is_a_set: bool) -> None:

@@ -52,8 +52,14 @@ def overload(signature: str, meaning: Callable[..., Any], steps: int = 0) -> Ove
             meter.spend(cost)
         return meaning(one, other)
 
-    # A fast path for two texts, the commonest arguments, which halves their time.
-    return metered(signature, of_two_texts if signature.startswith("text, text ->") else sized)
+    def of_one_text(meter: Meter, text: str) -> Any:
+        if cost := steps + len(text) // 100:
+            meter.spend(cost)
+        return meaning(text)
+
+    # Fast paths for the commonest arguments, which halve their time.
+    quick: dict[str, Apply] = {"text": of_one_text, "text, text": of_two_texts}
+    return metered(signature, quick.get(signature.partition(" -> ")[0], sized))
 
 
 def pay_for_text(meter: Meter, length: int) -> None:

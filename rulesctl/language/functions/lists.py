@@ -46,12 +46,16 @@ def _distinct(meter: Meter, elements: Any) -> list[Any]:
 
 def as_numbers(meter: Meter, elements: Any) -> list[numbers.Exact]:
     meter.spend(len(elements) * 2)
-    if any(type_of(type(known(each))) not in ("number", "text") for each in elements):
-        raise Unknown("the list holds more than numbers")
+    for each in elements:
+        if type(each) is not int and type_of(type(known(each))) not in ("number", "text"):
+            raise Unknown("the list holds more than numbers")
     return [numbers.paid(meter, each) for each in elements]
 
 
 def _sort(meter: Meter, elements: Any) -> list[Any]:
+    if {*map(type, elements)} == {str}:  # the commonest case, in a third of the time
+        meter.spend(len(elements) + sum(map(len, elements)) // 100)
+        return sorted(elements)
     _pay_to_compare(meter, elements)
     types = {type_of(type(known(each))) for each in elements}
     if "number" in types:

@@ -25,8 +25,11 @@ def _ordering(name: str, words: str, holds: Callable[[Any, Any], bool]) -> Funct
             raise Unknown("two texts spell amounts, and have another order as text; write double(…) around one")
         return holds(one, other)
 
+    def of_others(meter: Meter, one: Any, other: Any) -> bool:
+        return holds(one, other)
+
     overloads = [metered("number, number -> bool", of_numbers), overload("text, text -> bool", of_texts)]
-    overloads += [overload(f"{each}, {each} -> bool", holds) for each in ("bool", "time", "duration")]
+    overloads += [metered(f"{each}, {each} -> bool", of_others) for each in ("bool", "time", "duration")]
     return Function(name, "infix", words, *overloads, precedence=_COMPARES)
 
 
@@ -51,13 +54,13 @@ def _concatenated(meter: Meter, one: str, other: str) -> str:
 
 
 def _in_time(signature: str, work: Callable[[Any, Any], Any]) -> Overload:
-    def apply(one: Any, other: Any) -> Any:
+    def apply(meter: Meter, one: Any, other: Any) -> Any:
         try:
             return work(one, other)
         except OverflowError:
             raise Unknown("it leaves the years 1 to 9999") from None
 
-    return overload(signature, apply)
+    return metered(signature, apply)
 
 
 def _element(meter: Meter, elements: Any, position: Any) -> Any:
