@@ -13,7 +13,8 @@ def _known_commands(meter: Meter, text: str) -> list[dict[str, Any]]:
     found = read_line(text).commands
     meter.spend(sum(5 + len(each.args) + len(each.writes) for each in found))
     return [
-        {key: list(part) if type(part) is tuple else part for key, part in each._asdict().items()} for each in found
+        {"program": program, "args": list(args), "writes": list(writes), "input": input, "through": list(through)}
+        for program, args, writes, input, through in found
     ]
 
 

@@ -72,9 +72,10 @@ class _Reader:
             self.unknown = str(error)
 
     def _simple(self, simple: Simple, given: Word | None, through: tuple[str, ...]) -> None:
-        words = [made for word in simple.words for made in with_braces_expanded(word, self.budget)]
-        writes = tuple(made.text for word in simple.writes for made in with_braces_expanded(word, self.budget))
-        self._settings(simple.assignments, through)
+        words = with_braces_expanded(simple.words, self.budget)
+        writes = tuple(each.text for each in with_braces_expanded(simple.writes, self.budget)) if simple.writes else ()
+        if simple.assignments:
+            self._settings(simple.assignments, through)
         if words[:1] != simple.words[:1]:
             self.unknown = "shells read the braces in a program's name in different ways"
         if words:
@@ -88,17 +89,17 @@ class _Reader:
     def _command(
         self, words: list[Word], writes: tuple[str, ...], given: Word | None, through: tuple[str, ...]
     ) -> None:
-        text = given.text if given else ""
-        self.budget.spend(len(text) + sum(len(each.text) for each in words), len(words) * bool(through), len(through))
+        text, texts = given.text if given else "", [each.text for each in words]
+        self.budget.spend(len(text) + sum(map(len, texts)), len(words) * bool(through), len(through))
         name, args = words[0].after(words[0].text.rfind("/") + 1), words[1:]
-        if not (name.is_known and words[0].is_one and name.text):
+        if not (name.is_known and (name is words[0] or words[0].is_one) and name.text):
             self.unknown = "a program is not known until it runs"
             self.found += [Command("", (), writes, "", through)] if writes else []
             return
         program = name.text
-        self.found.append(Command(program, tuple(each.text for each in args), writes, text, through))
+        self.found.append(Command(program, tuple(texts[1:]), writes, text, through))
         inner = list(runs(program, args))
-        gets_more = bool({"xargs", "parallel"} & {*through})
+        gets_more = "xargs" in through or "parallel" in through
         if gets_more and takes_a_command(program) and program not in SHELLS and list not in map(type, inner):
             inner.append(UNKNOWN)
         for run in inner:

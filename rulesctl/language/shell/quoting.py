@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from rulesctl.language.shell.words import EXPANDED, SPLIT, Budget, Word, joined, literal
 
 _BARE = re.compile(r"[^ \t\n;&|()<>'\"\\$`]+")
+_ENDS_A_WORD = " \t\n;&|()"
 _IN_QUOTES = re.compile(r'[^"\\$`]+|"')
 _IN_BRACKETS = re.compile(r"[^'\"\\$`(){}\[\]<>]+|.", re.DOTALL)
 _VARIABLE = re.compile(r"\$(?:[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-])")
@@ -74,22 +75,24 @@ class WordReader(ABC):
             else:
                 raise ValueError("it does not parse")
             self.budget.spend()
+            if self.text[self.at : self.at + 1] in _ENDS_A_WORD:  # which spares trying each kind of part
+                return joined(parts)
 
     def _since(self, start: int, mark: str) -> Word:
         self.budget.spend(self.at - start)
         return Word(self.text[start : self.at], mark * (self.at - start))
 
     def _quoted_or_expanded(self) -> Word | None:
-        if self.skip("\\\n"):
-            return literal("")
-        if self.skip("\\"):
-            self.at += 1
-            return literal(self.text[self.at - 1 : self.at] or "\\")
         if self.skip("'"):
             if (end := self.text.find("'", self.at)) < 0:
                 raise ValueError("a quote is not closed")
             text, self.at = self.text[self.at : end], end + 1
             return literal(text)
+        if self.skip("\\\n"):
+            return literal("")
+        if self.skip("\\"):
+            self.at += 1
+            return literal(self.text[self.at - 1 : self.at] or "\\")
         if found := self.take(_ANSI_C):
             return literal(unescaped(found[1]))
         if self.skip('"') or self.skip('$"'):

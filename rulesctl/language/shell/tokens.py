@@ -6,12 +6,15 @@ outline of the line, with `w` for each word.
 """
 
 import re
-from dataclasses import dataclass, field
+
+import msgspec
 
 from rulesctl.language.shell.quoting import WordReader
 from rulesctl.language.shell.words import Budget, Word, literal
 
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
+_PLAIN = r"(?!#)[^ \t\n;&|()<>'\"\\$`\[]++(?![^ \t\n;&|)])"
+_PLAIN_ARGUMENTS, _UNBROKEN = re.compile(rf"{_PLAIN}(?:[ \t]++{_PLAIN}){{0,1000}}+"), re.compile(r"[^ \t]+").findall
 _REDIRECTION = re.compile(r"(?:([0-9]+|\{\w+\})?(<<<|<<-|<<|<>|<&|>&|>>|>\||[<>](?!\())|(&>>?))")
 _OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|[;&|()\n]")
 _IN_TEST = re.compile(r"&&|\|\||[|()\n]|[<>](?!\()")
@@ -22,25 +25,24 @@ _BEFORE_A_COMMAND = {"if", "then", "elif", "else", "while", "until", "do", "{"}
 _CLOSING = {"fi", "done", "esac", "}"}
 _ENDS_A_COMPOUND = tuple(f"{each} ".encode() for each in (*_CLOSING, ")"))
 _BEFORE_A_NAME = {"for", "select", "case", "function"}
+_KEYWORDS = _BEFORE_A_COMMAND | _CLOSING | _BEFORE_A_NAME
 
 
-@dataclass
-class Simple:
+class Simple(msgspec.Struct, eq=False):
     """A simple command: what stands between two operators or keywords."""
 
-    words: list[Word] = field(default_factory=list)
-    assignments: list[Word] = field(default_factory=list)
-    writes: list[Word] = field(default_factory=list)
+    words: list[Word] = []
+    assignments: list[Word] = []
+    writes: list[Word] = []
     input: Word | None = None  # a here-document or here-string
     reads_file: bool = False
     is_redirected: bool = False
 
 
-@dataclass
-class Outline:
-    text: bytearray = field(default_factory=bytearray)
-    starts: dict[int, Simple] = field(default_factory=dict)  # by the offset of its first word in the text
-    simples: list[Simple] = field(default_factory=lambda: [Simple()])
+class Outline(msgspec.Struct):
+    text: bytearray = bytearray()
+    starts: dict[int, Simple] = {}  # by the offset of its first word in the text
+    simples: list[Simple] = msgspec.field(default_factory=lambda: [Simple()])
 
     def add(self, token: str) -> None:
         """Adds an operator or a keyword to the outline."""
@@ -74,7 +76,12 @@ class Tokens(WordReader):
         while self.take(_BLANK) and self.at < len(self.text):
             self.budget.spend(depth=self.depth + len(opened))
             simple = outline.simples[-1]
-            if found := self.take(_REDIRECTION):
+            if simple.words and (found := self.take(_PLAIN_ARGUMENTS)):  # most of a line, in a fifth of the time
+                texts = _UNBROKEN(found[0])
+                self.budget.spend(parts=2 * len(texts) - 1)
+                simple.words += map(Word, texts, texts)
+                outline.add_word()  # to the grammar, one argument is as good as many
+            elif found := self.take(_REDIRECTION):
                 if not outline.text.endswith(_ENDS_A_COMPOUND):
                     outline.add_word()
                 self._redirection(found[1], found[2] or found[3], simple, documents)
@@ -118,7 +125,7 @@ class Tokens(WordReader):
         if header == ["in"] or (header[1:] and bare == "in"):
             outline.add("w" if header == ["in"] else "in")
             return [] if header[0] == "case" else ["in"]
-        if (is_first or header) and bare in _BEFORE_A_COMMAND | _CLOSING | _BEFORE_A_NAME:
+        if (is_first or header) and bare in _KEYWORDS:
             if bare == "case":
                 opened.append(bare)
             elif bare == "esac" and opened[-1:] == ["case"]:
@@ -128,7 +135,7 @@ class Tokens(WordReader):
         if is_first and (bare == "!" or (bare == "time" and self.take(_TIME_OPTIONS))):
             return []
         outline.add_word()
-        is_assignment = _ASSIGNMENT.match(word.shape) and _ASSIGNMENT.match(bare)
+        is_assignment = "=" in bare and _ASSIGNMENT.match(word.shape) and _ASSIGNMENT.match(bare)
         (simple.assignments if is_assignment and not simple.words else simple.words).append(word)
         if is_assignment and bare.endswith("=") and self.skip("("):
             while self.take(_BLANK) and not self.skip(")"):

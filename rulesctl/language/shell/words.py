@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from rulesctl import limits
 
@@ -11,7 +12,7 @@ _GLOB = re.compile(r"[*?]|\[[^\[\]]*\]")
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|-?\d{1,9}\.\.-?\d{1,9}(?:\.\.-?\d{1,9})?|[a-zA-Z]\.\.[a-zA-Z])\}")
 
 
-class Word(NamedTuple):
+class Word(msgspec.Struct, frozen=True, gc=False):  # made in a quarter of the time of a NamedTuple
     """One word of a shell line.
 
     `text` has its quotes resolved and its expansions as written. `shape` is as long as `text`. It has each bare
@@ -31,7 +32,7 @@ class Word(NamedTuple):
         return EXPANDED not in self.shape and self.is_one
 
     def after(self, start: int) -> "Word":
-        return Word(self.text[start:], self.shape[start:])
+        return Word(self.text[start:], self.shape[start:]) if start else self
 
 
 def literal(text: str) -> Word:
@@ -39,7 +40,9 @@ def literal(text: str) -> Word:
 
 
 def joined(words: list[Word], between: str = "") -> Word:
-    return Word(between.join(each.text for each in words), between.join(each.shape for each in words))
+    if len(words) == 1:
+        return words[0]
+    return Word(between.join([each.text for each in words]), between.join([each.shape for each in words]))
 
 
 class Budget:
@@ -55,11 +58,15 @@ class Budget:
             raise ValueError("it is too long or too deeply nested")
 
 
-def with_braces_expanded(word: Word, budget: Budget) -> Iterator[Word]:
-    """The words that brace expansion makes.
+def with_braces_expanded(words: list[Word], budget: Budget) -> list[Word]:
+    """The words that brace expansion makes."""
+    if "{" not in "".join([word.shape for word in words]):
+        return words
+    return [made for word in words for made in _expanded(word, budget)]
 
-    Nested braces are opened from the inside, which repeats words but loses none.
-    """
+
+def _expanded(word: Word, budget: Budget) -> Iterator[Word]:
+    """Nested braces are opened from the inside, which repeats words but loses none."""
     waiting, seen = [word], set()
     while waiting:
         word = waiting.pop()

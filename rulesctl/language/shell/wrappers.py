@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -72,6 +73,7 @@ _WRAPPERS = {
     **dict.fromkeys(["npx", "npm exec"], Wrapper("p w package workspace", script="c call")),
     "direnv exec": Wrapper("", 1),
 }  # fmt: skip
+_FIRST_WORDS = {name.partition(" ")[0] for name in _WRAPPERS}
 # These run the command after `--`.
 _AFTER_DASHES = {"kubectl", "oc", "doppler", "op", "aws-vault", "dotenv", "mise"}
 _STANDARD_INPUT = re.compile(r"-|/dev/stdin|/(dev|proc/\w+)/fd/0")
@@ -103,7 +105,7 @@ def runs(program: str, args: list[Word]) -> Iterator[Run]:
         texts = [each.text for each in args]
         if "--" in texts and {"exec", "run", "debug", "rsh"} & {*texts}:
             yield args[texts.index("--") + 1 :]
-    else:
+    elif program.partition(" ")[0] in _FIRST_WORDS:
         for length in range(3):
             if wrapper := _WRAPPERS.get(" ".join([program, *(each.text for each in args[:length])])):
                 yield from _wrapped(program, wrapper, args[length:])
@@ -182,9 +184,14 @@ def _filled(words: list[Word], placeholder: str) -> list[Word]:
     return [Word(each.text, EXPANDED * len(each.text)) if placeholder in each.text else each for each in words]
 
 
+@cache
+def _valued(wrapper: Wrapper) -> dict[str, None]:
+    return dict.fromkeys(f"{wrapper.valued} {wrapper.script}".split())
+
+
 def _options(wrapper: Wrapper, args: list[Word]) -> tuple[dict[str, Word], list[Word]]:
     """The options by name, and the words after them and the operands."""
-    valued, given = f"{wrapper.valued} {wrapper.script}".split(), dict[str, Word]()
+    valued, given = _valued(wrapper), dict[str, Word]()
     at, operands, has_options = 0, wrapper.operands, True
     while at < len(args):
         word = args[at]
