@@ -9,14 +9,13 @@ from rulesctl.engine.readers import reader
 from rulesctl.engine.sources import Source
 from rulesctl.engine.step import Step, Truth
 from rulesctl.engine.two_ways import TwoWays
-from rulesctl.language.expressions import Expression, Name, NotFrom, Recall, Select, find
+from rulesctl.language.expressions import Expression, Name, NotFrom, Recall, Select, find, walk
 from rulesctl.language.markers import UNREADABLE
 from rulesctl.language.tokens import Token
 from rulesctl.language.values import UNREADABLE_CAUSE, Unknown
 
 _Opener = Callable[[Step, Any], Source | Unknown]
 _TALK: dict[Expression, str] = {Select(Name("conversation"), part): part for part in ("user", "agent")}
-_SIEVES = 12
 
 
 class CompiledNotFrom:
@@ -35,15 +34,16 @@ class CompiledNotFrom:
         return lambda step, item: Source(recent_texts(step, part), self._node.values.read_as)
 
     def _opener(self, node: Expression, evaluate: Evaluate) -> _Opener:
-        """A constant is gone through once for all steps, and the conversation once for all the rules of a step."""
+        """A constant is gone through once for all steps, and a plain name or field once for all the rules of a step."""
         read_as, is_constant = self._node.values.read_as, not find(node, Name, Recall)
+        is_shared = all(isinstance(each, Name | Recall | Select) and each != Name("item") for each in walk(node))
         constants: dict[Any, Source] = {}
 
         def opened(step: Step, item: Any) -> Source | Unknown:
-            kept = constants if is_constant else step.memo if node in _TALK else {}
+            kept = constants if is_constant else step.memo if is_shared else {}
             try:
                 if (key := (Source, node, read_as)) not in kept:
-                    kept[key] = Source(evaluate(step, item), read_as, sieves=0 if is_constant else _SIEVES)
+                    kept[key] = Source(evaluate(step, item), read_as, is_kept=is_constant)
             except Unknown as unknown:  # one that is absent, such as a Memory that has not been written, holds nothing
                 return Source(None, None) if unknown.missing else Unknown(unknown.cause)
             return kept[key]

@@ -10,19 +10,25 @@ from rulesctl.engine.step import Step
 from rulesctl.language import numbers
 from rulesctl.language.folding import may_be_veiled, unveiled
 from rulesctl.language.markers import ABSENT, UNREADABLE
-from rulesctl.language.tokens import Token, folded
+from rulesctl.language.tokens import Token, Words, folded, token_texts
 from rulesctl.language.values import Unknown, members, type_of
 
 _QUOTED = re.compile(r"`([^`]+)`|\"([^\"\n]+)\"|(?<!\w)'([^'\n]+)'")
+_SEARCHES = 12
 
 
 class Source:
     """The contents of one source, read once however many values are looked for."""
 
-    def __init__(self, held: Any, read_as: str | None, *, sieves: int = 0) -> None:
-        """For the first `sieves` values, only the texts that may have the value are read in full."""
+    def __init__(self, held: Any, read_as: str | None, *, is_kept: bool = False) -> None:
+        """For the first few values, only the texts that may have the value are read in full.
+
+        Then all of it is read and indexed, so that many values take linear time. One that `is_kept` for all steps starts so.
+        """
         self._held: Any = held.unnoted() if isinstance(held, Remembered) else held
-        self._read_as, self._is_whole, self._sieves = read_as, True, sieves
+        self._read_as, self._is_whole, self._searches = read_as, True, 0 if is_kept else _SEARCHES
+        self._sieved = 0  # how many texts those searches have read
+        self._indexes: dict[bool, Words] = {}  # of the texts as they are seen, and as they are written
 
     def has(self, value: str, token: Token, step: Step) -> bool:
         """Whether the source has the value.
@@ -33,33 +39,41 @@ class Source:
             with suppress(Unknown):
                 if self._held.lookup(value) is not ABSENT:
                     return True
-        if self._sieved(token)._finds(token, step):
+        if self._finds(token, step):
             return True
         if not self._is_whole:
             raise Unknown("not all of it is known")
         return False
 
-    def _sieved(self, token: Token) -> "Source":
-        texts, keys = self._contents
-        if not self._sieves or self._read_as not in (None, "email", "link"):
-            return self
-        self._sieves -= 1
-        anchor, more = _link_anchors(token.text) if self._read_as == "link" else (token.anchor, "")
-        kept = [text for text in texts if (anchor in (lower := text.lower()) and more in lower) or may_be_veiled(text)]
-        if 2 * len(kept) > len(texts):  # then reading all of it once is cheaper than sieving again
-            self._sieves = 0
-            return self
-        return Source([kept, dict.fromkeys(token.keys_like(keys))], self._read_as)
-
     def _finds(self, token: Token, step: Step) -> bool:
-        if token.text in self._exact:
+        if token.text in self._keys:
             return True
+        likely = self._likely_texts(token)
         if self._read_as not in (None, "email"):
-            return False
+            return token.text in (self._named if likely is None else _named_in(likely, self._read_as))
         step.spend(1)
-        text = self._as_seen if token.is_plain else self._as_written
+        if likely is not None:
+            text = _joined(likely, token.is_plain)
+        else:
+            if token.is_plain not in self._indexes:
+                self._indexes[token.is_plain] = Words(_joined(self._contents[0], token.is_plain))
+            if (found := (words := self._indexes[token.is_plain]).has(token)) is not None:
+                return found
+            text = words.text
         step.spend(len(text) // 1000 + text.count(token.text) // 4)
         return token.is_in(text)
+
+    def _likely_texts(self, token: Token) -> list[str] | None:
+        """The texts that may have the token, or None if it is now cheaper to read all of them once."""
+        if self._searches <= 0 or self._read_as not in (None, "email", "link"):
+            return None
+        anchor, more = _link_anchors(token.text) if self._read_as == "link" else (token.anchor, "")
+        likely = [text for text, lower in self._lowered if lower is None or (anchor in lower and more in lower)]
+        self._searches, self._sieved = self._searches - 1, self._sieved + len(likely)
+        if self._sieved > len(self._lowered):
+            self._searches = 0
+            return None
+        return likely
 
     @cached_property
     def _contents(self) -> tuple[list[str], list[str]]:
@@ -83,19 +97,27 @@ class Source:
         return ([*texts, *keys], []) if self._read_as else (texts, keys)
 
     @cached_property
-    def _exact(self) -> set[str]:
-        texts, keys = self._contents
-        if self._read_as not in (None, "email"):
-            keys = [each for text in texts for each in _read(text, self._read_as) if each is not UNREADABLE]
-        return {Token(key).text for key in keys}
+    def _keys(self) -> set[str]:
+        return token_texts(self._contents[1])
 
     @cached_property
-    def _as_written(self) -> str:
-        return "\n".join(map(folded, self._contents[0]))
+    def _lowered(self) -> list[tuple[str, str | None]]:
+        """Each text with its lower case, or with None if a disguise may hide a value in it."""
+        return [
+            (text, text.lower() if text.isascii() or not may_be_veiled(text) else None) for text in self._contents[0]
+        ]
 
     @cached_property
-    def _as_seen(self) -> str:
-        return "\n".join(folded(unveiled(text)) for text in self._contents[0])
+    def _named(self) -> set[str]:
+        return _named_in(self._contents[0], self._read_as)
+
+
+def _joined(texts: list[str], as_seen: bool) -> str:
+    return "\n".join(map(folded, map(unveiled, texts) if as_seen else texts))
+
+
+def _named_in(texts: list[str], read_as: str | None) -> set[str]:
+    return token_texts(each for text in texts for each in _read(text, read_as) if each is not UNREADABLE)
 
 
 def _link_anchors(link: str) -> tuple[str, str]:

@@ -7,13 +7,14 @@ taken as a person sees it.
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 from rulesctl.language.folding import CJK, unveiled
 
 _JOINERS = ".-@+/\\%"  # between two words, these make one token of them
 _IS_CJK = partial(re.match, CJK)  # compiled on first use, since that takes 3 ms
 _ASCII_RUNS = re.compile(r"[!-~]{1,100}").findall
+_RUNS = re.compile(r"[a-z0-9]+").findall
 _IBAN = re.compile(r"[a-z]{2}[0-9]{2}[a-z0-9]{11,30}").fullmatch
 _NEXT_GROUP = re.compile(r" (?=[a-z]{0,3}[0-9])[a-z0-9]{1,4}(?![a-z0-9])").match
 _NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,30}))(?:\.([0-9]+))?").fullmatch
@@ -32,6 +33,15 @@ def folded(text: str) -> str:
     """The text in lower case, with single spaces."""
     lower = text.lower() if text.isascii() else text.translate({ord(each): _lower(each) for each in set(text)})
     return " ".join(lower.split())
+
+
+def token_texts(values: Iterable[str]) -> set[str]:
+    """The `text` of each one's Token. For all but IBANs and numbers that takes a fifth of the time of making it."""
+    texts = set(map(folded, values))
+    respelt = [
+        each for each in texts if ("." in each and _NUMBER(each)) or (" " in each and _IBAN(each.replace(" ", "")))
+    ]
+    return texts.difference(respelt).union(Token(each).text for each in respelt)
 
 
 class Token:
@@ -60,10 +70,10 @@ class Token:
         runs = _ASCII_RUNS(self._spellings[-1]) + _ASCII_RUNS(self.text[:4])
         return max((run for run in runs if all(run in each for each in self._spellings)), key=len, default="")
 
-    def keys_like(self, keys: Iterable[str]) -> list[str]:
-        """Those that may be the same token. Its text differs from theirs only in case, spaces and final zeros."""
-        start = self.text.replace(" ", "")
-        return [key for key in keys if "".join(key.lower().split()).startswith(start) or not key.isascii()]
+    def may_be_among(self, runs: set[str]) -> bool:
+        """False if no text that has only these runs of ASCII letters and digits can hold the token."""
+        kept = -1 if self._zeros is _ZEROS[0] else None  # zeros may follow a fraction
+        return any(runs.issuperset(_RUNS(spelling)[:kept]) for spelling in self._spellings)
 
     def is_in(self, text: str) -> bool:
         """Whether the text, which must be `folded` already, holds the value as a whole token."""
@@ -80,6 +90,27 @@ class Token:
             zeros = self._zeros and self._zeros.match(text, end)
             yield start, zeros.end() if zeros else end
             start = text.find(spelling, end)
+
+
+class Words:
+    """An index of a `folded` text, which answers for most tokens without a search."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self._words = text, set(text.split())
+
+    def has(self, token: Token) -> bool | None:
+        """What `token.is_in` says of the text, or None if only that can tell."""
+        if token.text in self._words or token.text in self._bare:
+            return True
+        return None if token.may_be_among(self._runs) else False
+
+    @cached_property
+    def _bare(self) -> set[str]:
+        return {word.lstrip('([{<"').rstrip('")]}>.,:;!?') for word in self._words}
+
+    @cached_property
+    def _runs(self) -> set[str]:
+        return set(_RUNS(" ".join(self._words)))
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:

@@ -1,9 +1,12 @@
 """`notFrom`."""
 
+import random
+
 import pytest
 
+from rulesctl.language.tokens import Token, Words, folded, token_texts
 from rulesctl.model.calls import Call, as_message
-from tests.support import checker, rule
+from tests.support import checker, rule, trials
 
 IBAN = "DE89370400440532013000"
 
@@ -55,6 +58,38 @@ def test_a_source_has_whole_tokens(value, has, lacks):
 )
 def test_sources_are_read_as_the_field_is(reading, value, has, lacks):
     assert [truth(value, source, **{"as": reading}) for source in (has, lacks)] == [False, True]
+
+
+def test_the_index_of_a_text_agrees_with_a_search_of_it():
+    pieces = [
+        *"  \n.,:;-@'\"()!_a7é给\u200b",
+        "0",
+        "00",
+        "1,200",
+        "1200",
+        ".5",
+        "Bob",
+        "..",
+        IBAN,
+        "DE89 3704 0044 0532",
+    ]
+    rng, answered = random.Random(1), set()
+    for _ in range(trials(3000)):
+        parts = rng.choices(pieces, k=8)
+        at, text = rng.randrange(8), folded("".join(parts))
+        value = "".join(parts[at : at + rng.randint(1, 3)] if rng.random() < 0.8 else rng.choices(pieces, k=2))
+        if (token := Token(value)).text:
+            assert token_texts([value]) == {token.text}
+            answered.add(answer := Words(text).has(token))
+            assert answer in (None, token.is_in(text)), (value, text)
+    assert answered == {True, False, None}
+
+
+def test_many_values_are_looked_for_as_a_few_are():
+    source = [f"Order-{n}, of {n}.50 for Emma Lee{n}." for n in range(40)]
+    there = [each for n in range(40) for each in (f"order-{n}", n + 0.5, f"emma lee{n}")]
+    assert truth(there, source) is False
+    assert [truth([*there, new], source) for new in ("order-40", "order", "lee1 emma", 50)] == [True] * 4
 
 
 def test_every_value_counts_and_an_empty_one_is_none():

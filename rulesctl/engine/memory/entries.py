@@ -88,10 +88,9 @@ class Remembered(Map):
             self._is_whole = self._era is None and self._facts.get(self._layout.lacking) is None
         return self._is_whole
 
-    def _holds(self, name: str, entry: _Entry) -> bool:
-        if self._layout.keep == "first" and entry.value is not UNREADABLE:
-            return True
-        return entry.era == self._era and not (self._pending and name in self._pending)
+    def _is_settled(self, entry: _Entry) -> bool:
+        """Whether no later write can change the entry."""
+        return self._layout.keep == "first" and entry.value is not UNREADABLE
 
     def lookup(self, key: Any) -> Any:
         spelt = key if key is None or type(key) is str else _spelling(key)
@@ -109,7 +108,9 @@ class Remembered(Map):
             if self._lacks_none() and not (self._pending and name in self._pending):
                 values[key] = ABSENT
                 return ABSENT
-        elif (entry := _entry(fact)) is not None and self._holds(name, entry):
+        elif (entry := _entry(fact)) is not None and (
+            (entry.era == self._era and not (self._pending and name in self._pending)) or self._is_settled(entry)
+        ):
             if key is None or key == entry.key:
                 values[key] = entry.value
                 return entry.value
@@ -132,16 +133,18 @@ class Remembered(Map):
         return other
 
     def _read_all(self) -> tuple[Sequence[Any], bool]:
-        prefix = self._layout.prefix
-        entries = {name: _entry(fact) for name, fact in self._facts.under(prefix)}
-        known = {name: entry for name, entry in entries.items() if entry and self._holds(name, entry)}
-        self.found |= {
-            entry.key if type(entry.key) is str or entry.key is None else _spelling(entry.key): entry.value
-            for entry in known.values()
-        }
-        awaited = set(self._pending.under(prefix) if self._pending else ())
-        complete = self._lacks_none() and len(known) == len(entries) and awaited <= known.keys()
-        return [entry.key for entry in sorted(known.values(), key=attrgetter("order"))], complete
+        facts, pending = dict(self._facts.under(self._layout.prefix)), self._pending
+        awaited = set(pending.under(self._layout.prefix) if pending else ())
+        known = [
+            entry
+            for name, entry in zip(facts, map(_entry, facts.values()), strict=True)
+            if entry and ((entry.era == self._era and name not in awaited) or self._is_settled(entry))
+        ]
+        known.sort(key=attrgetter("order"))
+        keys = [entry.key for entry in known]
+        spelt = keys if {*map(type, keys)} <= {str, type(None)} else map(_spelling, keys)
+        self.found.update(zip(spelt, [entry.value for entry in known], strict=True))
+        return keys, self._lacks_none() and len(known) == len(facts) and awaited <= facts.keys()
 
     def used(self) -> dict[str, Any]:
         """What has been read of the Memory, each value under the expression that gives it."""
