@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rulesctl.language.expressions import Expression, Leaf, rewrite
 from rulesctl.language.paths import with_rows, without_rows
 from rulesctl.language.reads import conversation_parts
-from rulesctl.language.structs import canonical
+from rulesctl.language.structs import canonical, canonical_with
 from rulesctl.model.errors import UntrustedBundle
 from rulesctl.model.rulebook import Rulebook
 from rulesctl.model.rules import Rule
@@ -36,11 +36,16 @@ def plain_digest(typed: str) -> str:
     return typed.strip().lower().removeprefix("sha256:")
 
 
-def encode_bundle(rulebook: Rulebook) -> bytes:
-    fields: dict[str, Any] = {**msgspec.structs.asdict(rulebook), "format": FORMAT}
-    fields["rules"] = tuple(map(as_stored, rulebook.rules))
-    fields["reads_conversation"] = any(conversation_parts(rule.condition) for rule in rulebook.rules)
-    return canonical(_Contents(**fields))
+def encode_bundle(rulebook: Rulebook, rules: bytes | None = None) -> bytes:
+    """The bundle's bytes. `rules` is what `encode_rules` gave, if that part of the work was done ahead."""
+    fields: dict[str, Any] = {**msgspec.structs.asdict(rulebook), "format": FORMAT, "rules": ()}
+    conditions = (rule.condition for rule in rulebook.rules if rule.tool is None)  # no guardrail can read it
+    fields["reads_conversation"] = any(map(conversation_parts, conditions))
+    return canonical_with(_Contents(**fields), {"rules": rules or encode_rules(rulebook)})
+
+
+def encode_rules(rulebook: Rulebook) -> bytes:
+    return canonical(list(map(as_stored, rulebook.rules)))
 
 
 def as_stored(rule: Rule) -> Rule:
@@ -53,9 +58,11 @@ def _respelt(rule: Rule, respell: Callable[[str], str]) -> Rule:
         return rule
 
     def in_leaf(node: Expression) -> Expression:
-        return replace(node, field=respell(node.field)) if isinstance(node, Leaf) else node
+        if type(node) is Leaf and (field := respell(node.field)) != node.field:
+            return replace(node, field=field)
+        return node
 
-    edits = tuple(replace(edit, field=respell(edit.field)) for edit in rule.edits)
+    edits = rule.edits and tuple(replace(edit, field=respell(edit.field)) for edit in rule.edits)
     return replace(rule, condition=rewrite(rule.condition, in_leaf), edits=edits)
 
 

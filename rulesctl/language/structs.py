@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 _SCALARS = frozenset((str, int, float, bool))
 _encode = json.JSONEncoder(
@@ -31,18 +32,24 @@ def canonical(value: object) -> bytes:
     return _encode(_without_defaults(value)).encode()
 
 
+def canonical_with(value: Frozen, written: dict[str, bytes]) -> bytes:
+    """As `canonical`, where the members under these keys are canonical JSON already."""
+    members = {key: _encode(each).encode() for key, each in _without_defaults(value).items()} | written
+    return b"{%b}" % b",".join(b"%b:%b" % (canonical(key), members[key]) for key in sorted(members))
+
+
 def _without_defaults(value: Any) -> Any:
     """The value without fields that equal their defaults. msgspec itself leaves one out only
     if it is the very same object.
     """
     if isinstance(value, Frozen):
         tag, fields = _layout(type(value))
-        return tag | {
-            key: found if type(found) in _SCALARS else _without_defaults(found)
-            for (key, default), found in zip(fields, msgspec.structs.astuple(value), strict=True)
-            if found != default
-        }
-    if isinstance(value, tuple | list):
+        kept = tag.copy()
+        for (key, default), found in zip(fields, astuple(value)):  # noqa: B905 - `strict` adds a fifth to the time
+            if found is not default and found != default:
+                kept[key] = found if type(found) in _SCALARS else _without_defaults(found)
+        return kept
+    if isinstance(value, (tuple, list)):
         return [each if type(each) in _SCALARS else _without_defaults(each) for each in value]
     return {key: _without_defaults(each) for key, each in value.items()} if isinstance(value, dict) else value
 

@@ -1,16 +1,19 @@
 """One commit, as the bytes of a bundle."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Container
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from rulesctl import limits
-from rulesctl.bundle.contents import digest_of, encode_bundle
+from rulesctl.bundle.contents import digest_of, encode_bundle, encode_rules
 from rulesctl.lint import require_clean
 from rulesctl.model.errors import Refused
 from rulesctl.model.rulebook import Rulebook
+from rulesctl.model.rules import Revision
 from rulesctl.source.commits import Graph
+from rulesctl.source.forking import in_children
 from rulesctl.source.history import history_of
 from rulesctl.source.repository import Repository, answer
 from rulesctl.source.workspace import Workspace, read_commit
@@ -31,18 +34,23 @@ def build(repository: Repository, commit: str) -> Built:
     It reads only what git holds, never the working tree, so every clone builds the same bytes.
     """
     repository.require_full_history()
-    workspace = read_commit(repository, commit)
-    # Git lists the history while lint runs. The thread ends before more files are read, since that forks.
-    with ThreadPoolExecutor(1) as background:
-        graph = background.submit(Graph, repository, commit)
+    # The history is listed while the files are read, and followed while they are linted and encoded.
+    with in_children([partial(Graph, repository, commit)]) as graphs:
+        workspace = read_commit(repository, commit)
+        [graph] = graphs
+    with in_children([partial(_revisions, repository, graph, workspace.by_id)]) as results:
         require_clean(workspace)
-    history = history_of(repository, graph.result())
-    revisions = {entry.id: entry.revision for entry in history if entry.id in workspace.by_id}
+        rules = encode_rules(workspace.rulebook)
+        [revisions] = results
     rulebook = replace(workspace.rulebook, revisions=revisions)
-    data = encode_bundle(rulebook)
+    data = encode_bundle(rulebook, rules)
     if len(data) > limits.BUNDLE_BYTES:
         raise Refused(f"The bundle would be over {limits.BUNDLE_BYTES // limits.MIB} MiB, and no job would load it.")
     return Built(workspace, rulebook, data, digest_of(data))
+
+
+def _revisions(repository: Repository, graph: Graph, ids: Container[str]) -> dict[str, Revision]:
+    return {entry.id: entry.revision for entry in history_of(repository, graph) if entry.id in ids}
 
 
 def _spellings(built: Built) -> list[Built]:

@@ -1,7 +1,7 @@
 """The commit graph, with what each commit changed in the policies folder."""
 
 import os
-from datetime import UTC, datetime
+from time import gmtime, strftime
 from typing import NamedTuple
 
 from rulesctl.source.files import is_read
@@ -31,7 +31,7 @@ class Commit(NamedTuple):
 
     @property
     def date(self) -> str:
-        return datetime.fromtimestamp(self.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return strftime("%Y-%m-%dT%H:%M:%SZ", gmtime(self.time))
 
 
 class Graph:

@@ -1,6 +1,6 @@
 """A UiPath custom guardrail, as a model rule."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from rulesctl.language.expressions import AllOf, Always, Condition, Leaf
@@ -60,10 +60,15 @@ def read_guardrail(document: Document) -> Rule:
 
 
 def _path(field: dict[str, Any]) -> str:
-    text = under(field["source"], field["path"])
+    return _path_in(field["source"], field["path"])
+
+
+@lru_cache(maxsize=4096)
+def _path_in(source: str, written: str) -> str:
+    text = under(source, written)
     if (rows := with_rows(text)) != text:
         return rows
-    if field["source"] == "output" and (path := parse_path(text)).keys[:1] == ("output",):
+    if source == "output" and (path := parse_path(text)).keys[:1] == ("output",):
         if text.startswith("output.output"):
             return RESULT + text.removeprefix("output.output")
         return spell(RESULT, path.keys[1:]) + (".**" if path.deep else "")

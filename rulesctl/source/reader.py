@@ -9,6 +9,7 @@ import math
 import re
 from bisect import bisect_right
 from functools import cached_property
+from sys import intern
 from typing import Any, NamedTuple
 
 import yaml
@@ -138,14 +139,16 @@ class ParsedFile:
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._next()
         while type(self._next()) is DocumentStartEvent:
-            self._append(self.documents, self._next(), 0)
+            self.documents.append(self._value(event := self._next(), 0))
+            if self._places is not None:
+                self._places[id(self.documents), len(self.documents) - 1] = _place(event, event)
             self._next()
 
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)
         if kind is AliasEvent:
             return self._alias(event, depth)
-        if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
+        if event.tag is not None and event.tag not in ("!", "tag:yaml.org,2002:str"):
             fix = "Remove it, or quote text that starts with `!`."
             raise _refusal("syntax", f"The YAML tag `{event.tag}` is not supported.", fix, _position(event.start_mark))
         if kind is ScalarEvent:
@@ -155,45 +158,47 @@ class ParsedFile:
         elif kind is MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
-            value = []
-            while type(item := self._next()) is not SequenceEndEvent:
-                self._append(value, item, depth + 1)
+            value, next_event = [], self._next
+            while type(item := next_event()) is not SequenceEndEvent:
+                value.append(self._value(item, depth + 1))
+                if self._places is not None:
+                    self._places[id(value), len(value) - 1] = _place(item, item)
         if event.anchor:
             self._anchors[event.anchor] = (value, *_measure(value))
         return value
 
-    def _append(self, items: list[Any], event: Any, depth: int) -> None:
-        items.append(self._value(event, depth))
-        if self._places is not None:
-            self._places[id(items), len(items) - 1] = _place(event, event)
-
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        next_event, places = self._next, self._places
-        while type(key_event := next_event()) is not MappingEndEvent:
-            if type(key_event) is not ScalarEvent:
-                fix = "Quote text that starts with `{`, `[` or `*`."
-                raise _refusal("syntax", "A key must be plain text.", fix, _position(key_event.start_mark))
-            key, event = key_event.value, next_event()
-            # Most values are bare scalars. Reading them here saves a call for each, in the hottest loop of lint.
+        next_event, places, merge_event = self._next, self._places, None
+        while type(key_event := next_event()) is ScalarEvent:
+            key, event = intern(key_event.value), next_event()  # shared texts are less to hold and send
+            # Most values are bare words. Reading them here saves two calls for each, in the hottest loop of lint.
             if type(event) is ScalarEvent and event.tag is None and event.anchor is None:
-                value = event.value if event.style else _plain(event)
+                value = intern(event.value)
+                if (value < ":" or value in _WORDS) and not event.style:
+                    value = _plain(event)
             else:
                 value = self._value(event, depth)
             if key in mapping:
-                first = places[id(mapping), key].key[0] if places else 0
-                again = _position(key_event.start_mark)
-                message = f"`{key}` stands twice, on lines {first} and {again[0]}, so one would be ignored."
-                self._note("repeated-key", message, "Join the two, or remove one.", again)
+                self._repeated(mapping, key_event)
                 continue
             mapping[key] = value
             if places is not None:
                 places[id(mapping), key] = _place(key_event, event)
-            if key == "<<":
-                merge_event = None if key_event.style else key_event
-        if "<<" in mapping and merge_event:
+            if key == "<<" and not key_event.style:
+                merge_event = key_event
+        if type(key_event) is not MappingEndEvent:
+            fix = "Quote text that starts with `{`, `[` or `*`."
+            raise _refusal("syntax", "A key must be plain text.", fix, _position(key_event.start_mark))
+        if merge_event is not None:
             self._merge(mapping, merge_event)
         return mapping
+
+    def _repeated(self, mapping: dict[str, Any], key_event: Any) -> None:
+        first = self._places[id(mapping), key_event.value].key[0] if self._places else 0
+        again = _position(key_event.start_mark)
+        message = f"`{key_event.value}` stands twice, on lines {first} and {again[0]}, so one would be ignored."
+        self._note("repeated-key", message, "Join the two, or remove one.", again)
 
     def _merge(self, mapping: dict[str, Any], event: Any) -> None:
         merged = mapping.pop("<<")

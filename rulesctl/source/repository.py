@@ -49,7 +49,7 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
         status, output, complaint = runner.execute(
             command,
             istream=given,
-            env=environment,
+            env=environment | {"GIT_FLUSH": "0"},  # or `log` writes each commit by itself
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,

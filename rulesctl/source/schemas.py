@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,7 @@ FORMATS: dict[str, Callable[[str], object]] = {
 
 
 def _passes(check: Callable[[str], object]) -> Callable[[str], bool]:
+    @lru_cache(maxsize=4096)  # rules name the same few fields again and again
     def passes(text: str) -> bool:
         try:
             check(text)
