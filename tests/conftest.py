@@ -1,6 +1,9 @@
 import gc
 import os
+import shutil
 import sys
+import tempfile
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,6 +28,21 @@ sys.dont_write_bytecode = False
 # The frameworks load millions of objects, which Python's usual setting would look through again and again.
 GC_THRESHOLD = 100_000
 gc.set_threshold(GC_THRESHOLD)
+
+
+def pytest_configure():
+    """Unless TMPDIR is set, temporary files go in memory where there is room. No test cuts the power."""
+    memory = "/dev/shm"
+    with suppress(OSError, AttributeError):  # only Linux has it
+        runs_programs = os.access(memory, os.W_OK) and not os.statvfs(memory).f_flag & os.ST_NOEXEC
+        if "TMPDIR" not in os.environ and runs_programs and shutil.disk_usage(memory).free > 4 * 2**30:
+            os.environ["TMPDIR"] = tempfile.tempdir = memory
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, to work while another waits for a time-out or a program."""
+    return (yield) + ("PYTEST_XDIST_AUTO_NUM_WORKERS" not in os.environ)
 
 
 def pytest_collection_finish():

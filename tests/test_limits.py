@@ -1,7 +1,6 @@
 """Past a limit comes a refusal, in a process whose memory and processor time are capped."""
 
 import json
-import resource
 import subprocess
 import sys
 from datetime import date
@@ -19,11 +18,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's r
 
 
 def capped(*command, seconds=20):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (700 * limits.MIB,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-
-    done = subprocess.run(command, preexec_fn=cap, capture_output=True, text=True, timeout=120)
+    cap = f'ulimit -d {700 * 1024} && ulimit -t {seconds} && exec "$@"'  # `preexec_fn` would fork this large process
+    done = subprocess.run(["sh", "-c", cap, "sh", *command], capture_output=True, text=True, timeout=120)
     assert "Traceback" not in done.stderr and done.returncode >= 0, (done.returncode, done.stderr)
     return done
 

@@ -81,7 +81,8 @@ def test_nothing_goes_through_after_its_time(start, later, approved, claim):
     job.finish()
 
 
-def test_a_wait_ends_with_the_time_out_and_withholds_the_output(start):
+def test_a_wait_ends_with_the_time_out_and_withholds_the_output(start, monkeypatch):
+    monkeypatch.setattr("rulesctl.runtime.calls.waiting._LONGEST_NAP", 0.05)
     job = start(rule("big", "approvalRequired", {"field": "output.n", "greaterThan": 1}, approval={"timeout": "1s"}))
     refusal = job.wait(job.after("read", {}, {"n": 2}), timeout=20)
     assert (refusal.outcome, refusal.output) == ("reject", None)

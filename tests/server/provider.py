@@ -4,10 +4,13 @@ import json
 import re
 import threading
 import warnings
+from functools import cache
+from types import SimpleNamespace
 
 import flask
 import httpx2
 from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
+from joserfc.jwk import RSAKey
 from werkzeug.serving import make_server
 
 from rulesctl.server.oidc import CALLBACK
@@ -15,13 +18,18 @@ from tests.server.support import _PLAIN
 
 with warnings.catch_warnings(record=True):  # it uses parts of Authlib that are deprecated
     import oidc_provider_mock
+    from oidc_provider_mock import _storage
     from oidc_provider_mock._app import OpenIDCode
+
+# Making an RSA key is slow, and so is the check when one is imported. Every provider has the same one.
+_storage.jose = SimpleNamespace(RSAKey=SimpleNamespace(generate_key=cache(_storage.jose.RSAKey.generate_key)))
+_imported = cache(lambda text: RSAKey.import_key(json.loads(text)))
 
 # Its last release for Python 3.11 was written for an older Authlib. These touch only Authlib's provider side.
 if "get_jwt_config" in vars(OpenIDCode):
     FlaskOAuth2Request.redirect_uri = property(lambda request: request.payload.redirect_uri)
     FlaskOAuth2Request.data = property(lambda request: request.payload.data)
-    OpenIDCode.resolve_client_private_key = lambda code, client: code.get_jwt_config(None)["key"]
+    OpenIDCode.resolve_client_private_key = lambda code, client: _imported(json.dumps(code.get_jwt_config(None)["key"]))
     OpenIDCode.get_client_claims = lambda code, client: {"iss": code.get_jwt_config(None)["iss"], "aud": client.id}
 
 

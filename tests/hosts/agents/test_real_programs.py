@@ -134,6 +134,7 @@ def test_claude_code_skills_large_outputs_errors_and_forks(guarded):
 
 def test_codex_slow_commands_forks_and_prompts(guarded):
     agent = guarded(Codex)
+    agent.servers = {}  # none is called, and Codex takes two seconds to close one
     assert agent.run("It is hunter2", ["Seen."]).requests == []
     agent.write(".codex/rules/default.rules", 'prefix_rule(pattern=["mkdir"], decision="forbidden")')
     script = [
