@@ -7,13 +7,12 @@ from typing import Any, Literal, NamedTuple
 from rulesctl.engine.checker import Checker
 from rulesctl.engine.step import Step
 from rulesctl.guarantees.proofs import Proof
-from rulesctl.lint.findings import shown_path
 from rulesctl.model.decisions import Decision
 from rulesctl.model.rules import Rule, Scope
 from rulesctl.model.settings import Controls
 from rulesctl.source.document import Document
 from rulesctl.source.reader import ParsedFile
-from rulesctl.source.workspace import Workspace
+from rulesctl.source.workspace import Workspace, shown_path
 
 Status = Literal["passed", "failed", "skipped"]
 STATUSES: tuple[Status, ...] = ("passed", "failed", "skipped")

@@ -10,7 +10,6 @@ from rulesctl.cli import options
 from rulesctl.cli.output import say, say_json, say_table, working
 from rulesctl.language.suggestions import did_you_mean, nearest
 from rulesctl.lint import read_clean
-from rulesctl.lint.findings import shown_path
 from rulesctl.model.definitions import Definition
 from rulesctl.model.errors import NotFound
 from rulesctl.model.logs import one_line
@@ -21,7 +20,7 @@ from rulesctl.model.wording import describe_definition, describe_rule
 from rulesctl.source.document import Document
 from rulesctl.source.history import HistoryEntry, read_history
 from rulesctl.source.repository import GitError, Repository
-from rulesctl.source.workspace import read_folder
+from rulesctl.source.workspace import read_folder, shown_path
 from rulesctl.source.writer import as_yaml
 
 

@@ -1,9 +1,12 @@
 """What a review asks of git: where a branch started, which files changed, and what the base holds."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from rulesctl.language.patterns import compile_pattern
 from rulesctl.source.files import SourceFile, is_read
 from rulesctl.source.repository import GitError, NoMatch, Repository, answer
 
@@ -13,6 +16,13 @@ class Row(NamedTuple):
     new_mode: str
     old_blob: str
     new_blob: str
+
+
+class Query(NamedTuple):
+    """Asks for the files that match all of the patterns, or the first so many of them."""
+
+    patterns: list[str]  # in the syntax that POSIX and RE2 share
+    most: int | None = None
 
 
 def merge_base(repository: Repository, base: str, head: str | None) -> str:
@@ -40,12 +50,16 @@ def changed_paths(repository: Repository, base: str, head: str | None, paths: li
 
 def grep(repository: Repository, base: str, patterns: Iterable[str], *options: str) -> set[str]:
     """The base's files that match, by path from the repository's root."""
-    search = ("grep", "-l", "-z", *options, "--no-color", "-f", "-", base, "--", repository.prefix or ".")
+    return {each.removeprefix(f"{base}:") for each in _split(_grep(repository, base, patterns, "-l", *options))}
+
+
+def _grep(repository: Repository, base: str, patterns: Iterable[str], *options: str) -> bytes:
+    # Threads would only queue to unpack the files, and take half as long again.
+    search = ("grep", "--threads=1", "-z", *options, "--no-color", "-f", "-", base, "--", repository.prefix or ".")
     try:
-        found = _split(repository.run(*search, stdin="\n".join(patterns).encode(errors="replace")))
+        return repository.run(*search, stdin="\n".join(patterns).encode(errors="replace"))
     except NoMatch:
-        found = []
-    return {each.removeprefix(f"{base}:") for each in found}
+        return b""
 
 
 def listed_blobs(repository: Repository, base: str, paths: set[str], changed: set[str]) -> dict[str, str]:
@@ -62,12 +76,29 @@ def read_blobs(repository: Repository, blobs: dict[str, str]) -> list[SourceFile
     return list(repository.read([(path, blob) for path, blob in blobs.items() if is_read(path)]).values())
 
 
-def matching_files(
-    repository: Repository, base: str, changed: set[str], patterns: list[str], most: int | None
-) -> list[SourceFile]:
-    paths = set(sorted(grep(repository, base, patterns, "-E", "--all-match"))[:most])
+def matching_files(repository: Repository, base: str, changed: set[str], queries: Sequence[Query]) -> list[SourceFile]:
+    """The unchanged files that any of the queries finds."""
+    found = _paths_for(repository, base, queries)
+    paths = {path for query, each in zip(queries, found, strict=True) for path in sorted(each)[: query.most]}
     listed = listed_blobs(repository, base, paths, changed) if paths else {}
     return read_blobs(repository, {path: blob for path, blob in listed.items() if repository.prefix + path in paths})
+
+
+def _paths_for(repository: Repository, base: str, queries: Sequence[Query]) -> list[set[str]]:
+    """The files that match each query. Unpacking them is most of git's work, so it searches once for all queries."""
+    if len(queries) == 1:
+        return [grep(repository, base, queries[0].patterns, "-E", "--all-match")]
+    patterns = {pattern for query in queries for pattern in query.patterns}
+    listing = _grep(repository, base, ["|".join(patterns)], "-E", "--text", "--no-line-number", "--no-column")
+    lines: dict[bytes, list[bytes]] = defaultdict(list)
+    for name, line in re.findall(rb"([^\0]*)\0(.*)\n", listing):
+        lines[line].append(name)
+    matching: dict[str, set[bytes]] = {}
+    for pattern in patterns:
+        search = compile_pattern(pattern).search
+        matching[pattern] = {name for line, names in lines.items() if search(line) for name in names}
+    found = (set.intersection(*(matching[pattern] for pattern in query.patterns)) for query in queries)
+    return [{os.fsdecode(name).removeprefix(f"{base}:") for name in names} for names in found]
 
 
 def _split(listing: bytes) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from rulesctl.analysis.reach import may_cover
+from rulesctl.diff.git_files import Query
 from rulesctl.diff.side_effects import filters_input, may_reject, of_input
 from rulesctl.language.paths import parse_path
 from rulesctl.language.reads import shared_totals
@@ -13,8 +14,7 @@ from rulesctl.model.settings import Policy
 from rulesctl.model.uses import name_of, names_in
 from rulesctl.source.files import SourceFile
 
-# The unchanged files that match all of these POSIX patterns, or the first so many of them.
-Search = Callable[[list[str], int | None], list[SourceFile]]
+Search = Callable[[Sequence[Query]], list[SourceFile]]  # among the unchanged files
 
 # YAML, JSON and CEL can spell any word with escapes, so a file that has such a one is always read.
 _ESCAPE = r"\\([xX][3-7]|u00[3-7]|U000000[3-7]|[01][0-7][0-7]|[[:space:]]*$)"
@@ -39,10 +39,10 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
             if not ids:
                 return []
             patterns.append(f"({'|'.join(ids)}){_END}")
-        return read([f"{each}|{_ESCAPE}" for each in patterns])
+        return read(Query([f"{each}|{_ESCAPE}" for each in patterns]))
 
-    def read(patterns: list[str], most: int | None = None) -> list[Rule | Definition]:
-        files = search(patterns, most)
+    def read(*queries: Query) -> list[Rule | Definition]:
+        files = search(queries)
         found.update((file.path, file) for file in files)
         return _contents(files)
 
@@ -70,21 +70,19 @@ def related_files(old: list[SourceFile], new: list[SourceFile], search: Search, 
             keys = {str(path.keys[0]) if path.keys else "" for path in paths}
             is_plain = len(keys) <= _MOST_IDS and all(key.isidentifier() and key.isascii() for key in keys)
             reached += find("|".join([*sorted(keys), _ANY_FIELD]) if is_plain else ".")
-            reached += read([f"Rule|{_ESCAPE}", _WHOLE_INPUT])
+            reached += read(Query([f"Rule|{_ESCAPE}", _WHOLE_INPUT]))
     if any(isinstance(each, Rule) and shared_totals(each.condition) for each in changed):
         reached += find(f"across{_END}")
     ids = {each.id for each in was}
-    if loosened := [rule for rule in rules if rule.id in ids or rule not in now]:
-        likeness = _likeness(loosened)
-        for patterns in [likeness, ["|".join(likeness)]][: len(likeness)]:  # a tool and a field, then either
-            reached += read(patterns, _MOST_COVERS)
-    reached += find(_GUARANTEE)
+    likeness = _likeness([rule for rule in rules if rule.id in ids or rule not in now])  # of those that may loosen
+    covers = [likeness, ["|".join(likeness)]][: len(likeness)]  # a tool and a field, then either
+    reached += read(*(Query(patterns, _MOST_COVERS) for patterns in covers), Query([f"{_GUARANTEE}|{_ESCAPE}"]))
     claims, edited = _claims([*new, *found.values()]), _differing(_claims(new), _claims(old))
     if touched := [each for each in claims if each in edited or any(may_touch(rule, each) for rule in rules)]:
         likeness = _likeness(touched)
         reached += now
-        guards = read([_HOLDS_UP, *likeness[:1]], _MOST_GUARDS)  # a rule for every tool names none
-        reached += guards + (read([_HOLDS_UP, *likeness], _MOST_GUARDS) if len(guards) >= _MOST_GUARDS else [])
+        guards = read(Query([_HOLDS_UP, *likeness[:1]], _MOST_GUARDS))  # a rule for every tool names none
+        reached += guards + (read(Query([_HOLDS_UP, *likeness], _MOST_GUARDS)) if len(guards) >= _MOST_GUARDS else [])
     reached += [*claims, *_claims(old)]
     sought: set[str] = set()
     while waiting := {name for each in reached for name in names_in(each)} - sought:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from rulesctl.diff.git_files import changed_paths, grep, listed_blobs, matching_files, read_blobs
+from rulesctl.diff.git_files import Query, changed_paths, grep, listed_blobs, matching_files, read_blobs
 from rulesctl.diff.related import related_files
 from rulesctl.diff.safeguards import lost_cases
 from rulesctl.diff.trust_files import TrustFiles, trust_versions, with_moved_trust
@@ -70,7 +70,7 @@ def read_versions(repository: Repository, base: str, head: str | None) -> Versio
     search = partial(matching_files, repository, base, set(rows))
     # Whether a case had to go depends on every rule that it may reach.
     if lost_cases(*(usable(Workspace(repository.policies, files, []))[0] for files in (old, new))):
-        related = search(["."], None)
+        related = search([Query(["."])])
     else:
         related = related_files(old, new, search, _rulebook(repository, new + shared).policy)
     shared += [file for file in related if file.path not in read]

@@ -1,6 +1,5 @@
 """Findings, and the one place where a pointer into the data becomes a line and a column."""
 
-import os
 import re
 from functools import lru_cache
 from typing import Literal
@@ -12,7 +11,7 @@ from rulesctl.model.wording import count_of
 from rulesctl.source.files import SourceFile
 from rulesctl.source.problems import Pointer, Problem
 from rulesctl.source.reader import ParsedFile
-from rulesctl.source.workspace import Workspace
+from rulesctl.source.workspace import Workspace, shown_path
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -34,10 +33,6 @@ class LintFailed(Refused):
     def __str__(self) -> str:
         lines = [f"{each.file}:{each.line}:{each.column}: {each.message} {each.fix}" for each in self.findings[:20]]
         return "\n".join([f"The rules have {count_of(len(self.findings), 'error')}:", *lines])
-
-
-def shown_path(workspace: Workspace, path: str) -> str:
-    return os.fsencode(os.path.relpath(workspace.folder / path)).decode(errors="replace").replace(os.sep, "/")
 
 
 @lru_cache(maxsize=1)

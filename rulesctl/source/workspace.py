@@ -59,6 +59,11 @@ class Workspace(msgspec.Struct, frozen=True, dict=True):
         return Rulebook(of[Rule], self.scopes, values=of[Value], memories=of[Memory], **settings)
 
 
+def shown_path(workspace: Workspace, path: str) -> str:
+    """A file's path as it is printed: from the current folder, with forward slashes."""
+    return os.fsencode(os.path.relpath(workspace.folder / path)).decode(errors="replace").replace(os.sep, "/")
+
+
 def read_folder(folder: Path) -> Workspace:
     if folder.is_symlink():
         return Workspace(folder, [_refused(".", SYMLINK)], [])

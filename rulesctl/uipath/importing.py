@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from rulesctl.lint import lint
-from rulesctl.lint.findings import shown_path
 from rulesctl.model.errors import Error
 from rulesctl.model.rulebook import scope_name
 from rulesctl.model.rules import Scope
@@ -19,7 +18,7 @@ from rulesctl.source.files import SourceFile, folder_of, read_file
 from rulesctl.source.guardrails import with_usual_case
 from rulesctl.source.reader import ParsedFile
 from rulesctl.source.schemas import schema
-from rulesctl.source.workspace import Workspace, read_folder
+from rulesctl.source.workspace import Workspace, read_folder, shown_path
 from rulesctl.source.writer import as_yaml
 from rulesctl.uipath.notes import OUR_KEYS, Note, differences
 
