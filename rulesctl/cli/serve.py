@@ -133,6 +133,7 @@ def serve(
         log.warning("Tokens and steps will cross the network unencrypted. Give --tls, or put an HTTPS proxy in front.")
     say(f"Serving the channel `{channel}`, bundle {site.channel.bundle.digest[:12]}, at {server.url}")
     gc.freeze()  # what is loaded by now stays, and need not be looked through at each collection
+    gc.set_threshold(20_000)  # so that no collection holds the requests up for long
     with suppress(KeyboardInterrupt):
         server.serve_until_stopped()
 

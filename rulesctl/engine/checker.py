@@ -61,7 +61,7 @@ class Checker:
         self._plans: dict[str, _ToolPlans] = {}
         self._shared_plan = lru_cache(maxsize=_MOST_TOOLS)(lambda ids: Plan([self.rules[each] for each in ids]))
         self.may_pause = lru_cache(maxsize=_MOST_TOOLS)(self._may_pause)
-        self._shared_totals = lru_cache(maxsize=_MOST_TOOLS)(self._shared_totals_of)
+        self.shared_totals = lru_cache(maxsize=_MOST_TOOLS)(self._shared_totals_of)
         self.uses_facts = lru_cache(maxsize=_MOST_TOOLS)(self._uses_facts)
 
     def check(
@@ -217,7 +217,7 @@ class Checker:
 
     def shared_slots(self, tool: str, input: Any, context: Any) -> list[Slot]:
         """The tallies, shared with other jobs, that the call's checkpoints may read or add to."""
-        if not (totals := self._shared_totals(tool)):
+        if not (totals := self.shared_totals(tool)):
             return []
         step = Step(tool, "before", admit(input), None, admit(context), None, input, None, context)
         try:

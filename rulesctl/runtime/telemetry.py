@@ -10,6 +10,7 @@ from rulesctl.model.decisions import Decision
 from rulesctl.model.messages import SPEAKER_OF
 from rulesctl.runtime.calls.checkpoints import Request
 
+_TRACING = "opentelemetry.context"  # a program that has not loaded it has no provider
 Method = TypeVar("Method", bound=Callable[..., Decision | None])
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)  # the buckets
 
@@ -45,8 +46,7 @@ def measured(method: Method) -> Method:
 
     @wraps(method)
     def measure(job: Any, given: Request | Decision) -> Decision | None:
-        is_traced = "opentelemetry.context" in sys.modules  # a program that has not loaded it has no provider
-        if not is_traced and job.watcher is None:
+        if job.watcher is None and _TRACING not in sys.modules:
             return method(job, given)
         answer: Decision | Exception | None = None
         started = time.perf_counter()
@@ -58,13 +58,16 @@ def measured(method: Method) -> Method:
         finally:
             if answer is not None:
                 request = given if isinstance(given, Request) else given.pending
-                measurement = Measurement(request, answer, time.perf_counter() - started)
-                if is_traced:
-                    _report(job.run_id, measurement)
-                if job.watcher:
-                    job.watcher(measurement)
+                report(job, Measurement(request, answer, time.perf_counter() - started))
 
     return measure  # type: ignore[return-value]
+
+
+def report(job: Any, measurement: Measurement) -> None:
+    if _TRACING in sys.modules:
+        _trace(job.run_id, measurement)
+    if job.watcher:
+        job.watcher(measurement)
 
 
 @cache
@@ -82,7 +85,7 @@ def _instruments() -> tuple[Any, Any, Any, Any]:
     )
 
 
-def _report(run_id: str, measurement: Measurement) -> None:
+def _trace(run_id: str, measurement: Measurement) -> None:
     from opentelemetry.trace import StatusCode
 
     tracer, checkpoints, fired, duration = _instruments()

@@ -1,5 +1,6 @@
 """Who is calling, and what their token and their roles let them do."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -24,6 +25,11 @@ _OTHER_PURPOSE = {
     "jobs": "This token is for jobs, so it can't {doing}.\n`rulesctl tokens create {email} --for person` makes one.",
     "person": "This is a person's token, so it can't {doing}.\n`rulesctl tokens create {email} --for jobs` makes one.",
 }
+
+
+class Secret(NamedTuple):
+    text: str
+    is_session: bool  # or else a token
 
 
 class Caller(NamedTuple):
@@ -62,16 +68,20 @@ def scope_of(mission: str | None) -> Scope:
     return () if mission is None else (mission,)
 
 
-def identify(store: Store, channel: Predicate, secret: str, *, session: bool = False) -> Caller | None:
-    """The caller who has this token or session. Nothing is cached, so a revoked token or a lost role counts at once."""
+def identify(store: Store, channel: Predicate, asked: Sequence[Secret]) -> list[Caller | None]:
+    """The caller who has each secret. Nothing is cached, so a revoked token or a lost role counts at once."""
     with store.read() as connection:
-        if (token := find_token(connection, secret, session=session)) is None:
-            return None
-        releases = access_history(connection, channel.workspace, channel.channel, newest_only=bool(token.purpose))
-    caller = Caller(token, _newest(releases))
-    if token.purpose is None and caller.roles:
-        return caller._replace(token=settle_purpose(store, token, _first_purpose(token, releases)))
-    return caller
+        tokens = {each: find_token(connection, each.text, session=each.is_session) for each in set(asked)}
+        active = {each: token for each, token in tokens.items() if token}
+        are_settled = all(token.purpose for token in active.values())
+        place = channel.workspace, channel.channel
+        releases = access_history(connection, *place, newest_only=are_settled) if active else []
+    callers = {each: Caller(token, _newest(releases)) for each, token in active.items()}
+    for each, caller in callers.items():
+        if caller.token.purpose is None and caller.roles:
+            settled = settle_purpose(store, caller.token, _first_purpose(caller.token, releases))
+            callers[each] = caller._replace(token=settled)
+    return [callers.get(each) for each in asked]
 
 
 def current_access(store: Store, channel: Predicate) -> Access:

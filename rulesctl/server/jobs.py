@@ -1,12 +1,13 @@
 """Finding the job that a request is for. A server keeps nothing of a job that another server would lack."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
 from rulesctl.bundle.contents import digest_of
+from rulesctl.engine.payloads import convert
 from rulesctl.model.errors import JobRefused, NotFound
 from rulesctl.model.messages import SPEAKERS
 from rulesctl.model.names import check_name
@@ -15,11 +16,11 @@ from rulesctl.runtime.jobs.following import Channel, release_of
 from rulesctl.runtime.jobs.job import Job
 from rulesctl.runtime.jobs.releases import rules_of
 from rulesctl.runtime.jobs.rules import LoadedRules
-from rulesctl.runtime.jobs.starting import Start, attach_job, resume_job, start_job
+from rulesctl.runtime.jobs.starting import Start, attach_job, start_job, take_up
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.jobs import StoredJob, job_of
 from rulesctl.runtime.store.releases import find_release
-from rulesctl.runtime.store.runs import find_run
+from rulesctl.runtime.store.runs import Run, find_run
 from rulesctl.server.callers import Caller, scope_of
 from rulesctl.server.metrics import Metrics
 
@@ -32,6 +33,7 @@ class Jobs:
     def __init__(self, store: Store, channel: Channel) -> None:
         self._store, self._channel, self.metrics = store, channel, Metrics()
         self._stored = lru_cache(maxsize=_MOST_JOBS)(self._read)  # what a job started with never changes
+        self._place_of = lru_cache(maxsize=_MOST_BUNDLES)(self._read_place)  # a release's workspace and channel
         self._bundles: dict[str | None, LoadedRules] = {}  # verified and compiled, by release
 
     def start(self, caller: Caller, run_id: str | None, asked: Start) -> Job:
@@ -50,14 +52,13 @@ class Jobs:
                     own = None
         return start_job(own or self._channel.for_new_job(), self._store, run_id, asked)
 
-    def resume(
+    def resuming(
         self, caller: Caller, run_id: str, context: dict[str, Any] | None, phases: Listed, speakers: Listed
-    ) -> Job:
-        self.find(caller, run_id)
-        phases, speakers = _or_all(phases, speakers)
-        return resume_job(
-            run_id, trust=self._channel.trust, store=self._store, context=context, phases=phases, speakers=speakers
-        )
+    ) -> Callable[[Run], Job]:
+        """What resumes the job, once its run is locked."""
+        stored = self.find(caller, run_id)
+        given = self._bundle_of(stored), convert(context or {}), *_or_all(phases, speakers)
+        return lambda run: take_up(self._store, run, stored, *given)
 
     def find(self, caller: Caller, run_id: str) -> StoredJob:
         check_name(run_id, "A run id")
@@ -85,8 +86,12 @@ class Jobs:
     def _read(self, run_id: str) -> tuple[StoredJob, tuple[str, ...]]:
         with self._store.read() as connection:
             stored = job_of(connection, run_id)
-            release = find_release(connection, stored.release_id)
-            return stored, (release.workspace, release.channel) if release else ()
+        return stored, self._place_of(stored.release_id)
+
+    def _read_place(self, release_id: str | None) -> tuple[str, ...]:
+        with self._store.read() as connection:
+            release = find_release(connection, release_id)
+        return (release.workspace, release.channel) if release else ()
 
     def _bundle_of(self, stored: StoredJob) -> LoadedRules:
         bundle, trust = self._bundles.get(stored.release_id), self._channel.trust

@@ -1,20 +1,177 @@
-"""Threads that write to one SQLite store share syncs, and nothing else."""
+"""Checkpoints that wait for the store share a transaction and a sync, and nothing else."""
 
 import sqlite3
-import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from rulesctl import StoreError, limits
-from rulesctl.runtime.store import open_store, sqlite, transactions
+from rulesctl.runtime.audit.chains import verify
+from rulesctl.runtime.store import open_store, sqlite
+from rulesctl.runtime.store.batches import on_run
+from rulesctl.runtime.store.runs import Run
+from rulesctl.testing import load_unsigned
+from tests.runtime.helpers import LARGE, decide, events, sql
+from tests.support import cli, rule
+
+CAP = rule(
+    "cap",
+    check={"total": {"tool": "spend", "of": "input.amount"}, "greaterThan": 10},
+    tools=["spend"],
+    onViolation="reject",
+)
+
+
+def together(store, *calls):
+    """Lets the calls queue up, in order, behind every turn to write. Gives their results or error types."""
+    turns = store.backend.writers
+    assert all(store.take_turn() for _ in range(turns))
+    with ThreadPoolExecutor(len(calls)) as pool:
+        futures = []
+        for call in calls:
+            futures.append(pool.submit(call))
+            while len(store.turns._queue) < len(futures):
+                time.sleep(0.001)
+        store.turns.give_back()
+        results = [type(each.exception()) if each.exception() else each.result() for each in futures]
+    for _ in range(turns - 1):
+        store.turns.give_back()
+    return results
+
+
+def ending(job, then=lambda run: None):
+    """A call that ends the job, does something more in the same transaction, and gives the state that others see."""
+
+    def work(run):
+        run.end("failed")
+        then(run)
+
+    return lambda: on_run(job.store, job.run_id, work) or job.state
+
+
+def raising(kind):
+    def work(run):
+        raise kind
+
+    return work
+
+
+def test_they_share_one_commit_and_none_returns_before_it(start):
+    first, second, third = (start(LARGE) for _ in range(3))
+    seen = []
+    last = ending(third, lambda run: seen.append(first.state))
+    assert together(first.store, ending(first), ending(second), last) == ["failed"] * 3
+    assert seen == ["running"]
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("work", "raised"),
+    [
+        (raising(ValueError), ValueError),
+        (lambda run: run.connection.execute("INSERT INTO runs SELECT * FROM runs"), StoreError),
+    ],
+)
+def test_a_failure_takes_back_only_its_own_work(start, place, work, raised):
+    jobs = [start(LARGE) for _ in range(3)]
+    results = together(jobs[0].store, *(ending(job, work) if job is jobs[place] else ending(job) for job in jobs))
+    assert results == [raised if number == place else "failed" for number in range(3)]
+    assert jobs[place].state == "running" and len(events(kind="end")) == 2
+
+
+def test_an_interrupt_of_the_thread_that_does_the_batch_costs_the_others_nothing(start):
+    first, second = start(LARGE), start(LARGE)
+    assert together(first.store, ending(first, raising(KeyboardInterrupt)), ending(second)) == [
+        KeyboardInterrupt,
+        "failed",
+    ]
+    assert first.state == "running"
+
+
+def test_a_commit_that_fails_confirms_nobody_and_is_not_tried_again(start):
+    first, second = start(LARGE), start(LARGE)
+    tries = []
+
+    def refuse_commits(run):
+        tries.append(run.id)
+        if not run.connection.for_update:
+            run.connection._database.set_authorizer(lambda action, what, *_: sqlite3.SQLITE_DENY * (what == "COMMIT"))
+        else:
+            run.connection.execute("CREATE TABLE marks (mark int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+            run.connection.execute("INSERT INTO marks VALUES (1), (1)")
+
+    assert together(first.store, ending(first), ending(second, refuse_commits)) == [StoreError] * 2
+    assert len(tries) == 1 and first.state == second.state == "running"
+
+
+def test_each_checkpoint_of_a_run_sees_those_before_it_in_the_batch(start):
+    job = start(LARGE, CAP)
+    decide(job.before("pay", {"amount": 200}))
+    spend, pay = (
+        (lambda: job.before("spend", {"amount": 4}).outcome),
+        lambda: job.before("pay", {"amount": 200}).outcome,
+    )
+    outcomes = together(job.store, spend, pay, spend, pay, spend)
+    assert outcomes == ["continue", "continue", "continue", "pause", "reject"]
+    assert not verify(job.store).damage
+
+
+def check_a_batch_of_odd_jobs(repo, store):
+    repo.write("rules.yaml", LARGE)
+    bundle = load_unsigned(repo.policies)
+    names = ["NULL", 'a"b', "a\\", "{a,b}", "é '?%s"]
+    jobs = [bundle.start_job(run_id=name, store=store) for name in names]
+    paused = together(jobs[0].store, *(lambda job=job: job.before("pay", {"amount": 200, "to": "\0é"}) for job in jobs))
+    for name, decision in zip(names, paused, strict=True):
+        shown = cli("approvals", "show", decision.checkpoint_id, "--store", store, status=0)
+        assert decision.outcome == "pause" and name in shown.output
+    assert not verify(jobs[0].store).damage
+    jobs[0].store.close()
+
+
+def test_names_and_steps_stay_text(repo, store):
+    check_a_batch_of_odd_jobs(repo, store)
+
+
+def test_behind_pgbouncer(repo, postgres):
+    with postgres.pooled() as url:
+        check_a_batch_of_odd_jobs(repo, url)
+
+
+def test_with_a_role_that_may_use_only_the_tables(repo, postgres):
+    url, role = postgres.new_store(), f"r{uuid.uuid4().hex}"
+    schema = url.rpartition("%3D")[2]
+    with open_store(url).write(create=True):
+        pass
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE {role} LOGIN; GRANT USAGE ON SCHEMA {schema} TO {role}")
+        connection.execute(f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {role}")
+    check_a_batch_of_odd_jobs(repo, url.replace("//rules:", f"//{role}:"))
+    open_store(url).close()
+
+
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_a_run_that_another_server_has_locked_holds_only_itself_up(start, store):
+    locked, free = start(LARGE), start(LARGE)
+    other = open_store(store).backend.connect(create=False)
+    other.begin(write=True)
+    Run(other, locked.run_id)
+
+    def end_and_unlock():
+        states = ending(free)(), locked.state
+        other.close()
+        return states
+
+    assert together(free.store, ending(locked), end_and_unlock) == ["failed", ("failed", "running")]
+    assert sql("SELECT count(*) FROM events WHERE kind = 'end'") == [(2,)]
 
 
 @pytest.fixture
-def shared(tmp_path, monkeypatch):
-    monkeypatch.setattr(transactions, "_BATCH_SECONDS", 60)
+def shared(tmp_path):
     store = open_store(tmp_path / "store.db")
     with store.write(create=True) as connection:
         connection.execute("CREATE TABLE marks (mark PRIMARY KEY)")
@@ -24,72 +181,6 @@ def shared(tmp_path, monkeypatch):
 def committed(store):
     with closing(sqlite3.connect(store.backend.name)) as other:
         return {mark for (mark,) in other.execute("SELECT mark FROM marks")}
-
-
-def in_a_row(store, *works):
-    """Each writes its number and then does its work, while the next waits. Gives what each then saw, or raised."""
-    inside = [threading.Event() for _ in works]
-
-    def write(number):
-        assert number == 0 or inside[number - 1].wait(30)
-        with store.write() as connection:
-            connection.execute("INSERT INTO marks VALUES (?)", (number,))
-            inside[number].set()
-            while number + 1 < len(works) and not store._turns._queue:
-                time.sleep(0.001)
-            works[number](connection)
-        return committed(store)
-
-    with ThreadPoolExecutor(len(works)) as pool:
-        writes = [pool.submit(write, number) for number in range(len(works))]
-        return [type(each.exception()) if each.exception() else each.result() for each in writes]
-
-
-def nothing(connection):
-    pass
-
-
-def raising(kind):
-    def work(connection):
-        raise kind
-
-    return work
-
-
-def test_they_share_one_commit_and_none_returns_before_it(shared):
-    seen = []
-    assert in_a_row(shared, nothing, nothing, lambda _: seen.append(committed(shared))) == [{0, 1, 2}] * 3
-    assert seen == [set()]
-
-
-@pytest.mark.parametrize("place", [0, 1, 2])
-@pytest.mark.parametrize(
-    ("work", "raised"),
-    [
-        (raising(ValueError), ValueError),
-        (raising(KeyboardInterrupt), KeyboardInterrupt),
-        (lambda connection: connection.execute("INSERT INTO marks SELECT mark FROM marks"), StoreError),
-    ],
-)
-def test_a_failure_takes_back_only_its_own_work(shared, place, work, raised):
-    others = {0, 1, 2} - {place}
-    results = in_a_row(shared, *(nothing if number in others else work for number in range(3)))
-    assert results == [others if number in others else raised for number in range(3)]
-
-
-def test_when_sqlite_gives_the_whole_batch_up_none_of_it_is_confirmed(shared):
-    def give_up(connection):  # as it may on a full disk
-        connection.execute("INSERT OR ROLLBACK INTO marks VALUES (0)")
-
-    assert in_a_row(shared, nothing, give_up, nothing) == [StoreError, StoreError, {2}]
-
-
-def test_a_commit_that_fails_confirms_nobody(shared):
-    def refuse_commits(connection):
-        connection._database.set_authorizer(lambda action, what, *_: sqlite3.SQLITE_DENY * (what == "COMMIT"))
-
-    assert in_a_row(shared, nothing, refuse_commits) == [StoreError] * 2
-    assert in_a_row(shared, nothing) == [{0}]
 
 
 def test_writers_wait_a_rewrite_out_but_not_for_one_that_has_died(shared, monkeypatch):

@@ -1,7 +1,10 @@
 """Deciding a job's checkpoints: check, judge, match against approvals and record, as one step under the run's lock."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,6 +24,7 @@ from rulesctl.runtime.jobs.recording import Recorder, answer_once_ended
 from rulesctl.runtime.jobs.rules import LoadedRules
 from rulesctl.runtime.operations.halts import refusal_by
 from rulesctl.runtime.store import Store, pauses
+from rulesctl.runtime.store.batches import on_run
 from rulesctl.runtime.store.facts import StoredFacts
 from rulesctl.runtime.store.halts import halts_in_force
 from rulesctl.runtime.store.jobs import Terms
@@ -30,6 +34,14 @@ from rulesctl.runtime.store.runs import Run
 # What the controller said of steps that were asked about ahead, so that it is not asked twice. By run and step.
 _judged_ahead: dict[tuple[str, str], dict[str, RuleResult]] = {}
 _MOST_JUDGED_AHEAD = 1000
+
+
+class _Judged(NamedTuple):
+    conversation: object  # that the verdicts were given on
+    verdicts: dict[str, RuleResult]
+
+
+_NOTHING_HEARD = _Judged(None, {})
 
 
 class Decider:
@@ -47,6 +59,20 @@ class Decider:
             if not ahead:
                 self.refuse(request, str(error))
             raise
+        return self.announce(request, decision)
+
+    def first_attempt(self, request: Request) -> Callable[[Run], object] | None:
+        """What `check` does first with the run locked, unless it needs more than that lock. Raises PayloadError.
+
+        If that gives a Decision, it has been recorded, and goes to `announce` once it is committed.
+        """
+        request.check_names()
+        attempt = partial(self._attempt, request, False, early := self._early(request), _NOTHING_HEARD)
+        is_simple = not early.due if early else not self._checker.shared_totals(request.tool)
+        return attempt if is_simple else None
+
+    def announce(self, request: Request, decision: Decision) -> Decision:
+        """The committed decision as its caller gets it. Its warnings are logged."""
         if decision.fired and decision.checkpoint_id:
             self._recorder.log_warnings(decision)
         return replace(decision, pending=request.repeated()) if decision.outcome == "pause" else decision
@@ -70,50 +96,63 @@ class Decider:
                 return self._checker.check(request.tool, request.input, UNREADABLE, request.context)
         return self._checker.check(request.tool, UNREADABLE, UNREADABLE, UNREADABLE)
 
+    def _early(self, request: Request) -> Step | None:
+        """The checked step, if its tool needs no facts, so that it can be evaluated before the lock is taken."""
+        if self._checker.uses_facts(request.tool):
+            return None
+        return self._checker.check(*request[:3], request.context, None, None, request.runs_as)
+
     def _decide(self, request: Request, ahead: bool) -> Decision:
-        checker, early = self._checker, None
-        if not checker.uses_facts(request.tool):  # so it can be evaluated before the lock is taken
-            early = checker.check(*request[:3], request.context, runs_as=request.runs_as)
-        verdicts: dict[str, RuleResult] = {}
-        heard = None  # the conversation that those verdicts were given on
+        early, heard = self._early(request), _NOTHING_HEARD
+        shares = early is None and bool(self._checker.shared_totals(request.tool))
         while True:
-            with self._store.write() as connection:
-                run = Run(connection, self._run_id)
-                if run.state != "running":
-                    ended = answer_once_ended(run)
-                    if request.phase == "after" and early is None and not (ahead or run.erasure()):
-                        with suppress(PayloadError):
-                            LedgerEntry(run, checker, request).finish_late()
-                    return ended if ahead else self._recorder.record(run, request, ended)[0]
-                entry = LedgerEntry(run, checker, request)
-                step = early or entry.check()
-                if (halted := _halted(run, step)) and decision_for(step, self._controls).outcome != "stop":
-                    pause = self._open_pause(run, request, step, is_settled=early is not None)
-                    return halted if ahead else self._refuse_halted(run, request, halted, step, pause)
-                is_new_output = entry.row is not None and step.phase == "after"
-                if not is_new_output and (pause := self._open_pause(run, request, step, is_settled=early is not None)):
-                    if ahead and not pause.waits:
-                        return _decision_on(pause, step)
-                    return self._take_up(run, entry, request, step, pause)
-                if step.conversation != heard:  # someone spoke while the controller was thinking
-                    verdicts, heard = {}, step.conversation
-                if step.due and _judged_ahead and not verdicts:
-                    verdicts = _judged_ahead.pop((run.id, identity.as_judged(checker, request, step)), {})
-                unasked = [rule for rule in step.due if rule.id not in verdicts]
-                decision = decision_for(
-                    step, self._controls, None if unasked else [verdicts[each.id] for each in step.due]
-                )
-                if not unasked or decision.refuses:
-                    if not ahead or decision.outcome == "pause":
-                        return self._conclude(run, entry, request, step, decision)
-                    if len(_judged_ahead) >= _MOST_JUDGED_AHEAD:
-                        _judged_ahead.clear()
-                    if verdicts:
-                        _judged_ahead[run.id, identity.as_judged(checker, request, step)] = verdicts
-                    return decision
-            # No lock is held while the controller thinks, so everything above is looked at again afterwards.
+            attempt = partial(self._attempt, request, ahead, early, heard)
+            if isinstance(found := on_run(self._store, self._run_id, attempt, locks_more=shares), Decision):
+                return found
+            # No lock is held while the controller thinks, so everything is looked at again afterwards.
+            step, verdicts = found
+            unasked = [rule for rule in step.due if rule.id not in verdicts]
             given = judge(self._rulebook.controller, unasked, step.tool, step.shown(), step.conversation)
-            verdicts |= {each.rule: each for each in given}
+            heard = _Judged(step.conversation, verdicts | {each.rule: each for each in given})
+
+    def _attempt(
+        self, request: Request, ahead: bool, early: Step | None, heard: _Judged, run: Run
+    ) -> Decision | tuple[Step, dict[str, RuleResult]]:
+        """The decision or, if the controller must be asked first, the step and the verdicts that it has so far."""
+        checker = self._checker
+        if run.state != "running":
+            ended = answer_once_ended(run)
+            if request.phase == "after" and early is None and not (ahead or run.erasure()):
+                with suppress(PayloadError):
+                    LedgerEntry(run, checker, request).finish_late()
+            return ended if ahead else self._recorder.record(run, request, ended)[0]
+        entry = LedgerEntry(run, checker, request)
+        step = early or entry.check()
+        if (halted := _halted(run, step)) and decision_for(step, self._controls).outcome != "stop":
+            pause = self._open_pause(run, request, step, is_settled=early is not None)
+            return halted if ahead else self._refuse_halted(run, request, halted, step, pause)
+        is_new_output = entry.row is not None and step.phase == "after"
+        if not is_new_output and (pause := self._open_pause(run, request, step, is_settled=early is not None)):
+            if ahead and not pause.waits:
+                return _decision_on(pause, step)
+            return self._take_up(run, entry, request, step, pause)
+        verdicts: dict[str, RuleResult] = {}
+        if step.due:
+            if step.conversation == heard.conversation:  # or else someone spoke while the controller was thinking
+                verdicts = heard.verdicts
+            if _judged_ahead and not verdicts:
+                verdicts = _judged_ahead.pop((run.id, identity.as_judged(checker, request, step)), {})
+        is_judged = all(rule.id in verdicts for rule in step.due)
+        decision = decision_for(step, self._controls, [verdicts[each.id] for each in step.due] if is_judged else None)
+        if not (is_judged or decision.refuses):
+            return step, verdicts
+        if not ahead or decision.outcome == "pause":
+            return self._conclude(run, entry, request, step, decision)
+        if len(_judged_ahead) >= _MOST_JUDGED_AHEAD:
+            _judged_ahead.clear()
+        if verdicts:
+            _judged_ahead[run.id, identity.as_judged(checker, request, step)] = verdicts
+        return decision
 
     def _refuse_halted(self, run: Run, request: Request, halted: Decision, step: Step, pause: Pause | None) -> Decision:
         """Refuses a halted call. Any approval of it is spent, so that nothing runs unseen when the halt is lifted."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from rulesctl.engine.facts.kept import Forgotten
@@ -20,7 +21,9 @@ from rulesctl.runtime.jobs.base import BaseJob, as_context
 from rulesctl.runtime.jobs.checkpoints import Decider
 from rulesctl.runtime.jobs.host_needs import always_refused, misled_rule, output_paths, unheard
 from rulesctl.runtime.jobs.rules import LoadedRules
+from rulesctl.runtime.jobs.tasks import CheckpointTask
 from rulesctl.runtime.store import Store, pauses
+from rulesctl.runtime.store.batches import on_run
 from rulesctl.runtime.store.calls import PendingFacts
 from rulesctl.runtime.store.facts import StoredFacts
 from rulesctl.runtime.store.jobs import Terms
@@ -63,6 +66,13 @@ class Job(BaseJob):
             why = "reads a part of the input that a filter changes, and after the call this host has only what is left"
             return self._decider.refuse(request, f"The rule `{rule}` {why}.")
         return self._decider.check(request)
+
+    def task_for(self, request: Request) -> CheckpointTask | None:
+        """`check` as a task, for a server that does those of many jobs together. None if it can't be one."""
+        request = self.in_context(request)
+        if self._incapable or not request.keeps_input or (attempt := self._decider.first_attempt(request)) is None:
+            return None
+        return CheckpointTask(self, self._decider, request, attempt)
 
     def message_once(self, speaker: Speaker, text: str, occurrence: int, message_id: str | None = None) -> Decision:
         request = self.in_context(Request.message(speaker, text))
@@ -147,18 +157,18 @@ class Job(BaseJob):
         return self._output_paths[tool]
 
     def finish(self, *, failed: bool = False, leave_paused: bool = False) -> None:
-        with self.store.write() as connection:
-            run = Run(connection, self.run_id)
-            if run.state != "running" or self._incapable:
-                return
-            unclaimed = [pause for pause in pauses.open_pauses(connection, run.id) if not pause.is_refused]
-            if unclaimed and leave_paused:
-                return
-            if paused := [pause.id for pause in unclaimed if pause.waits]:
-                raise JobRefused(
-                    f"The job can't complete while the checkpoint {paused[0]} is paused.\nDecide it first."
-                )
-            run.end("failed" if failed else "completed")
+        on_run(self.store, self.run_id, partial(self.finish_locked, failed=failed, leave_paused=leave_paused))
+
+    def finish_locked(self, run: Run, *, failed: bool, leave_paused: bool) -> None:
+        if run.state != "running" or self._incapable:
+            return
+        open_pauses = pauses.open_pauses(run.connection, run.id) if run.had_open_pauses else []
+        unclaimed = [pause for pause in open_pauses if not pause.is_refused]
+        if unclaimed and leave_paused:
+            return
+        if paused := [pause.id for pause in unclaimed if pause.waits]:
+            raise JobRefused(f"The job can't complete while the checkpoint {paused[0]} is paused.\nDecide it first.")
+        run.end("failed" if failed else "completed")
 
     def in_context(self, request: Request) -> Request:
         """The request with the job's context added. The request's own keys win."""

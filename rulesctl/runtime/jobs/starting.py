@@ -60,7 +60,7 @@ def start_job(bundle: LoadedRules, store: Store, run_id: str | None, asked: Star
                     raise JobRefused(_ended_on_other_rules(run))
                 own = bundle if same else rules_of(connection, stored, bundle.trust)
                 _require_same_terms(stored, own, asked)
-                return _take_up(store, run, stored, own, asked.context, asked.phases, asked.speakers)
+                return take_up(store, run, stored, own, asked.context, asked.phases, asked.speakers)
             require_unexpired(bundle)
             terms = _terms(bundle, asked)
             incapable = _admit(bundle, terms, asked.phases, asked.speakers, starting=True)
@@ -108,7 +108,7 @@ def resume_job(
             raise JobRefused(f"The store holds no job `{run_id}`.\nCheck the run id, and that the store is the job's.")
         bundle = rules_of(connection, stored, keys)
         run = Run(connection, run_id)
-        return _take_up(opened, run, stored, bundle, convert(as_context(context)), phases, speakers, reopen)
+        return take_up(opened, run, stored, bundle, convert(as_context(context)), phases, speakers, reopen)
 
 
 resume_job_async = async_twin(resume_job)
@@ -136,7 +136,7 @@ def _full_context(terms: Terms, given: dict[str, Any]) -> dict[str, Any]:
     return terms.context | given
 
 
-def _take_up(
+def take_up(
     store: Store,
     run: Run,
     stored: StoredJob,
@@ -146,6 +146,7 @@ def _take_up(
     speakers: Collection[str],
     reopen: bool = True,
 ) -> Job:
+    """Resumes the job of a locked run, on its own bundle, which the caller has verified."""
     terms, context = stored.terms, _full_context(stored.terms, context)
     incapable = _admit(bundle, terms, phases, speakers, starting=run.state == "waiting")
     if not incapable and run.state == "waiting":

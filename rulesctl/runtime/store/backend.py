@@ -1,6 +1,7 @@
 """What the store needs of a database. Queries mark their values with `?`."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Protocol
 
 
@@ -12,7 +13,10 @@ class Connection(Protocol):
     def begin(self, write: bool) -> None: ...
     def execute(self, query: str, values: Sequence[Any] = ()) -> Any: ...
     def defer(self, query: str, values: Sequence[Any]) -> None: ...  # may go with the next. No text of a step
-    def insert(self, query: str, values: Sequence[Any]) -> int: ...  # gives the new row's `id`
+    def new_id(self, table: str) -> str: ...  # an expression that reserves an `id`, or is null
+    # Gives the row's `id`, which is its first value: None, or a reserved one, with which it may be sent later.
+    def insert(self, table: str, columns: str, row: Sequence[Any]) -> int: ...
+    def flush(self) -> None: ...  # sends all that was put off
     def end(self, commit: bool) -> None: ...  # a commit is on disk when this returns
     def has_table(self, name: str) -> bool: ...
     def lock(self, locks: Sequence[tuple[int, bool]]) -> None: ...  # each a number, and whether it is exclusive
@@ -31,3 +35,8 @@ class Backend(Protocol):
     def damage(self) -> str | None: ...  # what the database's own check finds wrong with its files
     def is_being_rewritten(self) -> bool: ...  # by `scrub`, which writers wait out
     def scrub(self, whatever_it_takes: bool) -> None: ...  # leaves nothing of deleted rows in its files
+
+
+@cache
+def insertion(table: str, columns: str) -> str:
+    return f"INSERT INTO {table} ({columns}) VALUES (?{', ?' * columns.count(',')})"

@@ -10,8 +10,11 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import msgspec
+
 from rulesctl import limits
 from rulesctl.model.errors import StoreError, missing_extra
+from rulesctl.runtime.store.backend import insertion
 
 try:
     import psycopg
@@ -70,6 +73,7 @@ class _Connection:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings = settings
         self._deferred: list[Statement] = []
+        self._unsent: dict[str, list[dict[str, Any]]] = {}  # rows that go together, once their table is named
         self._was_idle = False  # nothing has been sent since the last transaction ended
         self._was_cut = False  # the last failure was the line's, and not a statement's
         self._writes = False  # reads are not prepared, since the best plan for a search depends on its values
@@ -82,6 +86,8 @@ class _Connection:
         self._session = Session(self._database)
 
     def execute(self, query: str, values: Sequence[Any] = ()) -> Rows:
+        for table in [table for table in self._unsent if table in query]:
+            self._send_rows(table)
         if not values or query.startswith(("SELECT", "DELETE")):
             self._deferred.append((query, values))
             return self._send_deferred()
@@ -128,13 +134,34 @@ class _Connection:
         )
         self._deferred += [(begin, ()), _BY_INDEX, _SYNC] if write else [(begin, ())]
 
-    def insert(self, query: str, values: Sequence[Any]) -> int:
-        return int(self.execute(f"{query} RETURNING id", values).fetchall()[0][0])
+    def new_id(self, table: str) -> str:
+        sequence = f"(SELECT pg_get_serial_sequence('{table}', 'id')::regclass)"
+        return f"CASE WHEN (SELECT has_sequence_privilege({sequence}, 'USAGE')) THEN nextval({sequence}) END"
+
+    def insert(self, table: str, columns: str, row: Sequence[Any]) -> int:
+        if row[0] is None:
+            query = insertion(table, columns.removeprefix("id, "))
+            return int(self.execute(f"{query} RETURNING id", row[1:]).fetchall()[0][0])
+        self._unsent.setdefault(table, []).append(dict(zip(columns.split(", "), row, strict=True)))
+        return int(row[0])
+
+    def _send_rows(self, table: str) -> None:
+        rows = msgspec.json.encode(self._unsent.pop(table)).decode()
+        self.execute(f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, ?)", (rows,))
+
+    def flush(self) -> None:
+        for table in list(self._unsent):
+            self._send_rows(table)
+        if self._deferred:
+            self._send_deferred()
 
     def end(self, commit: bool) -> None:
         if self._was_idle and not self._writes:  # it read nothing
             self._deferred = []
             return
+        if commit and self._unsent:
+            self.flush()
+        self._unsent = {}
         self._was_idle = False  # a commit is never sent twice
         self.execute("COMMIT" if commit else "ROLLBACK")
         self._was_idle, self._writes = True, False

@@ -1,7 +1,7 @@
 """Runs. Each has a state and a hash chain of events, and its row is the lock that orders its checkpoints."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -15,9 +15,9 @@ from rulesctl.runtime.timestamps import now, timestamp
 
 EVENT_COLUMNS = "id, run, position, time, kind, outcome, mission, checkpoint, fired, body, hash"
 _ERASED = "Its records have been erased."
-_AT_LOCK = """SELECT state, mission, reason, length, head, EXISTS (SELECT 1 FROM calls WHERE run = runs.id),
-    EXISTS (SELECT 1 FROM pauses WHERE run = runs.id AND open = 1), EXISTS (SELECT 1 FROM halts)
-    FROM runs WHERE id = ?"""
+_AT_LOCK = """state, mission, reason, length, head, EXISTS (SELECT 1 FROM calls WHERE run = runs.id),
+    EXISTS (SELECT 1 FROM pauses WHERE run = runs.id AND open = 1), EXISTS (SELECT 1 FROM halts)"""
+_ONE_AT_LOCK = f"SELECT {_AT_LOCK}, NULL FROM runs WHERE id = ?"
 
 
 class RunRow(NamedTuple):
@@ -47,26 +47,40 @@ def chain_hash(previous: str, columns: Sequence[Any]) -> str:
     return hashlib.sha256(previous.encode() + msgspec.json.encode(columns)).hexdigest()
 
 
+def lock_free_runs(connection: Connection, ids: Collection[str]) -> dict[str, Sequence[Any] | None]:
+    """Locks those of the runs that nobody else has locked, and gives the `row` of each, if that saves a round trip."""
+    if not connection.for_update:
+        return dict.fromkeys(ids)
+    query = f"SELECT id FROM runs WHERE id = ANY (?){connection.unless_locked}"
+    locked = [id for (id,) in connection.execute(query, [list(ids)]).fetchall()]
+    query = f"SELECT id, {_AT_LOCK}, {connection.new_id('events')} FROM runs WHERE id = ANY (?)"
+    return {row[0]: row[1:] for row in connection.execute(query, [locked]).fetchall()}
+
+
 class Run:
     """A run, locked until the transaction ends."""
 
-    def __init__(self, connection: Connection, id: str, *, create: bool = False) -> None:
+    time: datetime | None = None  # what the rules were told, which its events then bear, for a replay
+    state: JobState
+    mission: str | None
+    reason: str  # why it ended
+
+    def __init__(
+        self, connection: Connection, id: str, *, create: bool = False, row: Sequence[Any] | None = None
+    ) -> None:
         if create:
             connection.execute(
                 "INSERT INTO runs VALUES (?, 'unstarted', '', NULL, 0, '') ON CONFLICT DO NOTHING", (id,)
             )
-        if connection.for_update:  # on its own, since a statement sees other tables as they were before it waited
+        if row is None and connection.for_update:
+            # On its own, since a statement sees other tables as they were before it waited.
             connection.defer(f"SELECT 1 FROM runs WHERE id = ?{connection.for_update}", (id,))
-        row = connection.execute(_AT_LOCK, (id,)).fetchone()
-        if row is None:
+        if (row := row or connection.execute(_ONE_AT_LOCK, (id,)).fetchone()) is None:
             raise StoreError(f"The store no longer holds the run `{id}`, so nothing can be recorded for it.")
         self.connection, self.id = connection, id
-        self.time: datetime | None = None  # what the rules were told, which its events then bear, for a replay
-        self.state: JobState = row[0]
-        self.mission: str | None = row[1]
-        self.reason, self._length, self._head = row[2:5]  # the reason is why it ended
+        self.state, self.mission, self.reason, self._length, self._head = row[:5]
         # Whether there were any when the run was locked. Mostly there are none, which saves looking for them.
-        self.had_calls, self.had_open_pauses, self.had_halts = row[5:]
+        self.had_calls, self.had_open_pauses, self.had_halts, self._reserved_number = row[5:]
 
     def record(
         self, body: Body, *, outcome: Outcome | None = None, fired: Sequence[str] = (), checkpoint: str | None = None
@@ -80,11 +94,8 @@ class Run:
         time = timestamp(self.time) if self.time else now()
         columns = (self.id, self._length, time, body.kind, outcome, self.mission, checkpoint, listed, to_json(body))
         self._head = chain_hash(self._head, columns)
-        number = self.connection.insert(
-            "INSERT INTO events (run, position, time, kind, outcome, mission, checkpoint, fired, body, hash)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*columns, self._head),
-        )
+        number = self.connection.insert("events", EVENT_COLUMNS, (self._reserved_number, *columns, self._head))
+        self._reserved_number = None
         self.connection.defer(
             "UPDATE runs SET state = ?, mission = ?, length = ?, head = ? WHERE id = ?",
             (self.state, self.mission, self._length, self._head, self.id),
@@ -93,13 +104,14 @@ class Run:
 
     def end(self, state: JobState, reason: str = "", by: str | None = None) -> None:
         """Ends the run. Its open pauses can then no longer be decided or claimed."""
-        self.state, self.reason = state, reason.replace("\0", "")
-        self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
+        self.state, before, self.reason = state, self.reason, reason.replace("\0", "")
+        if self.reason != before:
+            self.connection.execute("UPDATE runs SET reason = ? WHERE id = ?", (self.reason, self.id))
         lapsed = "CASE WHEN deadline <= ? AND state <> 'denied' THEN 'expired' ELSE state END"
         query = f"UPDATE pauses SET open = 0, state = {lapsed} WHERE run = ? AND open = 1"
-        self.connection.execute(query, (now(), self.id))
-        self.connection.execute("DELETE FROM calls WHERE run = ? AND input_key = ''", (self.id,))  # approved outputs
-        self.connection.execute("UPDATE calls SET claimed = 0 WHERE run = ?", (self.id,))
+        self.connection.defer(query, (now(), self.id))
+        self.connection.defer("DELETE FROM calls WHERE run = ? AND input_key = ''", (self.id,))  # approved outputs
+        self.connection.defer("UPDATE calls SET claimed = 0 WHERE run = ?", (self.id,))
         self.record(JobEnded(state, reason, by))
 
     def erasure(self) -> Event | None:

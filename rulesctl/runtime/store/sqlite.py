@@ -11,6 +11,7 @@ from typing import Any
 
 from rulesctl import limits
 from rulesctl.model.errors import StoreError
+from rulesctl.runtime.store.backend import insertion
 from rulesctl.runtime.store.schema import migrate
 
 _QUICKLY_REWRITTEN = 32 * limits.MIB
@@ -145,8 +146,14 @@ class _Connection:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not self._keep_waiting():
                     raise
 
-    def insert(self, query: str, values: Sequence[Any]) -> int:
-        return int(self.execute(query, values).lastrowid)
+    def new_id(self, table: str) -> str:
+        return "NULL"
+
+    def insert(self, table: str, columns: str, row: Sequence[Any]) -> int:
+        return self.execute(insertion(table, columns), row).lastrowid  # type: ignore[no-any-return]
+
+    def flush(self) -> None:
+        pass
 
     def end(self, commit: bool) -> None:
         self.execute("COMMIT" if commit else "ROLLBACK")

@@ -3,50 +3,77 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from typing import Any
+
+
+class Ticket:
+    """A waiting thread's place in the queue."""
+
+    def __init__(self, task: Any) -> None:
+        self.task, self.has_turn, self.is_waiting = task, False, True
+        self.others: list[Ticket] = []  # which it wakes in its turn
+        self.asleep = threading.Lock()  # released to wake the thread
+        self.asleep.acquire()
 
 
 class Turns:
-    """A semaphore that is first come, first served, and can tell whether a turn went straight to another thread."""
+    """A semaphore that is first come, first served. A thread with a turn may take over the tasks of those that wait."""
 
     def __init__(self, at_once: int) -> None:
         self._free, self._lock = at_once, threading.Lock()
-        self._queue: deque[threading.Lock] = deque()
+        self._queue: deque[Ticket] = deque()
 
-    def take(self, seconds: float, keep_waiting: Callable[[], bool], pass_on: Callable[[], None]) -> bool:
-        """False if no turn came in time. `pass_on` gets rid of one that came just as the wait was interrupted."""
+    def take(self, seconds: float, keep_waiting: Callable[[], bool], task: object = None) -> bool:
+        """True with a turn, and False once another thread has seen to the task. Raises TimeoutError after `seconds`."""
         with self._lock:
             if self._free:
                 self._free -= 1
                 return True
-            ticket = threading.Lock()
-            ticket.acquire()
-            self._queue.append(ticket)
+            self._queue.append(ticket := Ticket(task))
         try:
-            while not ticket.acquire(timeout=seconds):
-                if not keep_waiting():
-                    return not self._leave_queue(ticket)
+            while not ticket.asleep.acquire(timeout=seconds):
+                if not keep_waiting() and self._leave(ticket):
+                    raise TimeoutError(f"it was busy for {seconds:g} s")
         except BaseException:
-            if not self._leave_queue(ticket):
-                pass_on()
+            if not self._leave(ticket) and ticket.has_turn:  # it came just as the wait was interrupted
+                self.give_back()
             raise
-        return True
+        finally:
+            with self._lock:
+                ticket.is_waiting = False
+            self.wake(ticket.others)
+        return ticket.has_turn
 
-    def hand_over(self) -> bool:
-        """Gives the caller's turn to the next thread, if one waits. Otherwise the caller keeps it."""
+    def take_over(self, most: int) -> list[Ticket]:
+        """Takes the first tickets that have a task out of the queue. The caller must `wake` them."""
+        if not self._queue:
+            return []
         with self._lock:
-            if is_wanted := bool(self._queue):
-                self._queue.popleft().release()
-            return is_wanted
+            taken = [ticket for ticket in self._queue if ticket.task][:most]
+            for ticket in taken:
+                self._queue.remove(ticket)
+            return taken
+
+    def wake(self, tickets: list[Ticket]) -> None:
+        """Wakes one thread, which wakes the next. Woken all at once, each would sleep again for Python's lock."""
+        with self._lock:
+            while tickets:
+                if (ticket := tickets.pop()).is_waiting:
+                    ticket.others = tickets
+                    ticket.asleep.release()
+                    break
 
     def give_back(self) -> None:
         with self._lock:
             if self._queue:
-                self._queue.popleft().release()
+                ticket = self._queue.popleft()
+                ticket.has_turn = True
+                ticket.asleep.release()
             else:
                 self._free += 1
 
-    def _leave_queue(self, ticket: threading.Lock) -> bool:
-        """False if it is too late, because the ticket has been given a turn."""
+    def _leave(self, ticket: Ticket) -> bool:
+        """False if it is too late, because the ticket has been given a turn or taken over."""
         with self._lock:
             if is_queued := ticket in self._queue:
                 self._queue.remove(ticket)

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fastapi import Request
@@ -16,6 +18,7 @@ from rulesctl.runtime.calls.states import CallState
 from rulesctl.runtime.jobs.job import Job
 from rulesctl.runtime.jobs.starting import Start
 from rulesctl.runtime.store.pauses import Pause, pause_of_run, paused_decision
+from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.threads import off_loop
 from rulesctl.server.api import bodies, responses
 from rulesctl.server.api.routing import router
@@ -24,11 +27,18 @@ from rulesctl.server.wire import Json
 
 routes = router("jobs", "run")
 _NAP_SECONDS = 0.25
+_SMALL_BYTES = 64 * 1024  # a longer step is checked alone, since it would hold a batch up
 
 
-def _about(job: Job) -> Json:
+def _about(job: Job, locked: Run | None = None) -> Json:
     mission, name = job.terms.names
-    about = {"run": job.run_id, "state": job.state, "mission": mission, "job": name, "bundle": job.bundle.digest}
+    about = {
+        "run": job.run_id,
+        "state": (locked or job).state,
+        "mission": mission,
+        "job": name,
+        "bundle": job.bundle.digest,
+    }
     return Json(about | {"checksReplies": job.checks_replies})
 
 
@@ -52,6 +62,18 @@ def _attach(request: Request, run: str, asked: bodies.Host) -> Job:
     return site_of(request).jobs.attach(caller_of(request), run, asked.phases, asked.speakers, context)
 
 
+async def _check(request: Request, run: str, asked: bodies.Host, step: checkpoints.Request, **sent: Any) -> Json:
+    def answer(decision: Decision | None) -> Json | None:
+        return Json(_shown(decision, **sent)) if decision else None
+
+    is_small = len(await request.body()) <= _SMALL_BYTES
+    return await site_of(request).batching.do(
+        lambda: _attach(request, run, asked).task_for(step) if is_small else None,
+        lambda task: answer(task.decision()),
+        lambda: Json(_shown(_attach(request, run, asked).check(step), **sent)),
+    )
+
+
 def _pause(request: Request, run: str, id: str) -> Pause:
     site = site_of(request)
     site.jobs.find(caller_of(request), run)
@@ -72,50 +94,41 @@ async def start_job(request: Request, asked: bodies.Start) -> Json:
 @routes.get("/jobs/{run:name}", response_model=responses.JobAnswer)
 async def get_job(request: Request, run: str) -> Json:
     """Read a job's state."""
-    return await off_loop(lambda: _about(_attach(request, run, bodies.Host(phases=None))))
+    return await site_of(request).briefly(lambda: _about(_attach(request, run, bodies.Host(phases=None))))
 
 
 @routes.post("/jobs/{run:name}/resume", response_model=responses.JobAnswer)
 async def resume_job(request: Request, run: str, asked: bodies.Resume) -> Json:
     """Take a job up again, on the bundle that it started with. One that has completed or failed runs again."""
-    jobs, caller = site_of(request).jobs, caller_of(request)
-    return await off_loop(lambda: _about(jobs.resume(caller, run, asked.context, asked.phases, asked.speakers)))
+
+    def resuming() -> Callable[[Run], Json]:
+        resume = site_of(request).jobs.resuming(caller_of(request), run, asked.context, asked.phases, asked.speakers)
+        return lambda locked: _about(resume(locked), locked)
+
+    return await site_of(request).batching.on_run(run, resuming)
 
 
 @routes.post("/jobs/{run:name}/before", response_model=responses.Decision)
 async def before(request: Request, run: str, asked: bodies.Before) -> Json:
     """Check a step before it runs. Run it only if the outcome is `continue`, and with the answer's `input`."""
-
-    def check() -> Json:
-        decision = _attach(request, run, asked).check(_step(asked, keeps_input=asked.keeps_input))
-        return Json(_shown(decision, input=asked.input))
-
-    return await off_loop(check)
+    return await _check(request, run, asked, _step(asked, keeps_input=asked.keeps_input), input=asked.input)
 
 
 @routes.post("/jobs/{run:name}/after", response_model=responses.Decision)
 async def after(request: Request, run: str, asked: bodies.After) -> Json:
     """Check a step's output, given its original input. Pass on only the answer's `output`."""
-
-    def check() -> Json:
-        decision = _attach(request, run, asked).check(_step(asked, failed=asked.failed, permit=asked.permit))
-        return Json(_shown(decision, input=asked.input, output=asked.output))
-
-    return await off_loop(check)
+    step = _step(asked, failed=asked.failed, permit=asked.permit)
+    return await _check(request, run, asked, step, input=asked.input, output=asked.output)
 
 
 @routes.post("/jobs/{run:name}/message", response_model=responses.Decision)
 async def message(request: Request, run: str, asked: bodies.Message) -> Json:
     """Check a message of the user or the agent. Pass on the answer's `input.text`, if the outcome is `continue`."""
-
-    def check() -> Json:
-        step = checkpoints.Request.message(asked.speaker, asked.text, asked.step_id)
-        job = _attach(request, run, asked)
-        if asked.occurrence is None:
-            return Json(_shown(job.check(step), input=step.input))
-        return Json(_shown(job.message_once(asked.speaker, asked.text, asked.occurrence, asked.message_id)))
-
-    return await off_loop(check)
+    step = checkpoints.Request.message(asked.speaker, asked.text, asked.step_id)
+    if asked.occurrence is None:
+        return await _check(request, run, asked, step, input=step.input)
+    said = asked.speaker, asked.text, asked.occurrence, asked.message_id
+    return await off_loop(lambda: Json(_shown(_attach(request, run, asked).message_once(*said))))
 
 
 @routes.post("/jobs/{run:name}/unreadable", response_model=responses.Decision)
@@ -217,9 +230,8 @@ async def get_pause(request: Request, run: str, id: str) -> Json:
 async def finish_job(request: Request, run: str, asked: bodies.Finish) -> Json:
     """End the job. It is refused while a checkpoint is paused."""
 
-    def finish() -> Json:
-        job = _attach(request, run, asked)
-        job.finish(failed=asked.failed, leave_paused=asked.leave_paused)
-        return _about(job)
+    def finish(job: Job, locked: Run) -> Json:
+        job.finish_locked(locked, failed=asked.failed, leave_paused=asked.leave_paused)
+        return _about(job, locked)
 
-    return await off_loop(finish)
+    return await site_of(request).batching.on_run(run, lambda: partial(finish, _attach(request, run, asked)))

@@ -11,7 +11,7 @@ from starlette.routing import Match
 
 from rulesctl.model.errors import NotFound, NotPermitted
 from rulesctl.runtime.store.tokens import close_session, open_session, vouch_for
-from rulesctl.server.callers import CONSOLE_TASKS, Caller, current_access, identify
+from rulesctl.server.callers import CONSOLE_TASKS, Caller, Secret, current_access, identify
 from rulesctl.server.console.cookies import COOKIE, proof_for, refuse_other_sites, set_cookie
 from rulesctl.server.console.flows import drop_flow, flows_of, keep_flow, new_flow
 from rulesctl.server.console.rendering import link, page
@@ -70,7 +70,7 @@ async def sign_in_form(request: Request, next: str = "", unsent: str = "") -> Re
 @routes.post("/sign-in")
 def sign_in(request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/") -> Response:
     site = site_of(request)
-    caller = identify(site.store, site.channel.about, token.strip())
+    [caller] = identify(site.store, site.channel.about, [Secret(token.strip(), is_session=False)])
     if caller is None:
         return _form(request, next, 401, "That token is unknown, expired or revoked.")
     if not any(map(caller.may, CONSOLE_TASKS)):
