@@ -23,7 +23,7 @@ class HeldInterrupt:
 
     def __init__(self) -> None:
         self._pressed = False
-        if HeldInterrupt._active is None and threading.current_thread() is threading.main_thread():
+        if HeldInterrupt._active is None and threading.get_ident() == threading.main_thread().ident:
             self._handler: Any = signal.getsignal(signal.SIGINT)
             if callable(self._handler):
                 signal.signal(signal.SIGINT, self._press)

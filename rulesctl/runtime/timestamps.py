@@ -1,10 +1,18 @@
 """Times as the store writes them."""
 
+import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 
 def now() -> str:
-    return timestamp(datetime.now(UTC))
+    second, micros = divmod(time.time_ns() // 1000, 1_000_000)
+    return f"{_up_to(second)}{micros:06}Z"
+
+
+@lru_cache(maxsize=1)  # writing a whole time takes 2% of a checkpoint
+def _up_to(second: int) -> str:
+    return timestamp(datetime.fromtimestamp(second, UTC)).removesuffix("000000Z")
 
 
 def timestamp(moment: datetime) -> str:

@@ -136,12 +136,12 @@ class Decider:
             if ahead and not pause.waits:
                 return _decision_on(pause, step)
             return self._take_up(run, entry, request, step, pause)
-        verdicts: dict[str, RuleResult] = {}
-        if step.due:
-            if step.conversation == heard.conversation:  # or else someone spoke while the controller was thinking
-                verdicts = heard.verdicts
-            if _judged_ahead and not verdicts:
-                verdicts = _judged_ahead.pop((run.id, identity.as_judged(checker, request, step)), {})
+        if not (step.due or ahead):
+            return self._conclude(run, entry, request, step, decision_for(step, self._controls))
+        # Verdicts lapse if someone spoke while the controller was thinking.
+        verdicts = heard.verdicts if step.conversation == heard.conversation else {}
+        if step.due and _judged_ahead and not verdicts:
+            verdicts = _judged_ahead.pop((run.id, identity.as_judged(checker, request, step)), {})
         is_judged = all(rule.id in verdicts for rule in step.due)
         decision = decision_for(step, self._controls, [verdicts[each.id] for each in step.due] if is_judged else None)
         if not (is_judged or decision.refuses):
@@ -163,9 +163,8 @@ class Decider:
 
     def _open_pause(self, run: Run, request: Request, step: Step, is_settled: bool) -> Pause | None:
         """The open checkpoint of this very step, if it shows every rule that could hold the step up now."""
-        at_stake = self._at_stake(step)
         # A step that passes, and whose result no earlier step can have changed, has never paused.
-        if (is_settled and not at_stake) or not run.had_open_pauses:
+        if not run.had_open_pauses or (not (at_stake := self._at_stake(step)) and is_settled):
             return None
         found = pauses.open_pauses_of_step(run.connection, run.id, identity.fingerprint(self._checker, request, step))
         covering = (pause for pause in found if at_stake <= {result.rule for result in pause.results})

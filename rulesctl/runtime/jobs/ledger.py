@@ -26,14 +26,21 @@ from rulesctl.runtime.store.tallies import delete_expired
 class LedgerEntry:
     """One call in the job's ledger, for as long as its run is locked. It also locks the totals that the call shares."""
 
+    _facts: StoredFacts | None = None  # most calls have no use for them
+
     def __init__(self, run: Run, checker: Checker, request: Request) -> None:
         self._run, self._checker, self._request = run, checker, request
         self._uses_facts = checker.uses_facts(request.tool)
         self.row = self._find() if self._uses_facts or request.permit or checker.may_pause(request.tool) else None
-        self.facts = StoredFacts(run.connection, run.id)
         self._shares = self.row.shares if self.row else ()
-        slots = checker.shared_slots(request.tool, request.input, request.context)
-        self.facts.tallies.lock([*slots, *_slots(self.row)])
+        if self._uses_facts or self.row:
+            slots = checker.shared_slots(request.tool, request.input, request.context)
+            self.facts.tallies.lock([*slots, *_slots(self.row)])
+
+    @property
+    def facts(self) -> StoredFacts:
+        self._facts = self._facts or StoredFacts(self._run.connection, self._run.id)
+        return self._facts
 
     def _key(self) -> str:
         return input_key(self._request.tool, stable_input(self._checker, self._request))
@@ -94,7 +101,7 @@ class LedgerEntry:
     def finish(self, step: Step, *, may_be_a_repeat: bool = False) -> None:
         """Remembers a finished call. That happens once, however often its output is asked for."""
         if self.row is None:
-            if self._request.permit != SPENT and not may_be_a_repeat:
+            if self._uses_facts and self._request.permit != SPENT and not may_be_a_repeat:
                 self._checker.keeper.remember(step, self.facts, failed=self._request.failed)
             return
         _move(self.row, CallState.FINISHED)

@@ -9,6 +9,7 @@ from rulesctl.model.errors import StoreError
 from rulesctl.runtime.interrupts import HeldInterrupt
 from rulesctl.runtime.store.runs import Run, lock_free_runs
 from rulesctl.runtime.store.transactions import Store, Transaction
+from rulesctl.runtime.store.turns import Ticket
 
 R = TypeVar("R")
 _MOST_TASKS = 64
@@ -39,13 +40,14 @@ def on_run(store: Store, run_id: str, work: Callable[[Run], R], *, locks_more: b
     held = HeldInterrupt()
     try:
         if store.take_turn(task if may_join else None):
-            if not (may_join and (others := store.turns.take_over(_MOST_TASKS))):
-                with Transaction(store, write=True, has_turn=True) as connection:
-                    return work(Run(connection, run_id))
+            others: list[Ticket] = []
             try:
+                if not (may_join and (others := store.turns.take_over(_MOST_TASKS))):
+                    with Transaction(store, write=True, has_turn=True) as connection:
+                        return work(Run(connection, run_id))
                 do_together(store, [task, *(ticket.task for ticket in others)], has_turn=True)
             finally:
-                store.turns.wake(others)
+                store.turns.give_back(others)
         if task.is_done:
             return task.outcome()
         with store.write() as connection:

@@ -116,18 +116,19 @@ class Store:
 class Transaction:
     """Commits on a clean exit. Whatever the database raises comes out as StoreError. Ctrl-C waits for its end.
 
-    A caller that `has_turn` holds Ctrl-C already. The transaction gives that turn back.
+    A caller that `has_turn` holds Ctrl-C already, and gives the turn back itself.
     """
 
     def __init__(self, store: Store, write: bool, create: bool = False, has_turn: bool = False) -> None:
         self._store, self._write, self._create, self._has_turn = store, write, create, has_turn
+        self._took_turn = False
 
     def __enter__(self) -> Connection:
         store = self._store
         self._interrupt = None if self._has_turn else HeldInterrupt()
         try:
             if self._write:
-                self._has_turn = self._has_turn or store.take_turn()
+                self._took_turn = not self._has_turn and store.take_turn()
             elif store._process != os.getpid():
                 store._after_fork()
             if store.backend.closes_for_fork:
@@ -161,7 +162,7 @@ class Transaction:
 
     def _release(self) -> None:
         forks.release(self)
-        if self._has_turn:
+        if self._took_turn:
             self._store.turns.give_back()
         if self._interrupt:
             self._interrupt.release()

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 
@@ -11,7 +11,7 @@ class Ticket:
 
     def __init__(self, task: Any) -> None:
         self.task, self.has_turn, self.is_waiting = task, False, True
-        self.others: list[Ticket] = []  # which it wakes in its turn
+        self.others: list[Ticket] | None = None  # of its batch, which it wakes once it has been woken
         self.asleep = threading.Lock()  # released to wake the thread
         self.asleep.acquire()
 
@@ -41,11 +41,12 @@ class Turns:
         finally:
             with self._lock:
                 ticket.is_waiting = False
-            self.wake(ticket.others)
+            if ticket.others is not None:
+                self.give_back(ticket.others)
         return ticket.has_turn
 
     def take_over(self, most: int) -> list[Ticket]:
-        """Takes the first tickets that have a task out of the queue. The caller must `wake` them."""
+        """Takes the first tickets that have a task out of the queue. The caller wakes them with `give_back`."""
         if not self._queue:
             return []
         with self._lock:
@@ -54,23 +55,22 @@ class Turns:
                 self._queue.remove(ticket)
             return taken
 
-    def wake(self, tickets: list[Ticket]) -> None:
-        """Wakes one thread, which wakes the next. Woken all at once, each would sleep again for Python's lock."""
-        with self._lock:
-            while tickets:
-                if (ticket := tickets.pop()).is_waiting:
-                    ticket.others = tickets
-                    ticket.asleep.release()
-                    break
+    def give_back(self, taken_over: Sequence[Ticket] = ()) -> None:
+        """Passes the turn on, once the threads that were taken over have woken.
 
-    def give_back(self) -> None:
+        Each of those wakes the next. Woken all at once, or beside the next batch, they would fight for Python's lock
+        at each statement, which costs a third more time.
+        """
         with self._lock:
-            if self._queue:
+            if waiting := taken_over and [ticket for ticket in taken_over if ticket.is_waiting]:
+                ticket, *ticket.others = waiting
+            elif self._queue:
                 ticket = self._queue.popleft()
                 ticket.has_turn = True
-                ticket.asleep.release()
             else:
                 self._free += 1
+                return
+            ticket.asleep.release()
 
     def _leave(self, ticket: Ticket) -> bool:
         """False if it is too late, because the ticket has been given a turn or taken over."""
