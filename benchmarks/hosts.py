@@ -1,6 +1,8 @@
 """What each host adds to a tool call, on 100 rules and a filter, and the hook's whole call beside a bare Python.
 
-python benchmarks/hosts.py [--rounds N] [--seed N] [--only HOST ...]
+python benchmarks/hosts.py [--rounds N] [--seed N] [--only HOST ...] [--against CHECKOUT]
+
+With --against, each host is also timed with that version of rulesctl, straight afterwards.
 """
 
 import argparse
@@ -8,6 +10,7 @@ import asyncio
 import json
 import logging
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -159,8 +162,36 @@ async def time_hook(call, flags, rounds):
     command = [RULESCTL, "hook", "claude-code", *flags]
     works = [partial(process, *command, input=json.dumps(event).encode()) for event in events.values()]
     bare, *times = await milliseconds([partial(process, sys.executable, "-c", "pass"), *works], rounds)
-    for label, taken in zip(events, times, strict=True):
-        print(f"{'hook':10} {label:28} {bare:8.1f} {taken:8.1f} {taken / bare:7.1f}x  of a bare Python")
+    return {label: (bare, taken) for label, taken in zip(events, times, strict=True)}
+
+
+async def time_host(host, call, bundle, flags, rounds):
+    async with AsyncExitStack() as stack:
+        pair = [await HOSTS[host](call["tool"], job, flags, stack) for job in (None, bundle.start_job())]
+        return {size: await milliseconds([partial(each, size) for each in pair], rounds) for size in SIZES}
+
+
+def other_version(host, options):
+    """The host's times with the other checkout, or none if it lacks that host."""
+    command = [
+        sys.executable,
+        __file__,
+        "--json",
+        f"--only={host}",
+        f"--rounds={options.rounds}",
+        f"--seed={options.seed}",
+    ]
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(options.against)}, capture_output=True)
+    return {} if done.returncode else json.loads(done.stdout)
+
+
+def show(host, times, others):
+    for label, (bare, guarded) in times.items():
+        line = f"{host:10} {label:28} {bare:8.1f} {guarded:8.1f} {guarded - bare:8.1f}"
+        if label in others:
+            added = others[label][1] - others[label][0]
+            line += f" {added:8.1f} {added / (guarded - bare):6.1f}x"
+        print(line + f"  ({guarded / bare:.1f} times a bare Python)" * (host == "hook"))
 
 
 async def main(scratch, options):
@@ -177,16 +208,19 @@ async def main(scratch, options):
     commit_and_publish(repo)
     source, trust = f"{repo}-published", str(repo / "trust.json")
     flags, bundle = ["--bundle", source, "--trust", trust], rulesctl.load(source, trust)
-    print(f"{'host':10} {'result':28} {'bare ms':>8} {'guarded':>8} {'added':>8}")
+    if not options.json:
+        print(
+            f"{'host':10} {'result':28} {'bare ms':>8} {'guarded':>8} {'added':>8}", "   other" * bool(options.against)
+        )
     for host in options.only:
         if host == "hook":
-            await time_hook(calls[0], flags, options.rounds)
-            continue
-        async with AsyncExitStack() as stack:
-            pair = [await HOSTS[host](calls[0]["tool"], job, flags, stack) for job in (None, bundle.start_job())]
-            for size in SIZES:
-                bare, guarded = await milliseconds([partial(each, size) for each in pair], options.rounds)
-                print(f"{host:10} {size:28} {bare:8.1f} {guarded:8.1f} {guarded - bare:8.1f}")
+            times = await time_hook(calls[0], flags, options.rounds)
+        else:
+            times = await time_host(host, calls[0], bundle, flags, options.rounds)
+        if options.json:
+            print(json.dumps(times))
+        else:
+            show(host, times, other_version(host, options) if options.against else {})
 
 
 if __name__ == "__main__":
@@ -194,6 +228,8 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=["hook", *HOSTS], default=["hook", *HOSTS])
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another version's folder")
+    parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:

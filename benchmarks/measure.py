@@ -70,7 +70,7 @@ def isolate(scratch):
 def commit_and_publish(repo):
     """The key goes to REPO.pem and the release to REPO-published."""
     run("git", "init", "-q", "-b", "main", cwd=repo)
-    run(RULESCTL, "keys", "generate", "--out", f"{repo}.pem", "--note", "The first key", cwd=repo)
+    subprocess.run([RULESCTL, "keys", "generate", "--out", f"{repo}.pem"], cwd=repo, check=True, capture_output=True)
     run("git", "add", "-A", cwd=repo)
     run("git", "-c", "gc.auto=0", "commit", "-qm", "Add the rules", cwd=repo)
     run(RULESCTL, "publish", f"{repo}-published", "--key", f"{repo}.pem", cwd=repo)

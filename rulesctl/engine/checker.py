@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulesctl import limits
 from rulesctl.engine.facts.kept import KeptFacts
 from rulesctl.engine.filters.steps import check_as_run, filter_input_again, filter_step
 from rulesctl.engine.keeping.keeper import Keeper, speakers_needed
@@ -28,6 +29,7 @@ from rulesctl.model.rules import PHASES, Phase, Rule, Scope
 from rulesctl.model.settings import Controls
 from rulesctl.model.tool_names import aliases, covers, is_glob, spellings
 
+_SURELY_FITS = limits.PAYLOAD_BYTES // 8  # characters
 _MOST_TOOLS = 4096  # an agent can invent tool names without end
 
 
@@ -98,7 +100,9 @@ class Checker:
             pending,
             now,
         )
-        if not as_plain_json((input, output, context)):
+        # Any text that is so short is admitted, and writing it out would take longer than most checks.
+        unproved = None if type(output) is str and len(output) < _SURELY_FITS else output
+        if not as_plain_json((input, unproved, context)):
             step.input, step.output, step.context = admit(input), admit(output), admit(context)
         try:
             if positions := plan.rules and plan.candidates(step):

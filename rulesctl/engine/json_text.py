@@ -30,6 +30,7 @@ _LOOSE_KEY = re.compile(
 )
 _NUMBERED = re.compile(r"\\++(?:u\{?([0-9a-fA-F]{1,4})\}?|x([0-9a-fA-F]{2})|U0000([0-9a-fA-F]{4})|([0-7]{3}))")
 _WORD_BREAK = re.compile(r"\\++[nrt]?|\W")
+_ESCAPED_COLON = re.compile(r"\\u003[aA]").search
 _FIRST_STRETCH = 2048
 _LONG_TEXT = 8192
 _LONGEST_TOKEN = 12  # an error this near the end of a stretch may come from the cut
@@ -94,7 +95,7 @@ class Held:
             fractions[:] = [spelt]
             return self._decoder.parse_float(spelt)
 
-        if text[0] not in "[{" or "\\u003a" in text or "\\u003A" in text:
+        if text[0] not in "[{" or ("\\" in text and _ESCAPED_COLON(text)):
             return False
         try:
             value = msgspec.json.Decoder(float_hook=fraction).decode(text)

@@ -8,17 +8,25 @@ import json
 import re
 from typing import Any
 
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
 from rulesctl import limits
 from rulesctl.engine.json_text import json_in
 from rulesctl.engine.payloads import TOO_DEEP, measure
 from rulesctl.engine.plain_json import as_plain_json
+from rulesctl.language.patterns import utf8
 from rulesctl.model.errors import PayloadError
 
 MEDIA_TYPE_KEYS = ("mimeType", "mime_type", "media_type", "mediaType")
 ENCODED_KEYS = frozenset({"blob", "data", "base64", "file_data"})
 MEDIA_BLOCKS = ("image", "audio", "file", "base64")
 
-_SIGNS = ("blob", "base64", "data")  # data that holds a file has one of these words, so most is never walked
+# Data that holds a file has one of the first words, or `data` and one of the others, so most is never walked.
+_SURE_SIGNS = {b"blob", b"base64", b"\\u003", b"\\u006", b"\\u007"}  # an escape may spell a part of any of them
+_MEDIA_SIGNS = {b"mime", b"media", b"image", b"audio", b"file"}
+_SIGNS = (b"data", *_SURE_SIGNS, *_MEDIA_SIGNS)
+_STRETCH = 2**18  # bytes searched at a time, which bounds the list of matches
+_signs_in = BytesAhoCorasick(_SIGNS, MatchKind.LeftmostFirst).find_matches_as_indexes  # ten times as quick as `in`
 _STAND_IN = re.compile(r"\(encoded file (\d+)\)")
 _DATA_URL = re.compile(r"data:([^,\s]{0,200});base64,").match
 
@@ -125,9 +133,12 @@ def _is_file(holder: Any, key: Any) -> bool:
 def _may_hold_files(data: Any, as_json: bytes | None) -> bool:
     if isinstance(data, str):
         is_prose = "{" not in data and "[" not in data and not data.startswith("data:")
-        text = "" if is_prose or len(data) > limits.PAYLOAD_BYTES else data  # the job refuses what is too large
-    elif plain := as_json or as_plain_json(data):
-        text = plain.decode()
-    else:
+        text = b"" if is_prose or len(data) > limits.PAYLOAD_BYTES else utf8(data)  # the job refuses what is too large
+    elif not (text := as_json or as_plain_json(data) or b""):
         return measure(data) > 0  # which refuses what is too large to walk
-    return any(sign in text for sign in _SIGNS) or ("\\" in text and bool(re.search(r"\\u00[367]", text)))
+    found: set[bytes] = set()
+    for at in range(0, len(text), _STRETCH):
+        found.update(_SIGNS[number] for number, _, _ in _signs_in(text[at : at + _STRETCH + 8]))
+        if found & _SURE_SIGNS or (b"data" in found and found & _MEDIA_SIGNS):
+            return True
+    return False

@@ -1,7 +1,11 @@
 """Where the data is in an MCP tool's result. The hook uses this too, so it needs no SDK."""
 
+from contextlib import suppress
 from typing import Any
 
+import msgspec
+
+from rulesctl.engine.plain_json import as_plain_json
 from rulesctl.hosts.blocks import walk_block
 from rulesctl.hosts.mcp.wrappers import Paths, filters_by_name, walk_structured, wrapper_key
 from rulesctl.hosts.tool_output import Visit, as_text, opened, pieces_of
@@ -61,7 +65,13 @@ def walk_meta(holder: dict[str, Any], visit: Visit) -> dict[str, Any]:
 
 
 def _repeats(text: str, value: Any) -> bool:
-    return bool(opened(text) == value if isinstance(value, dict | list) else text == as_text(value))
+    if not isinstance(value, dict | list):
+        return text == as_text(value)
+    # Mostly the two differ only in white space, and finding that takes a third of the time of parsing.
+    with suppress(ValueError, RecursionError):
+        if (plain := as_plain_json(value)) and msgspec.json.format(text.encode(), indent=-1) == plain:
+            return True
+    return bool(opened(text) == value)
 
 
 def _copies(texts: dict[int, str], old: Any, new: Any) -> dict[int, str]:
