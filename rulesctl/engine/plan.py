@@ -1,6 +1,6 @@
 """The rules of one tool and phase, compiled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from rulesctl.engine.evaluate import compile_condition
@@ -22,8 +22,13 @@ class Plan:
     def __init__(self, rules: Sequence[Rule]) -> None:
         """`rules` are sorted by id, and so the results are."""
         self.rules = rules
-        self.candidates = index_of([rule.condition for rule in rules])
+        self.candidates: Callable[[Step], Sequence[int]] = self._index_first
         self._compiled: dict[int, _Compiled] = {}
+
+    def _index_first(self, step: Step) -> Sequence[int]:
+        """Stands in for `candidates` until the first step, since many plans never get one."""
+        self.candidates = index_of([rule.condition for rule in self.rules])
+        return self.candidates(step)
 
     @cached_property
     def context_readers(self) -> list[tuple[Rule, list[Path]]]:
