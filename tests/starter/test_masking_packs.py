@@ -139,6 +139,10 @@ TOKEN=await fetch_token()
 secret = b64 + salt
   password: user.password
 password: SecretStr
+    token: string
+    password = value
+unexpected token: comma
+Cookie: theme=dark; lang=en
 PUBLIC_KEY=0123456789abcdef0123
 logo@2x.png pkg@v1.2.3-rc.beta
 def login(user, password=None, api_key: str = ""):
@@ -264,6 +268,24 @@ def test_an_at_sign_in_the_password_of_a_url_does_not_cost_the_host(masked):
     assert masked(f"mongodb://app:p@{SECRET}@db.example/a") == "mongodb://app:[secret]@db.example/a"
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda secret: f"> Cookie: theme=dark; _app={secret}; lang=en\r\n> Accept: text/html",
+        lambda secret: f"Set-Cookie: __Host-id={secret}; Path=/a/rather/long/path; Domain=shop.corp.example",
+        lambda secret: f"curl -b 'remember={secret}' -H \"cookie: li_at={secret}\" host",
+        lambda secret: f"headers = {{'Cookie': 'd={secret}'}}",
+        lambda secret: {
+            "cookie": f"a={secret}; b=1; c={secret}",
+            "set-cookie": [f"a={secret}; Domain=shop.corp.example"],
+        },
+    ],
+)
+def test_a_long_cookie_goes_whatever_its_name(masked, shape):
+    assert masked(shape(noise(24))) == masked(shape("[secret]")) == shape("[secret]")
+    assert masked(f"Cookie: a={noise(24)}; b=1; c={noise(30)}; d=2") == "Cookie: a=[secret]; d=2"
+
+
 def test_a_long_value_goes_under_a_vague_name(masked):
     for text in ('token = "§"', "notion_token: §", "Cookie: a=1; sessionid=§; b=2", "https://a.example/b?sig=§&c=1"):
         assert masked(text.replace("§", noise(30))) == text.replace("§", "[secret]")
@@ -276,6 +298,7 @@ def test_a_long_value_goes_under_a_vague_name(masked):
         *("token=§", "https://a.example/?token=§&page=2", "run --deploy-token=§ now", "login ok token=§ user=ann"),
         *("STRIPE_KEY=§\nA=1", 'export MAPS_KEY="§"', "DB_PASSWORD: §,", "user=ann, password=§, host=db"),
         *("{user: ann, password: §, port: 1}", "Login(user=ann, password=§)", "password = §", "password: §"),
+        *("token: §", "  - deploy_token: § # for CI", "[smtp]\n\tpassword = §\n"),
     ],
 )
 def test_a_plain_word_goes_as_a_random_one_does(masked, line):
