@@ -45,16 +45,8 @@ def erase(
     opened, person = open_store(store), options.operator()
     if containing is None:
         selection = retention.named(opened, person, (*runs, *more))
-    elif (selection := retention.containing(opened, person, containing)).spared:
-        spared = selection.spared
-        listed = one_line(", ".join(spared[:_SHOWN])) + ", and more (see --format json)" * (len(spared) > _SHOWN)
-        say(
-            f"warning: Left out: {count_of(len(spared), 'run')} with that text only in another letter case, or as part "
-            f"of a longer number or id: {listed}.\nLook with `rulesctl explain RUN`, and erase any with --run.",
-            err=True,
-        )
-    elif not selection.runs():
-        say("No run holds that text. Of a step whose payload was not kept, the store has no values.", err=True)
+    else:
+        _say_what_is_left(selection := retention.containing(opened, person, containing))
     _carry_out(opened, person, reason, selection, dry_run, yes, format_)
 
 
@@ -67,6 +59,26 @@ def prune(before: datetime, reason: str | None, dry_run: bool, yes: bool, store:
     opened, person = open_store(store), options.operator()
     selection = retention.inactive_before(opened, person, before)
     _carry_out(opened, person, reason or f"Last active before {before.isoformat()}", selection, dry_run, yes, format_)
+
+
+def _say_what_is_left(selection: retention.Selection) -> None:
+    def listed(runs: tuple[str, ...]) -> str:
+        return one_line(", ".join(runs[:_SHOWN])) + ", and more (see --format json)" * (len(runs) > _SHOWN)
+
+    if spared := selection.spared:
+        say(
+            f"warning: Left out: {count_of(len(spared), 'run')} with that text only in another letter case, or as part "
+            f"of a longer number or id: {listed(spared)}.\nLook with `rulesctl explain RUN`, and erase any with --run.",
+            err=True,
+        )
+    if selection.kept:
+        say(
+            f"warning: That text stays in {listed(selection.kept)}: in a reason, as for a halt or an erasure, or in an "
+            "id.\nThose can't be erased. Look with `rulesctl audit list --run RUN`.",
+            err=True,
+        )
+    if not (spared or selection.kept or selection.runs()):
+        say("No run holds that text. Of a step whose payload was not kept, the store has no values.", err=True)
 
 
 def _words(summary: retention.ErasureSummary) -> str:
@@ -90,6 +102,7 @@ def _carry_out(
         with progress("Erasing events", summary.events) as advance:
             summary = retention.erase(store, person, reason, selection, advance)
     if format_ == "json":
-        say_json({"erased": not dry_run, **summary._asdict(), **listed, "spared": selection.spared})
+        left = {"spared": selection.spared, "kept": selection.kept}
+        say_json({"erased": not dry_run, **summary._asdict(), **listed, **left})
     else:
         say(f"{'Would erase' if dry_run else 'Erased'} {_words(summary)}.")

@@ -16,7 +16,7 @@ SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0,
 
 
 class Measurement(NamedTuple):
-    request: Request | None  # None for a pause that is taken up by its id alone
+    request: Request | None  # None if a pause could not be taken up by its id alone
     answer: Decision | Exception
     seconds: float
 
@@ -57,10 +57,14 @@ def measured(method: Method) -> Method:
             raise
         finally:
             if answer is not None:
-                request = given if isinstance(given, Request) else given.pending
+                request = given if isinstance(given, Request) else given.pending or _paused_request(job, answer)
                 report(job, Measurement(request, answer, time.perf_counter() - started))
 
     return measure  # type: ignore[return-value]
+
+
+def _paused_request(job: Any, answer: Decision | Exception) -> Request | None:
+    return job.paused_request(answer.checkpoint_id) if isinstance(answer, Decision) else None
 
 
 def report(job: Any, measurement: Measurement) -> None:

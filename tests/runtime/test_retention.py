@@ -64,6 +64,14 @@ def test_an_erased_run_leaves_its_id_length_and_head(repo, start, store):
     assert "Request 88" in cli("explain", "a", status=0).output
 
 
+def test_a_text_that_can_not_be_erased_is_reported(start):
+    serve(start, "a", "cust_47")
+    cli("halts", "add", "--tool", "pay", "--reason", "cust_47 was paid twice", status=0)
+    assert "stays in" in cli("audit", "erase", "--containing", "cust_47", "--reason", "For cust_47", status=0).output
+    assert cli_json("audit", "erase", "--containing", "cust_47", "--dry-run")["kept"] == ["(workspace)", "a"]
+    assert "cust_47 was paid twice" in cli("audit", "list", "--run", "(workspace)", status=0).output
+
+
 def test_a_customers_number_erases_nobody_elses_run(start):
     for run, customer in {"a": "cust_47", "b": "cust_471", "c": "CUST_47", "d": "?for=cust_47&x", "e": "Ann"}.items():
         serve(start, run, customer)

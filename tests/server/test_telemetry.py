@@ -93,3 +93,12 @@ def test_metrics_are_for_those_who_may_read_the_mission(served):
     }
     assert samples("other-lead") == {}
     assert [served.ask(name, "GET", "/metrics").status_code for name in (None, "agent", "stranger")] == [401, 403, 403]
+
+
+def test_a_pause_that_is_claimed_by_its_id_is_counted_in_its_phase(served):
+    job = served.client("agent").start_job("shop")
+    paused = job.after("report", {}, {"draft": True})
+    served.decide(paused)
+    served.ask("agent", "POST", f"/v1/jobs/{job.run_id}/wait", {"checkpoint": paused.checkpoint_id, "timeout": 0})
+    counted = 'rulesctl_checkpoints_total{mission="shop",outcome="continue",phase="after",rule=""} 1.0'
+    assert counted in served.ask("auditor", "GET", "/metrics").text

@@ -1,6 +1,7 @@
 """A job: one run of an agent, on the rules that it started with."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from rulesctl.engine.facts.kept import Forgotten
 from rulesctl.language.markers import ABSENT
 from rulesctl.language.reads import is_timeless
 from rulesctl.model.decisions import Decision
-from rulesctl.model.errors import JobRefused, NotFound, PayloadError
+from rulesctl.model.errors import JobRefused, NotFound, PayloadError, StoreError
 from rulesctl.model.messages import STEP_OF, Speaker
 from rulesctl.model.names import check_name
 from rulesctl.model.rules import Phase
@@ -138,6 +139,13 @@ class Job(BaseJob):
         if self._incapable:
             raise JobRefused(self._incapable)
         return self._decider.poll(decision.checkpoint_id, decision.pending)
+
+    def paused_request(self, checkpoint_id: str) -> Request | None:
+        """The tool and phase of a pause, for telemetry. It never raises, since an approval may be at stake."""
+        with suppress(StoreError, NotFound), self.store.read() as connection:
+            pause = pauses.pause_of_run(connection, self.run_id, checkpoint_id)
+            return Request(pause.tool, None, ABSENT if pause.phase == "before" else None)
+        return None
 
     def abandon(self, state: CallState, permit: str | None, tool: str | None = None) -> None:
         with self.store.write() as connection:

@@ -26,6 +26,7 @@ class Selection(NamedTuple):
     runs: Callable[[], Iterable[Erasable]]
     before: str | None = None  # for a prune: a run that has been active since is spared
     spared: tuple[str, ...] = ()  # for a text: the runs that have it only in another letter case or a longer number
+    kept: tuple[str, ...] = ()  # for a text: the chains that have it and can't be erased, as in a halt's reason
 
 
 class ErasureSummary(NamedTuple):
@@ -57,7 +58,8 @@ def containing(store: Store, person: Person, text: str) -> Selection:
     with store.read() as connection:
         runs = [run for run in sorted(is_exact) if erasure.find_erasable(connection, run)]
     spared = tuple(run for run in runs if not is_exact[run])
-    return named(store, person, (run for run in runs if is_exact[run]))._replace(spared=spared)
+    kept = tuple(run for run in sorted(is_exact.keys() - runs) if is_exact[run])
+    return named(store, person, (run for run in runs if is_exact[run]))._replace(spared=spared, kept=kept)
 
 
 def inactive_before(store: Store, person: Person, moment: datetime) -> Selection:

@@ -52,7 +52,7 @@ class Filter(msgspec.Struct, frozen=True):
         where, values = self.columns_as_sql()
         if self.rule is None:
             return where, values
-        return f"{where} AND body LIKE ? ESCAPE '!'", [*values, like(f'{{"rule":{to_json(self.rule)},')]
+        return f"{where} AND body LIKE ? ESCAPE '!'", [*values, like_result_of(self.rule)]
 
     def admits(self, mark: Mark) -> bool:
         """Whether the filter selects this mark. It selects at most one of an event's marks."""
@@ -64,6 +64,11 @@ class Filter(msgspec.Struct, frozen=True):
 
     def confirms(self, event: Event) -> bool:
         return (self.rule is None and self.results is None) or any(map(self.admits, marks_of(event)))
+
+
+def like_result_of(rule: str) -> str:
+    """The pattern for a column of JSON that holds a result of this rule."""
+    return like(f'{{"rule":{to_json(rule)},')
 
 
 def like(text: str) -> str:

@@ -3,9 +3,8 @@
 import json
 from typing import NamedTuple
 
-from rulesctl.runtime.events import to_json
 from rulesctl.runtime.store.backend import Connection
-from rulesctl.runtime.store.event_filter import Filter, like
+from rulesctl.runtime.store.event_filter import Filter, like, like_result_of
 from rulesctl.runtime.store.pauses import WAITING
 from rulesctl.runtime.timestamps import now
 
@@ -30,7 +29,7 @@ def search_waiting(connection: Connection, search: InboxSearch) -> list[Found]:
     """The waiting steps that the search finds, oldest first."""
     where, values = search.missions.columns_as_sql()
     tests = [("tool = ?", [search.tool])] * bool(search.tool)
-    tests += [("results LIKE ? ESCAPE '!'", [like(f'{{"rule":{to_json(search.rule)},')])] * bool(search.rule)
+    tests += [("results LIKE ? ESCAPE '!'", [like_result_of(search.rule)])] * bool(search.rule)
     tests += map(_holding, search.words.split()[:_MOST_WORDS])
     query = f"""SELECT pauses.id, mission, tool FROM pauses JOIN events ON events.id = event
         WHERE {" AND ".join([WAITING, where, *(test for test, _ in tests)])} ORDER BY event"""

@@ -85,6 +85,7 @@ class Erased(BaseModel):
     running: int
     ids: list[str] = Field(description="Empty for a prune.")
     spared: list[str] = Field(description="Runs that have `containing` only in another letter case or a longer number.")
+    kept: list[str] = Field(description="Chains that have it and can't be erased, as in a halt's reason.")
 
 
 @routes.get("/jobs", response_model=ListedJobs)
@@ -140,4 +141,5 @@ def erase(records: Reader, asked: Erasure) -> Json:
     summary = (
         retention.summarise(selection) if asked.dry_run else retention.erase(store, person, asked.reason, selection)
     )
-    return Json({"erased": not asked.dry_run, **summary._asdict(), "ids": ids, "spared": selection.spared})
+    left = {"spared": selection.spared, "kept": selection.kept}
+    return Json({"erased": not asked.dry_run, **summary._asdict(), "ids": ids, **left})

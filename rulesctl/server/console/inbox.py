@@ -7,9 +7,10 @@ from fastapi import Form, Query, Request, Response
 from starlette.responses import RedirectResponse
 
 from rulesctl.model.errors import Conflict, Error, NotFound, NotPermitted, StoreError
+from rulesctl.runtime.approvals.fate import actions_on
 from rulesctl.runtime.events import Acted, Checked
 from rulesctl.runtime.store.inbox import InboxSearch
-from rulesctl.server.console.cards import Card, card_for
+from rulesctl.server.console.cards import card_for
 from rulesctl.server.console.rendering import csrf_of, link, page
 from rulesctl.server.console.routing import Plain, own_page, paged, router
 from rulesctl.server.records import Records
@@ -102,20 +103,21 @@ def decide(
     except (NotFound, NotPermitted, StoreError):
         raise
     except Error as error:
-        if not (
-            isinstance(error, Conflict) and _is_repeat(card_for(records, records.paused(id)[0], 0, 0), records, action)
-        ):
+        if not (isinstance(error, Conflict) and _is_repeat(records, id, action)):
             status = 409 if isinstance(error, Conflict) else 422
             return _checkpoint_page(request, records, id, status, problem=str(error), reason=reason, back=back)
     path, _, query = own_page(back).partition("?")
     return RedirectResponse(f"{link(path, done=id)}{'&' * bool(query)}{query}", 303)
 
 
-def _is_repeat(card: Card, records: Records, action: str) -> bool:
+def _is_repeat(records: Records, id: str, action: str) -> bool:
     """Whether this very decision of the caller's has counted already, as after a double tap."""
+    pause = records.paused(id)[0].pause
+    with records.store.read() as connection:
+        history = actions_on(connection, pause)
     return any(
         isinstance(body := event.body, Acted)
         and body.by == records.caller.email
         and action == ("reject" if (body.action, event.outcome) == ("deny", "reject") else body.action)
-        for event in card.history
+        for event in history
     )
