@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from rulesctl.engine.facts.kept import KeptFacts, Pending, remember_truth
-from rulesctl.engine.facts.tallies import UNKNOWN_AMOUNT, KeptTallies
+from rulesctl.engine.facts.kept import KeptFacts, Pending
+from rulesctl.engine.facts.tallies import KeptTallies
+from rulesctl.engine.keeping import unfinished
 from rulesctl.engine.keeping.keeper import Keeper
-from rulesctl.engine.memory.totals import Share, stop_running, take_back
+from rulesctl.engine.memory.totals import Share, stop_running
 from rulesctl.engine.step import Step
 
 _numbers = count(1)
@@ -54,13 +55,10 @@ class Past:
 
     def withdraw(self, call: Running) -> None:
         self._remove(call)
-        for share in call.shares:
-            take_back(share, self.facts)
+        unfinished.withdraw(call.shares, self.facts)
 
     def lose(self, call: Running) -> None:
-        for fact in self._remove(call):
-            remember_truth(fact, None, self.facts)
-        stop_running(call.shares, self.facts, UNKNOWN_AMOUNT)
+        unfinished.lose(self._remove(call), call.shares, self.facts)
 
     def _remove(self, call: Running) -> list[Pending]:
         removed = [self._pending[key].pop(call.number) for key in call.keys]

@@ -8,9 +8,8 @@ import os
 from datetime import UTC, datetime
 
 from rulesctl.engine.checker import Checker
-from rulesctl.engine.facts.kept import remember_truth
-from rulesctl.engine.facts.tallies import UNKNOWN_AMOUNT
-from rulesctl.engine.memory.totals import leaving_out, stop_running, take_back
+from rulesctl.engine.keeping import unfinished
+from rulesctl.engine.memory.totals import leaving_out, stop_running
 from rulesctl.engine.step import Slot, Step
 from rulesctl.runtime.calls.checkpoints import SPENT, Request
 from rulesctl.runtime.calls.states import CallState
@@ -137,13 +136,10 @@ def abandon(run: Run, permit: str, state: CallState) -> None:
     if state is CallState.SUSPENDED:
         calls.set_call_state(connection, row, state)
     elif state is CallState.LOST:
-        for fact in calls.remove_call(connection, row):
-            remember_truth(fact, None, facts)
-        stop_running(row.shares, facts, UNKNOWN_AMOUNT)
+        unfinished.lose(calls.remove_call(connection, row), row.shares, facts)
     else:
         calls.remove_call(connection, row)
-        for share in row.shares:
-            take_back(share, facts)
+        unfinished.withdraw(row.shares, facts)
         if row.claimed:
             pauses.reopen(connection, row.checkpoint)
     run.record(CallAbandoned(row.tool, state.value), checkpoint=row.checkpoint)
