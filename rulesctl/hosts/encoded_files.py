@@ -21,8 +21,9 @@ MEDIA_TYPE_KEYS = ("mimeType", "mime_type", "media_type", "mediaType")
 ENCODED_KEYS = frozenset({"blob", "data", "base64", "file_data"})
 MEDIA_BLOCKS = ("image", "audio", "file", "base64")
 
-# Data that holds a file has one of the first words, or `data` and one of the others, so most is never walked.
-_SURE_SIGNS = {b"blob", b"base64", b"\\u003", b"\\u006", b"\\u007"}  # an escape may spell a part of any of them
+# Data is walked only if it has a sure sign, or both `data` and a media sign. An escape is a sure sign if it may spell
+# a digit, a lower-case letter, or the backslash of another escape in nested JSON.
+_SURE_SIGNS = {b"blob", b"base64", b"\\u003", b"\\u005", b"\\u006", b"\\u007"}
 _MEDIA_SIGNS = {b"mime", b"media", b"image", b"audio", b"file"}
 _SIGNS = (b"data", *_SURE_SIGNS, *_MEDIA_SIGNS)
 _STRETCH = 2**18  # bytes searched at a time, which bounds the list of matches

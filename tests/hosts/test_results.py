@@ -201,6 +201,12 @@ def test_an_encoded_file_is_filtered_in_any_host_s_data(data):
     assert ENCODED not in str(stored)
 
 
+@pytest.mark.parametrize("spelling", [r"\\u0069mage", r"\u005cu0069mage", r"\u005Cu0069mage"])
+def test_an_encoded_file_is_found_however_nested_json_escapes_its_type(spelling):
+    data = json.dumps([json.dumps({"type": "image", "data": ENCODED})]).replace("image", spelling)
+    assert SSN in str(ToolOutput(data, lambda result, visit: visit(result)).output)
+
+
 def test_data_that_only_looks_encoded_is_left_to_the_rules():
     data = {
         "blob": "3b18e512dba79e4c8300dd08aeb37f8e728b8dad",
