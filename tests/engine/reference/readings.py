@@ -58,7 +58,7 @@ def simple_commands(text):
     """Those that are known, and whether they are all."""
     tokens = re.findall(rf"#[^\n]*|(?:{PIECE}|\\\Z)+|&&|[^ \t]", text, re.DOTALL)
     tokens = [each for each in tokens if each[0] != "#"]
-    kinds = "".join(each[0] if each[0] in "\n;&|<>" or each in "'\"" else "w" for each in tokens)
+    kinds = "".join(each[0] if each[0] in "\n;&|<>" or each in "'\"(" else "w" for each in tokens)
     if tokens[:1] == ["[["] or not re.fullmatch(r"\n*(([<>]?w)+([&|]\n*(?=.)|;\n*|\n+|$))*", kinds):
         return [], False
     found, is_whole = [], True
