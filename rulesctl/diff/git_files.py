@@ -19,7 +19,7 @@ class Row(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Asks for the files that match all of the patterns, or the first so many of them."""
+    """Asks for the files that match all of the patterns. `most` keeps only that many, in the order of their paths."""
 
     patterns: list[str]  # in the syntax that POSIX and RE2 share
     most: int | None = None
@@ -54,7 +54,7 @@ def grep(repository: Repository, base: str, patterns: Iterable[str], *options: s
 
 
 def _grep(repository: Repository, base: str, patterns: Iterable[str], *options: str) -> bytes:
-    # Threads would only queue to unpack the files, and take half as long again.
+    # Git unpacks one file at a time, so more threads only wait for each other, and make the search 50% slower.
     search = ("grep", "--threads=1", "-z", *options, "--no-color", "-f", "-", base, "--", repository.prefix or ".")
     try:
         return repository.run(*search, stdin="\n".join(patterns).encode(errors="replace"))

@@ -155,7 +155,7 @@ def fields(node: tree.Select, compile: Compile) -> Evaluate:
         return read
     key = node.field
 
-    # Most chains are of one field that a plain object has, which takes half the time so.
+    # Most chains are one field of a plain object. These functions read that in half the time.
 
     def of_input(step: Step, item: Any) -> Any:
         if type(held := step.input) is dict and key in held and (value := held[key]) is not UNREADABLE:

@@ -104,7 +104,8 @@ def _remembered_entry(layout: MemoryLayout, memory_of: Evaluate, key_of: Evaluat
     return entry
 
 
-# Each of these takes the two operands, the second one's value if it is a constant, and the way for other operands.
+# Each function below compiles a binary operator. `constant` is the second operand's value if that is a constant, and
+# otherwise ABSENT. Operands that a shortcut does not cover go to `declared`.
 
 
 def _binary(first: Evaluate, second: Evaluate, constant: Any, declared: _Declared) -> Evaluate:
@@ -112,7 +113,7 @@ def _binary(first: Evaluate, second: Evaluate, constant: Any, declared: _Declare
 
 
 def _equality(wanted: bool, first: Evaluate, second: Evaluate, constant: Any, declared: _Declared) -> Evaluate:
-    """Two integers, or two short texts that hold no JSON list."""
+    """A shortcut for two integers, or two short texts that hold no JSON list."""
 
     def compare(step: Step, item: Any) -> Any:
         one, other = first(step, item), second(step, item) if constant is ABSENT else constant
@@ -136,7 +137,7 @@ def _equality(wanted: bool, first: Evaluate, second: Evaluate, constant: Any, de
 
 
 def _ordering(holds: Any, first: Evaluate, second: Evaluate, constant: Any, declared: _Declared) -> Evaluate:
-    """Two integers."""
+    """A shortcut for two integers."""
 
     def compare(step: Step, item: Any) -> Any:
         one, other = first(step, item), second(step, item) if constant is ABSENT else constant
@@ -146,7 +147,7 @@ def _ordering(holds: Any, first: Evaluate, second: Evaluate, constant: Any, decl
 
 
 def _arithmetic(work: Any, first: Evaluate, second: Evaluate, constant: Any, declared: _Declared) -> Evaluate:
-    """Two integers so small that even their product costs no steps, or for `+` two texts."""
+    """A shortcut for two integers so small that even their product costs no steps, and for `+` of two texts."""
     joins = work is operator.add
 
     def calculate(step: Step, item: Any) -> Any:
@@ -163,7 +164,7 @@ def _arithmetic(work: Any, first: Evaluate, second: Evaluate, constant: Any, dec
 
 
 def _membership(first: Evaluate, second: Evaluate, constant: Any, declared: _Declared) -> Evaluate:
-    """A text that is a key of a plain map, or that is looked for in a constant list of texts."""
+    """A shortcut for a text that is a key of a plain map, or that is looked for in a constant list of texts."""
 
     def is_key(step: Step, item: Any) -> Any:
         key, container = first(step, item), second(step, item)
@@ -183,7 +184,7 @@ def _membership(first: Evaluate, second: Evaluate, constant: Any, declared: _Dec
 
 
 def _indexing(first: Evaluate, second: Evaluate, constant: Any, declared: _Declared) -> Evaluate:
-    """An entry or an element that is there."""
+    """A shortcut for a key that a plain map has, or a position that a list has."""
 
     def entry(step: Step, item: Any) -> Any:
         container, key = first(step, item), second(step, item) if constant is ABSENT else constant

@@ -100,7 +100,7 @@ class Checker:
             pending,
             now,
         )
-        # Any text that is so short is admitted, and writing it out would take longer than most checks.
+        # A text of this length is always within the limits. Encoding it to prove that would outlast most checks.
         unproved = None if type(output) is str and len(output) < _SURELY_FITS else output
         if not as_plain_json((input, unproved, context)):
             step.input, step.output, step.context = admit(input), admit(output), admit(context)

@@ -63,14 +63,15 @@ def _test(node: Condition) -> Test:
 
 
 def _logic(node: Condition, budget: int = 0, *, raises: bool = False) -> Test:
-    """`all` or `any` of some parts, or one part alone, each with the `not` before it, as one function.
+    """Compiles an `all`, an `any` or a single part to one function, which also applies any `not` around them.
 
     Given a budget, each part starts with that. With `raises`, it raises Unknown in place of giving None.
     """
     whole, is_negated = _without_not(node)
     is_any = isinstance(whole, AnyOf)
     decisive = is_any != is_negated
-    # Each with the truth that settles the whole, the other truth, and its node unless it is a test.
+    # For each part: its function, the truth that settles the whole, the opposite truth, and the node to blame if it
+    # gives no boolean. A test has no such node, since it gives None for unknown.
     parts: list[tuple[Evaluate, bool, bool, Expression | None]] = []
     for each in whole.parts if isinstance(whole, AllOf | AnyOf) else (whole,):
         part, flips = _without_not(each)
@@ -178,7 +179,7 @@ def _truth(node: Condition) -> Evaluate:
 
 
 def _gives_truth(node: Expression) -> bool:
-    """Whether the node is no test, and can give no value but true or false."""
+    """Whether the node's function in `compile_value` can give only true or false, so its result needs no check."""
     match node:
         case tree.Call(name):
             return all(each.result == "bool" for each in FUNCTIONS[name].overloads)

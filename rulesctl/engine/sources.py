@@ -23,7 +23,8 @@ class Source:
     def __init__(self, held: Any, read_as: str | None, *, is_kept: bool = False) -> None:
         """For the first few values, only the texts that may have the value are read in full.
 
-        Then it is indexed, so that many values take linear time. One that `is_kept` for all steps is indexed at once.
+        After those the whole source is indexed, so that many values take linear time. With `is_kept`, the source
+        serves every step, and is indexed from the first value.
         """
         self._held: Any = held.unnoted() if isinstance(held, Remembered) else held
         self._read_as, self._is_whole, self._searches = read_as, True, 0 if is_kept else _SEARCHES

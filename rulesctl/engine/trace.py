@@ -39,7 +39,10 @@ def deciding_parts(condition: Condition, step: Step, result: Truth = None) -> li
 
 @lru_cache(maxsize=4096)
 def _outline(condition: Condition, truth: Truth) -> tuple[tuple[Condition, Truth], ...]:
-    """The deciding parts, as far as the result alone tells them. Where there is a choice, that stands for its parts."""
+    """The deciding parts that follow from the condition's result, without looking at a step.
+
+    If `a && (b || c)` holds, they are `a` and `b || c`. Which of `b` and `c` held is left to `_chosen`.
+    """
     if isinstance(condition, Not):
         return _outline(condition.part, None if truth is None else not truth)
     if isinstance(condition, tree.Named):
@@ -50,6 +53,7 @@ def _outline(condition: Condition, truth: Truth) -> tuple[tuple[Condition, Truth
 
 
 def _chosen(choice: Any, truth: Truth, step: Step) -> list[tuple[Condition, Truth]]:
+    """The deciding parts of an `all`, `any` or `?:` that could have got its result in more than one way."""
     if not isinstance(choice, tree.IfElse):
         agreeing = [part for part in choice.parts if compile_condition(part)(step, None) is truth]
         return [each for part in agreeing for each in deciding_parts(part, step, truth)]

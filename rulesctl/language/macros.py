@@ -7,9 +7,9 @@ from rulesctl.language.values import Type
 
 
 class Macro(NamedTuple):
-    """A quantifier, or else a loop that gathers a list.
+    """A quantifier such as `exists`, or a loop that gathers a list, such as `filter`. `engine/loops.py` runs both.
 
-    That list has each element for which the `bool` body holds, or what the `any` body gives for it.
+    A `bool` body chooses the elements that are gathered, and an `any` body gives what is gathered for each.
     """
 
     result: Type

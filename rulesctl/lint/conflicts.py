@@ -106,7 +106,7 @@ def is_plainly_possible(wanted: Sequence[Wanted]) -> bool:
 
 
 def _when_empty(node: Condition) -> bool | None:
-    """The truth on a job's first step, with empty payloads. None where the node's form alone does not say."""
+    """The node's truth if there is no earlier call and every count is 0. None if it depends on anything else."""
     if isinstance(node, Earlier):
         return False
     if isinstance(node, Count) and node.values:
@@ -121,7 +121,7 @@ def _when_empty(node: Condition) -> bool | None:
 
 
 def _has_sample(wanted: Sequence[Wanted]) -> bool:
-    """Whether all compare one subject, and a value near those that they name gives each its truth."""
+    """Whether all parts compare one subject, and some value near their constants gives each part its wanted truth."""
     subjects = {subject_of(each.part) for each in wanted}
     if len(subjects) > 1 or None in subjects:
         return False

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 _Result = TypeVar("_Result")
-_MOST_CHILDREN = 4  # one process takes their results, and keeps up with no more
+_MOST_CHILDREN = 4  # the parent can't take results from more any faster
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def in_children(tasks: Sequence[Callable[[], _Result]]) -> Iterator[Iterator[_Re
 
 
 def _children() -> int:
-    """How many to start. With threads, forking is unsafe."""
+    """How many children may be started. It is 0 in a process with threads, where forking is unsafe."""
     if sys.platform != "linux" or threading.active_count() > 1 or (cores := len(os.sched_getaffinity(0))) < 2:
         return 0
     from multiprocessing import current_process

@@ -44,7 +44,8 @@ def checked(compiled: Any, match: Any, group: int, checksum: str) -> Iterator[An
         match = compiled.search(text, text.index(words[0], first) + lengths[0], end + _REACH)
 
 
-# Each of these gives, longest first, the lengths at which the number may end, far sooner than a match would.
+# These two give those of `lengths` at which the number could be right, longest first. That is far quicker than
+# matching the pattern at each length.
 
 
 def _luhn_lengths(number: bytes, lengths: list[int]) -> list[int]:

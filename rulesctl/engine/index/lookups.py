@@ -29,7 +29,10 @@ def can_look_up(leaf: Leaf) -> bool:
 
 
 def value_lookup(table: dict[Operator, Bits]) -> Lookup | None:
-    """For equality and bounds. A value is one of those that are compared, or lies in a stretch between two of them."""
+    """The lookup for `equals` and bounds, or None if the table has neither.
+
+    A number that some rule names is found by its hash. Any other is placed between two of those by bisection.
+    """
     equal = table.get("equals", {})
     above, at_least, below, at_most = tables = [table.get(operator, {}) for operator in BY_BOUNDS]
     if not any(tables):

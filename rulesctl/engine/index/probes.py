@@ -82,9 +82,9 @@ class NamedFields:
         self.lookups = [(key, probe.field.as_is, probe.lookup) for key, probe in fields if probe.lookup]
 
     def read_each(self, node: Mapping[str, Any]) -> tuple[str, int, list[ValueProbe]]:
-        """For an object in which some field is absent or not plain.
+        """Reads the fields one by one, for an object in which some field is absent or not plain.
 
-        It gives the plain texts with marks between them, the bits of the plain values, and the probes for the rest.
+        Returns the plain texts with marks between them, the bits of the plain values, and the probes for the rest.
         """
         if not node and node is not NOT_PLAIN:
             return "", 0, self._required

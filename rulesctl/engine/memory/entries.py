@@ -77,7 +77,7 @@ class Remembered(Map):
         self._facts = facts = NO_FACTS if step.facts is None else step.facts
         self._pending = pending = step.pending
         self._era = UNKNOWN if pending is not None and layout.era in pending else facts.get(layout.era)
-        # By a key's spelling, since several rules mostly ask for the same entry: its value, or why that is unknown.
+        # Several rules mostly ask for the same entry, so each key's value is cached, or else why it is unknown.
         self.found: dict[str | None, Any] = {}
         self._doubts: dict[str | None, str] = {}
         self._is_whole: bool | None = None
