@@ -1,11 +1,12 @@
 """Doing the work of many jobs' requests. Under load they are gathered, and share a thread and a transaction."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from rulesctl.model.errors import StoreError
 from rulesctl.runtime.store import Store
-from rulesctl.runtime.store.batches import Task, do_together, on_run
+from rulesctl.runtime.store.batches import BATCH_SECONDS, Task, do_together, on_run
 from rulesctl.runtime.store.runs import Run
 from rulesctl.runtime.threads import off_loop
 from rulesctl.server.gathering import Gatherer
@@ -40,7 +41,10 @@ class Batching:
 
     def _do_all(self, makers: list[Callable[[], Task[Any] | None]]) -> list[Task[Any] | None]:
         tasks: list[Task[Any] | None] = [None] * len(makers)
+        full_at = time.monotonic() + BATCH_SECONDS
         for at, new_task in enumerate(makers):
+            if time.monotonic() > full_at:
+                break
             try:
                 tasks[at] = new_task()
             except StoreError:

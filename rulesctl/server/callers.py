@@ -44,6 +44,11 @@ class Caller(NamedTuple):
     def roles(self) -> list[str]:
         return sorted({role for member in self.access.members if member.email == self.email for role in member.roles})
 
+    @property
+    def is_new(self) -> bool:
+        """Whether this use of the token is the one that decides its purpose."""
+        return self.token.purpose is None and bool(self.roles)
+
     def missions(self, task: Task) -> frozenset[str] | None:
         """The missions in which the caller may do the task: None for all.
 
@@ -68,20 +73,30 @@ def scope_of(mission: str | None) -> Scope:
     return () if mission is None else (mission,)
 
 
-def identify(store: Store, channel: Predicate, asked: Sequence[Secret]) -> list[Caller | None]:
-    """The caller who has each secret. Nothing is cached, so a revoked token or a lost role counts at once."""
+def find_callers(store: Store, channel: Predicate, asked: Sequence[Secret]) -> list[Caller | None]:
+    """The caller who has each secret. Nothing is cached, so a revoked token or a lost role counts at once.
+
+    This only reads. A caller who `is_new` may do nothing until they have been `settled`.
+    """
     with store.read() as connection:
         tokens = {each: find_token(connection, each.text, session=each.is_session) for each in set(asked)}
         active = {each: token for each, token in tokens.items() if token}
-        are_settled = all(token.purpose for token in active.values())
-        place = channel.workspace, channel.channel
-        releases = access_history(connection, *place, newest_only=are_settled) if active else []
+        releases = access_history(connection, channel.workspace, channel.channel, newest_only=True) if active else []
     callers = {each: Caller(token, _newest(releases)) for each, token in active.items()}
-    for each, caller in callers.items():
-        if caller.token.purpose is None and caller.roles:
-            settled = settle_purpose(store, caller.token, _first_purpose(caller.token, releases))
-            callers[each] = caller._replace(token=settled)
     return [callers.get(each) for each in asked]
+
+
+def settled(store: Store, channel: Predicate, caller: Caller) -> Caller:
+    """The new caller, once their token has been given its purpose."""
+    with store.read() as connection:
+        releases = access_history(connection, channel.workspace, channel.channel, newest_only=False)
+    return caller._replace(token=settle_purpose(store, caller.token, _first_purpose(caller.token, releases)))
+
+
+def identify(store: Store, channel: Predicate, asked: Sequence[Secret]) -> list[Caller | None]:
+    """The caller who has each secret, settled."""
+    found = find_callers(store, channel, asked)
+    return [settled(store, channel, each) if each and each.is_new else each for each in found]
 
 
 def current_access(store: Store, channel: Predicate) -> Access:

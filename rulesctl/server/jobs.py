@@ -58,7 +58,13 @@ class Jobs:
         """What resumes the job, once its run is locked."""
         stored = self.find(caller, run_id)
         given = self._bundle_of(stored), convert(context or {}), *_or_all(phases, speakers)
-        return lambda run: take_up(self._store, run, stored, *given)
+
+        def resume(run: Run) -> Job:
+            if run.erasure():  # since this server read the job
+                raise JobRefused(f"The run `{run_id}` has been erased.\nUse a new run id.")
+            return take_up(self._store, run, stored, *given)
+
+        return resume
 
     def find(self, caller: Caller, run_id: str) -> StoredJob:
         check_name(run_id, "A run id")

@@ -1,7 +1,7 @@
 """What one server's routes share, and how a route asks for it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypeVar
 
@@ -9,8 +9,9 @@ from fastapi import Depends, Request
 
 from rulesctl.runtime.jobs.following import Channel
 from rulesctl.runtime.store import Store
+from rulesctl.runtime.threads import off_loop
 from rulesctl.server.batching import Batching
-from rulesctl.server.callers import Caller, Secret, identify
+from rulesctl.server.callers import Caller, Secret, find_callers, settled
 from rulesctl.server.chain_check import ChainCheck
 from rulesctl.server.gathering import Gatherer
 from rulesctl.server.jobs import Jobs
@@ -28,7 +29,7 @@ class Site:
         self.closing = False
         self._readers = ThreadPoolExecutor(6, "rulesctl-read")
         self._callers = Gatherer[Secret, Caller | None](
-            lambda secrets: identify(store, channel.about, secrets), self.briefly, most_calls=4
+            lambda secrets: find_callers(store, channel.about, secrets), self.briefly, most_calls=4
         )
         self.batching = Batching(store)
 
@@ -36,9 +37,12 @@ class Site:
         """Runs a short read. Those have threads of their own, which a slow controller can't use up."""
         return await asyncio.get_running_loop().run_in_executor(self._readers, work)
 
-    def identify(self, secret: str, *, session: bool = False) -> Awaitable[Caller | None]:
+    async def identify(self, secret: str, *, session: bool = False) -> Caller | None:
         """The caller who has this secret. Requests that wait together share a look-up."""
-        return self._callers.result_for(Secret(secret, session))
+        caller = await self._callers.result_for(Secret(secret, session))
+        if caller and caller.is_new:  # this writes, and so may wait or fail, which the others must not share
+            return await off_loop(settled, self.store, self.channel.about, caller)
+        return caller
 
 
 def site_of(request: Request) -> Site:

@@ -1,5 +1,6 @@
 """Checkpoints that wait for the store share a transaction and a sync, and nothing else."""
 
+import signal
 import sqlite3
 import time
 import uuid
@@ -11,7 +12,7 @@ import pytest
 
 from rulesctl import StoreError, limits
 from rulesctl.runtime.audit.chains import verify
-from rulesctl.runtime.store import open_store, sqlite
+from rulesctl.runtime.store import batches, open_store, sqlite
 from rulesctl.runtime.store.batches import on_run
 from rulesctl.runtime.store.runs import Run
 from rulesctl.testing import load_unsigned
@@ -24,6 +25,12 @@ CAP = rule(
     tools=["spend"],
     onViolation="reject",
 )
+
+
+@pytest.fixture(autouse=True)
+def whole_batches(monkeypatch):
+    """A busy machine cuts no batch short."""
+    monkeypatch.setattr(batches, "BATCH_SECONDS", 60)
 
 
 def together(store, *calls):
@@ -106,6 +113,48 @@ def test_a_commit_that_fails_confirms_nobody_and_is_not_tried_again(start):
 
     assert together(first.store, ending(first), ending(second, refuse_commits)) == [StoreError] * 2
     assert len(tries) == 1 and first.state == second.state == "running"
+
+
+def test_a_slow_batch_commits_what_it_has_and_leaves_the_rest(start, monkeypatch):
+    first, second = start(LARGE), start(LARGE)
+    monkeypatch.setattr(batches, "BATCH_SECONDS", 0.01)
+    tasks = [batches.Task(job.run_id, lambda run: time.sleep(0.02)) for job in (first, second)]
+    batches.do_together(first.store, tasks)
+    assert not tasks[1].is_done
+    assert together(first.store, ending(first, lambda run: time.sleep(0.02)), ending(second)) == ["failed"] * 2
+
+
+def test_a_long_wait_does_not_give_one_tasks_error_to_the_others(start, monkeypatch):
+    first, second, lock = start(LARGE), start(LARGE), batches.lock_free_runs
+    monkeypatch.setattr(limits, "STORE_SECONDS", 0.3)
+    monkeypatch.setattr(batches, "lock_free_runs", lambda *given: time.sleep(0.3) or lock(*given))
+    tasks = [batches.Task(first.run_id, str), batches.Task(second.run_id, raising(StoreError("about the second")))]
+    batches.do_together(first.store, tasks)
+    assert [task.failure for task in tasks] == [None, None]
+
+
+def test_what_a_signals_handler_raises_reaches_the_main_thread(start, monkeypatch):
+    mine, other = start(LARGE), start(LARGE)
+    store, take_turn, signals = mine.store, mine.store.take_turn, [signal.SIGUSR1]
+
+    def take_turn_ahead_of_another(task=None):
+        monkeypatch.setattr(store, "take_turn", take_turn)
+        assert all(take_turn() for _ in range(store.backend.writers))
+        waiting.append(pool.submit(ending(other)))
+        while not store.turns._queue:
+            time.sleep(0.001)
+        return True
+
+    waiting, before = [], signal.signal(signal.SIGUSR1, lambda *_: raising(LookupError)(None))
+    monkeypatch.setattr(store, "take_turn", take_turn_ahead_of_another)
+    try:
+        with ThreadPoolExecutor(1) as pool, pytest.raises(LookupError):
+            ending(mine, lambda run: signals and signal.raise_signal(signals.pop()))()
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+        for _ in range(store.backend.writers - 1):
+            store.turns.give_back()
+    assert (mine.state, waiting[0].result()) == ("running", "failed")
 
 
 def test_each_checkpoint_of_a_run_sees_those_before_it_in_the_batch(start):

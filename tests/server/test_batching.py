@@ -3,15 +3,20 @@
 import asyncio
 import re
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rulesctl import JobRefused, limits
 from rulesctl.runtime.audit.chains import verify
+from rulesctl.runtime.jobs.checkpoints import Decider
+from rulesctl.runtime.store.batches import Task
+from rulesctl.runtime.store.runs import Run
 from rulesctl.server import batching
 from rulesctl.server.gathering import Gatherer
 from tests.runtime.helpers import at_once
-from tests.server.support import BIG, SMALL
+from tests.server.support import BIG, SMALL, eventually
 
 
 @pytest.fixture
@@ -74,6 +79,42 @@ def test_a_bad_request_fails_alone(shared_server, sizes):
     alone = [ask(number) for number in range(4)]
     assert alone[0] == 200 and min(alone[1:]) >= 400
     assert at_once(24, ask) == alone * 6
+
+
+def test_a_new_token_that_waits_to_write_holds_no_reader_up(served):
+    path = f"/v1/jobs/{served.client().start_job('shop').run_id}"
+    served.token("any-agent")
+    with ThreadPoolExecutor(8) as pool, served.store.write():
+        new = []
+        for _ in range(8):
+            new.append(pool.submit(served.ask, "any-agent", "GET", path))
+            eventually(lambda: len(served.store.turns._queue) == len(new))
+        assert served.ask("agent", "GET", path, timeout=5).status_code == 200
+    assert [each.result().status_code for each in new] == [200] * 8
+
+
+def test_an_erased_job_is_not_resumed(shared_server, sizes):
+    client = shared_server.client()
+    job = client.start_job("shop")
+    job.finish()
+    with shared_server.store.write() as connection:
+        Run(connection, job.run_id).erase("manager@corp.example", "Asked for")
+    with pytest.raises(JobRefused, match="erased"):
+        client.resume_job(job.run_id)
+
+
+def test_the_duration_includes_the_rules(served, sizes, monkeypatch):
+    job, early = served.client().start_job("shop"), Decider._early
+    monkeypatch.setattr(Decider, "_early", lambda *given: time.sleep(0.1) or early(*given))
+    job.before("pay", SMALL)
+    page = served.ask("auditor", "GET", "/metrics").text
+    assert float(re.search(r"(?m)^rulesctl_checkpoint_duration_seconds_sum\S* (\S+)$", page)[1]) >= 0.1
+
+
+def test_tasks_that_are_slow_to_make_are_left_to_go_alone(served, monkeypatch):
+    run = served.client().start_job("shop").run_id
+    monkeypatch.setattr(batching, "BATCH_SECONDS", 0.01)
+    assert served.site.batching._do_all([lambda: time.sleep(0.02) or Task(run, str)] * 3)[1:] == [None, None]
 
 
 def test_no_result_is_older_than_its_request_and_a_slow_call_holds_nobody_up():

@@ -1,5 +1,6 @@
 """A job: one run of an agent, on the rules that it started with."""
 
+import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -70,10 +71,10 @@ class Job(BaseJob):
 
     def task_for(self, request: Request) -> CheckpointTask | None:
         """`check` as a task, for a server that does those of many jobs together. None if it can't be one."""
-        request = self.in_context(request)
+        began, request = time.perf_counter(), self.in_context(request)
         if self._incapable or not request.keeps_input or (attempt := self._decider.first_attempt(request)) is None:
             return None
-        return CheckpointTask(self, self._decider, request, attempt)
+        return CheckpointTask(self, self._decider, request, attempt, began)
 
     def message_once(self, speaker: Speaker, text: str, occurrence: int, message_id: str | None = None) -> Decision:
         request = self.in_context(Request.message(speaker, text))

@@ -14,9 +14,11 @@ from rulesctl.runtime.telemetry import Measurement, report
 
 
 class CheckpointTask(Task[object]):
-    def __init__(self, job: BaseJob, decider: Decider, request: Request, attempt: Callable[[Run], object]) -> None:
+    def __init__(
+        self, job: BaseJob, decider: Decider, request: Request, attempt: Callable[[Run], object], began: float
+    ) -> None:
         super().__init__(job.run_id, attempt)
-        self._job, self._decider, self._request, self._began = job, decider, request, time.perf_counter()
+        self._job, self._decider, self._request, self._began = job, decider, request, began
 
     def decision(self) -> Decision | None:
         """Once the task is done, what `check` would have given. None if the controller has yet to be asked."""

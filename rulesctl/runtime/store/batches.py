@@ -1,5 +1,6 @@
 """Group commit: checkpoints that wait for a turn to write share one thread, one transaction and one sync."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
@@ -13,6 +14,7 @@ from rulesctl.runtime.store.turns import Ticket
 
 R = TypeVar("R")
 _MOST_TASKS = 64
+BATCH_SECONDS = 0.25  # after which a batch begins no more tasks. Slow ones, as on a distant store, go side by side
 
 
 class Task(Generic[R]):
@@ -35,8 +37,10 @@ def on_run(store: Store, run_id: str, work: Callable[[Run], R], *, locks_more: b
     """Does the work with the run locked, perhaps on another thread, and returns once that is committed.
 
     Work that `locks_more` than its run may have to wait, so it joins others only where writers take turns anyway.
+    The main thread joins nobody: what a signal's handler raises there would be taken for a task's failure, and lost.
     """
-    task, may_join = Task(run_id, work), not locks_more or store.backend.writers == 1
+    may_join = (not locks_more or store.backend.writers == 1) and threading.get_ident() != threading.main_thread().ident
+    task = Task(run_id, work)
     held = HeldInterrupt()
     try:
         if store.take_turn(task if may_join else None):
@@ -60,13 +64,16 @@ def do_together(store: Store, tasks: Sequence[Task[Any]], *, has_turn: bool = Fa
     """Does the tasks in one transaction. It waits for no run's lock, and leaves the tasks of a locked run undone.
 
     If one raises, all are left undone, so that each meets only its own failure. They fail together only if the commit
-    does, since it may yet have happened, or if the store has kept them waiting for all the time that they had.
+    does, since it may yet have happened, or if one wait for the store has taken all the time that they had.
     """
     began, tried, is_committing = time.monotonic(), [], False
     try:
         with Transaction(store, write=True, has_turn=has_turn) as connection:
             free = lock_free_runs(connection, {task.run_id for task in tasks})
+            full_at = time.monotonic() + BATCH_SECONDS
             for task in tasks:
+                if (began := time.monotonic()) > full_at:
+                    break
                 if task.run_id in free:
                     task.result = task.work(Run(connection, task.run_id, row=free[task.run_id]))
                     free[task.run_id] = None  # its next task reads it afresh
