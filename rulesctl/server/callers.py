@@ -93,10 +93,10 @@ def settled(store: Store, channel: Predicate, caller: Caller) -> Caller:
     return caller._replace(token=settle_purpose(store, caller.token, _first_purpose(caller.token, releases)))
 
 
-def identify(store: Store, channel: Predicate, asked: Sequence[Secret]) -> list[Caller | None]:
-    """The caller who has each secret, settled."""
-    found = find_callers(store, channel, asked)
-    return [settled(store, channel, each) if each and each.is_new else each for each in found]
+def identify(store: Store, channel: Predicate, secret: Secret) -> Caller | None:
+    """The caller who has the secret, settled."""
+    [caller] = find_callers(store, channel, [secret])
+    return settled(store, channel, caller) if caller and caller.is_new else caller
 
 
 def current_access(store: Store, channel: Predicate) -> Access:

@@ -68,7 +68,7 @@ def test_the_code_flow_with_pkce_gives_a_persons_session(served, provider):
     assert verifier not in asked.values() and list(console.cookies) == ["rulesctl_session"]
 
     session = console.cookies["rulesctl_session"]
-    [caller] = identify(served.store, served.site.channel.about, [Secret(session, is_session=True)])
+    caller = identify(served.store, served.site.channel.about, Secret(session, is_session=True))
     assert "jobRunner" in caller.roles and caller.may("decide") and not caller.may("run")
     assert console.post("/v1/jobs", json={}, headers={"Authorization": f"Bearer {session}"}).status_code == 401
     revoke_tokens(served.store, "both@corp.example")

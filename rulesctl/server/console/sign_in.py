@@ -70,7 +70,7 @@ async def sign_in_form(request: Request, next: str = "", unsent: str = "") -> Re
 @routes.post("/sign-in")
 def sign_in(request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/") -> Response:
     site = site_of(request)
-    [caller] = identify(site.store, site.channel.about, [Secret(token.strip(), is_session=False)])
+    caller = identify(site.store, site.channel.about, Secret(token.strip(), is_session=False))
     if caller is None:
         return _form(request, next, 401, "That token is unknown, expired or revoked.")
     if not any(map(caller.may, CONSOLE_TASKS)):
