@@ -83,27 +83,17 @@ class Checker:
         input with the tool's defaults filled in, or else with the filtered input.
         """
         before, after, input_filters = self._plans.get(tool) or self._plan(tool)
+        unproved: tuple[Any, ...]
         if is_before := output is ABSENT:
-            plan, output = before, None
+            plan, unproved = before, (input, context)
+            step = Step(tool, "before", input, None, context, facts, input, None, context, pending, now)
         else:
-            plan = after
-        step = Step(
-            tool,
-            "before" if is_before else "after",
-            input,
-            output,
-            context,
-            facts,
-            input,
-            output,
-            context,
-            pending,
-            now,
-        )
-        # A text of this length is always within the limits. Encoding it to prove that would outlast most checks.
-        unproved = None if type(output) is str and len(output) < _SURELY_FITS else output
-        if not as_plain_json((input, unproved, context)):
-            step.input, step.output, step.context = admit(input), admit(output), admit(context)
+            # A text of this length is always within the limits. Encoding it to prove that would outlast most checks.
+            is_short_text = type(output) is str and len(output) < _SURELY_FITS
+            plan, unproved = after, (input, context) if is_short_text else (input, context, output)
+            step = Step(tool, "after", input, output, context, facts, input, output, context, pending, now)
+        if not as_plain_json(unproved):
+            step.input, step.output, step.context = admit(input), admit(step.output), admit(context)
         try:
             if positions := plan.rules and plan.candidates(step):
                 filters = plan.run(step, positions)

@@ -24,7 +24,7 @@ class LoadedRules:
         self.rulebook, self.data, self.digest, self.release, self.trust = rulebook, data, digest, release, trust
         self._defaults = rulebook.policy.defaults
         self._checkers: dict[tuple[str | None, str | None, bool], Checker] = {}
-        self._evaluators: dict[tuple[str | None, str | None], Checker] = {}  # of the scopes that a job may have
+        self._evaluators: dict[object, Checker] = {}  # of the scopes that a job may have
 
     def __repr__(self) -> str:
         return f"<Bundle {self.digest[:12]}, {len(self.rulebook.rules)} rules{'' if self.release else ', unsigned'}>"
@@ -49,9 +49,9 @@ class LoadedRules:
 
         It has no earlier steps, and without `now` the time is unknown.
         """
-        if (checker := self._evaluators.get((mission, job))) is None:
+        if (checker := self._evaluators.get(names := mission if job is None else (mission, job))) is None:
             self.rulebook.require_mission(mission)
-            checker = self._evaluators[mission, job] = self.checker(mission, job)
+            checker = self._evaluators[names] = self.checker(mission, job)
         if tool in SPEAKER_OF:
             check_name(tool, "A tool's name")
         step = checker.check(tool, input, output, context, None, None, ABSENT, None if now is None else as_time(now))
