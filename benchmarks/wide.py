@@ -66,6 +66,41 @@ def commands(scratch, options):
         row("test", f"{rules:,} rules, cases", *cost_of(RULESCTL, "test", cwd=repo))
 
 
+def guarantees(scratch, options):
+    """Ten of them over one tool's rules. Each is kept by one rule, or needs the rule of every account."""
+    rng = random.Random(options.seed)
+    for count in (100, 1000):
+        accounts = [f"{workloads.word(rng)}{n}" for n in range(count)]
+        limits = [
+            [{"field": "input.to", "equals": to}, {"field": "input.amount", "greaterThan": rng.randrange(900)}]
+            for to in accounts
+        ]
+        rules = [
+            match(f"r{n}", all=limit) | {"kind": "Rule", "name": "r", "tools": ["pay"]}
+            for n, limit in enumerate(limits)
+        ]
+        for needs, covered in (("one rule", [[to] for to in accounts[:10]]), ("all rules", [accounts] * 10)):
+            claims = [
+                {"kind": "Guarantee", "id": f"g{n}", "name": "g", "tools": ["pay"], "atLeast": "reject"}
+                | {
+                    "if": {
+                        "all": [
+                            {"field": "input.to", "equals": some},
+                            {"field": "input.amount", "greaterThan": 1000 + n},
+                        ]
+                    }
+                }
+                for n, some in enumerate(covered)
+            ]
+            (folder := scratch / f"{count} {needs}" / "policies").mkdir(parents=True)
+            (folder / "rules.json").write_text(json.dumps(rules + claims))
+            row(
+                f"ten guarantees that need {needs}, test",
+                f"{count:,} rules",
+                *cost_of(RULESCTL, "test", cwd=folder.parent),
+            )
+
+
 def payloads(scratch, options):
     rng = random.Random(options.seed)
     words = [workloads.word(rng) for _ in range(200)]
@@ -271,7 +306,7 @@ def logs(scratch, options):
 
 
 if __name__ == "__main__":
-    every = commands, payloads, scopes, jobs, memories, provenance, shell, audit, totals, logs
+    every = commands, guarantees, payloads, scopes, jobs, memories, provenance, shell, audit, totals, logs
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--postgres", metavar="URL", help="an empty database")

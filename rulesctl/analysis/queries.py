@@ -29,7 +29,8 @@ def is_impossible(demands: Sequence[Demand], start: Draft | None = None) -> bool
         return False
     from rulesctl.analysis.solving import Solver
 
-    return Solver(demands, start, entails).is_impossible()
+    with Solver(demands, start, entails) as solver:
+        return solver.is_impossible()
 
 
 @lru_cache(maxsize=4096)
@@ -65,8 +66,8 @@ def _examples(demands: Sequence[Demand], start: Draft, effort: Iterator[int]) ->
         from rulesctl.analysis.solutions import Solution
         from rulesctl.analysis.solving import Solver
 
-        solver = Solver(demands, start, entails)
-        for way in islice(solver.ways(), _MOST_WAYS):
-            solution = Solution(solver, lambda goal, blank: _examples(goal, blank, effort))
-            if draft := Builder(effort, _examples, solution.hints()).meet(way, solution.call(start)):
-                yield draft
+        with Solver(demands, start, entails) as solver:
+            for way in islice(solver.ways(), _MOST_WAYS):
+                solution = Solution(solver, lambda goal, blank: _examples(goal, blank, effort))
+                if draft := Builder(effort, _examples, solution.hints()).meet(way, solution.call(start)):
+                    yield draft

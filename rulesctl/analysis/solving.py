@@ -39,6 +39,8 @@ def _searched(held: tuple[Fact, ...], denied: tuple[Fact, ...]) -> tuple[str | T
 
 
 class Solver:
+    """Use it in a `with` block. z3 holds tens of MB for a question, which Python's collector would free too late."""
+
     def __init__(self, demands: Sequence[Demand], start: Draft | None, entails: Entails) -> None:
         self._demands, self.encoding = demands, Encoding(demands, start, entails)
         self._context = z3.Context()  # its own, so that no earlier question bears on this one
@@ -49,6 +51,12 @@ class Solver:
         self._moves_left, self._text_with = _ALL_TEXT_MOVES, cache(self._search)
         self._constant = cache(lambda name, sort: z3.Const(name, getattr(z3, f"{sort}Sort")(self._context)))
         self.found: dict[Text, str | None] = {}  # the texts of the last solution
+
+    def __enter__(self) -> "Solver":
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        del self._model, self._constant, self._solver, self._context
 
     def is_impossible(self) -> bool:
         return bool(self._check([]) == z3.unsat)

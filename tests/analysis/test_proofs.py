@@ -1,17 +1,22 @@
 """What the solver proves and finds, as directions and guarantees show it."""
 
+import gc
 import json
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
+import z3
 
 from benchmarks.mixed_edits import mixed_edits
 from rulesctl.analysis.queries import Demand, Draft, examples, is_impossible
 from rulesctl.diff import compare_rulebooks
 from rulesctl.source.files import read_file
 from rulesctl.source.workspace import Workspace
+from tests.guarantees.documents import guarantee
+from tests.support import cli, rule
 
 REVERSE = {"tightens": "loosens", "loosens": "tightens"}
 
@@ -151,3 +156,20 @@ assert "z3" not in sys.modules
 
 def test_mixed_edits_get_a_direction():
     assert sum(change.direction != "unknown" for _, change in mixed_edits(24, seed=1)) >= 23
+
+
+def test_the_solvers_memory_is_given_back_after_each_question(repo, monkeypatch):
+    made, new_context = [], z3.Context
+    monkeypatch.setattr(z3, "Context", lambda: made.append(weakref.ref(context := new_context())) or context)
+    accounts = [f"a{number}" for number in range(30)]
+    large = {"field": "input.amount", "greaterThan": 100}
+    repo.write(
+        "rules.yaml", *(rule(to, check={"all": [{"field": "input.to", "equals": to}, large]}) for to in accounts)
+    )
+    repo.write("kept.yaml", guarantee({"all": [{"field": "input.to", "equals": accounts}, large]}))
+    gc.disable()
+    try:
+        cli("test", status=0)
+        assert len(made) > 2 and not any(context() for context in made)
+    finally:
+        gc.enable()
