@@ -8,7 +8,6 @@ import weakref
 from pathlib import Path
 
 import pytest
-import z3
 
 from benchmarks.mixed_edits import mixed_edits
 from rulesctl.analysis.queries import Demand, Draft, examples, is_impossible
@@ -159,6 +158,8 @@ def test_mixed_edits_get_a_direction():
 
 
 def test_the_solvers_memory_is_given_back_after_each_question(repo, monkeypatch):
+    import z3  # another test imports this module, and checks that z3 is not loaded
+
     made, new_context = [], z3.Context
     monkeypatch.setattr(z3, "Context", lambda: made.append(weakref.ref(context := new_context())) or context)
     accounts = [f"a{number}" for number in range(30)]
