@@ -4,6 +4,7 @@ The strongest outcome wins, so a stricter rule loosens nothing unless it changes
 that rule is asked. It has two means: to hide a value, and to reject a step while the job goes on.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -59,6 +60,17 @@ class Effects:
     @cached_property
     def _readers(self) -> list[Rule]:
         return [rule for rule in self._all if reads_past(rule.condition) or rule.with_conversation]
+
+    @cached_property
+    def _readers_by_tools(self) -> dict[tuple[str, ...], list[tuple[int, bool]]]:
+        """The positions of the readers that look back on some tools, each with whether one call fewer may loosen it."""
+        found = defaultdict(list)
+        for at, reader in enumerate(self._readers):
+            for tools in _tools_counted(reader) if reader.id in self._old_ids else ():
+                found[tools].append((at, True))
+            for node in _look_backs(reader):
+                found[node.tools].append((at, False))
+        return found
 
     @cached_property
     def _input_filters(self) -> list[Rule]:
@@ -168,19 +180,14 @@ class Effects:
         """The effects of rejecting a call before it runs: it is then no earlier step, and adds
         to no total or Memory.
         """
-        for reader in self._readers if "before" in rule.phases else ():
-            if not _may_feed(rule, reader):
-                continue
-            counted = [node.tools for node in _counted(reader.condition)]
-            counted += [memory.steps for memory in reader.memories]
-            counted += [(STEP_OF[speaker],) for speaker in speakers_read(reader)]
-            counted += [
-                node.tools for memory in reader.memories for each in memory.expressions for node in look_backs(each)
-            ]
-            if reader.id in self._old_ids and any(may_cover(rule, tools) for tools in counted):
-                yield Effect(reader, "A rejected call does not count for {}, which may then let a later one by.", True)
-            elif any(may_cover(rule, node.tools) for node in _look_backs(reader)):
-                yield Effect(reader, "", False)
+        found: dict[int, bool] = {}
+        for tools, readers in self._readers_by_tools.items() if "before" in rule.phases else ():
+            for at, counts in readers if may_cover(rule, tools) else ():
+                found[at] = counts or found.get(at, False)
+        for at, counts in sorted(found.items()):
+            if _may_feed(rule, reader := self._readers[at]):
+                words = "A rejected call does not count for {}, which may then let a later one by."
+                yield Effect(reader, words if counts else "", counts)
 
 
 def _literal(text: str) -> str:
@@ -248,6 +255,16 @@ def _tests(rule: Rule) -> list[tuple[tuple[str, ...], Expression]]:
     """
     wheres = [(node.tools, node.where) for node in _look_backs(rule) if isinstance(node, Earlier) and node.where]
     return [*wheres, *((memory.steps, memory.only_if) for memory in rule.memories)]
+
+
+def _tools_counted(rule: Rule) -> list[tuple[str, ...]]:
+    """The tools and messages of which one more can fire the rule."""
+    counted = [node.tools for node in _counted(rule.condition)]
+    counted += [memory.steps for memory in rule.memories]
+    counted += [(STEP_OF[speaker],) for speaker in speakers_read(rule)]
+    return counted + [
+        node.tools for memory in rule.memories for each in memory.expressions for node in look_backs(each)
+    ]
 
 
 def _counted(condition: Expression, holds: bool = True) -> list[Earlier | Total]:
