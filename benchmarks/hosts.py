@@ -149,18 +149,38 @@ async def milliseconds(works, rounds):
     return [median(taken[1:]) for taken in times]
 
 
-async def time_hook(call, flags, rounds):
-    async def process(*command, input=None):
-        run(*command, input=input)
-
-    about = {"session_id": "bench", "tool_name": f"mcp__bench__{call['tool']}", "tool_input": call["input"]}
+def events_of_each_size(call):
+    about = {"tool_name": f"mcp__bench__{call['tool']}", "tool_input": call["input"]}
     events = {"before": about | {"hook_event_name": "PreToolUse"}}
     for size in SIZES:
         text = result_of(size) if size == "1 MB text" else json.dumps(result_of(size))
         blocks = [{"type": "text", "text": text}]
         events[f"after, {size}"] = about | {"hook_event_name": "PostToolUse", "tool_response": blocks}
+    return events
+
+
+async def time_hook_with_packs(repo, rounds):
+    """A shell command and 5 kB of source as its output, under the packs for coding agents. The command is never run."""
+    repo.mkdir()
+    run("git", "init", "-q", "-b", "main", cwd=repo)
+    run(RULESCTL, "init", "--pack", "coding-agent", "--pack", "secrets", cwd=repo)
+    commit_and_publish(repo)
+    about = {"cwd": str(repo), "tool_name": "Bash", "tool_input": {"command": "git diff HEAD~1 -- src | head -n 120"}}
+    output = {"stdout": Path(__file__).read_text()[:5000], "stderr": ""}
+    events = {
+        "packs, before": about | {"hook_event_name": "PreToolUse"},
+        "packs, after": about | {"hook_event_name": "PostToolUse", "tool_response": output},
+    }
+    return await time_hook("packs", events, ["--bundle", f"{repo}-published", "--trust", repo / "trust.json"], rounds)
+
+
+async def time_hook(session, events, flags, rounds):
+    async def process(*command, input=None):
+        run(*command, input=input)
+
+    sent = [json.dumps({"session_id": session} | event).encode() for event in events.values()]
     command = [RULESCTL, "hook", "claude-code", *flags]
-    works = [partial(process, *command, input=json.dumps(event).encode()) for event in events.values()]
+    works = [partial(process, *command, input=each) for each in sent]
     bare, *times = await milliseconds([partial(process, sys.executable, "-c", "pass"), *works], rounds)
     return {label: (bare, taken) for label, taken in zip(events, times, strict=True)}
 
@@ -214,7 +234,8 @@ async def main(scratch, options):
         )
     for host in options.only:
         if host == "hook":
-            times = await time_hook(calls[0], flags, options.rounds)
+            times = await time_hook("sizes", events_of_each_size(calls[0]), flags, options.rounds)
+            times |= await time_hook_with_packs(Path(scratch, "packs"), options.rounds)
         else:
             times = await time_host(host, calls[0], bundle, flags, options.rounds)
         if options.json:

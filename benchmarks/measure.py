@@ -69,7 +69,7 @@ def isolate(scratch):
 
 def commit_and_publish(repo):
     """The key goes to REPO.pem and the release to REPO-published."""
-    run("git", "init", "-q", "-b", "main", cwd=repo)
+    run("git", "-c", "init.defaultBranch=main", "init", "-q", cwd=repo)
     subprocess.run([RULESCTL, "keys", "generate", "--out", f"{repo}.pem"], cwd=repo, check=True, capture_output=True)
     run("git", "add", "-A", cwd=repo)
     run("git", "-c", "gc.auto=0", "commit", "-qm", "Add the rules", cwd=repo)

@@ -106,6 +106,11 @@ def _written(parts: list[Any]) -> Any:
     )
 
 
+def drawn(rng: random.Random, template: str) -> Any:
+    """The condition or document, with each of its blanks filled at random."""
+    return _written(_filled(rng, template))
+
+
 def _rulebook(joiner: str, conditions: list[list[Any]], definitions: list[list[Any]]) -> Rulebook | None:
     check = {joiner: list(map(_written, conditions))} if conditions[1:] else _written(conditions[0])
     rule = {"kind": "Rule", "id": "r", "name": "R", "tools": ["refund"], "severity": "mustPass"}

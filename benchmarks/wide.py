@@ -10,6 +10,7 @@ import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
+import mixed_edits
 import workloads
 from measure import RULESCTL, add_history, commit_and_publish, cost_of, isolate, seconds_for
 
@@ -64,6 +65,25 @@ def commands(scratch, options):
         ]
         (repo / "policies" / "tests.json").write_text(json.dumps({"kind": "Test", "cases": cases}))
         row("test", f"{rules:,} rules, cases", *cost_of(RULESCTL, "test", cwd=repo))
+
+
+def expressions(scratch, options):
+    """Twenty rules for each tool, each with one or two of the conditions that the directions' benchmark edits."""
+    rng = random.Random(options.seed)
+    for count in (100, 1000):
+        (folder := scratch / f"mixed{count}" / "policies").mkdir(parents=True)
+        for n in range(count):
+            parts = [mixed_edits.drawn(rng, each) for each in rng.sample(mixed_edits.CONDITIONS, 2)]
+            rule = match(f"r{n}", **(parts[0] if n % 2 else {"any": parts})) | {"tools": [f"t{n // 20}"]}
+            (folder / f"r{n}.json").write_text(json.dumps({"kind": "Rule", "name": "r", **rule}))
+        for name, template in mixed_edits.DEFINITIONS.items():
+            (folder / f"{name}.json").write_text(json.dumps(mixed_edits.drawn(rng, template)))
+        row("lint of mixed rules", f"{count:,} rules", *cost_of(RULESCTL, "lint", cwd=folder.parent))
+        commit_and_publish(folder.parent)
+        (folder / "values.limit.json").write_text(json.dumps({"kind": "Value", "id": "limit", "value": 77}))
+        readers = sum("values.limit" in file.read_text() for file in folder.iterdir())
+        cost = cost_of(RULESCTL, "diff", "HEAD", cwd=folder.parent)
+        row(f"diff of a Value that {readers} read", f"{count:,} rules", *cost)
 
 
 def guarantees(scratch, options):
@@ -306,7 +326,7 @@ def logs(scratch, options):
 
 
 if __name__ == "__main__":
-    every = commands, guarantees, payloads, scopes, jobs, memories, provenance, shell, audit, totals, logs
+    every = commands, expressions, guarantees, payloads, scopes, jobs, memories, provenance, shell, audit, totals, logs
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--postgres", metavar="URL", help="an empty database")
