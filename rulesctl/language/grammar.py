@@ -10,6 +10,7 @@ from rulesctl.language.functions import FUNCTIONS
 from rulesctl.language.spelling import LOGIC
 
 # Infix operators are read as a flat chain. Their declarations give the precedence.
+# Lark drops a backslash that stands before a double quote, so no character class may have the two in that order.
 _GRAMMAR = r"""
 ?expression: chain | chain "?" chain ":" expression -> choice
 ?chain: unary ((INFIX | MINUS) unary)*
@@ -35,7 +36,7 @@ NAME: /[A-Za-z_][A-Za-z0-9_]*/
 QUOTED_NAME: /`[^`\n]+`/
 NUMBER.2: /0[xX][0-9a-fA-F]+[uU]?|[0-9]+[uU]|([0-9]+\.[0-9]+|\.[0-9]+|[0-9]+)([eE][-+]?[0-9]+)?/
 TEXT.2: /[bB]?[rR]('''.*?'''|\"\"\".*?\"\"\"|'[^'\n]*'|"[^"\n]*")/s
-    | /[bB]?('''(\\.|[^\\])*?'''|\"\"\"(\\.|[^\\])*?\"\"\"|'(\\.|[^\\'\n])*'|"(\\.|[^\\"\n])*")/s
+    | /[bB]?('''(\\.|[^\\])*?'''|\"\"\"(\\.|[^\\])*?\"\"\"|'(\\.|[^\\'\n])*'|"(\\.|[^"\n\\])*")/s
 SPACE.3: /\s+|\/\/[^\n]*/
 %ignore SPACE
 """

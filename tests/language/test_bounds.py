@@ -135,6 +135,13 @@ def test_an_expression_past_a_limit_is_a_lint_error(text):
     assert raised.value.code == "limit"
 
 
+@pytest.mark.parametrize("quote", ["'", '"', "'''", '"""'])
+@pytest.mark.parametrize("inside", ["\\" * 200, "\\d" * 100, "C:\\§"], ids=["backslashes", "escapes", "escaped quote"])
+def test_text_with_backslashes_and_no_end_is_a_lint_error(quote, inside):
+    with pytest.raises(ExpressionError):
+        parsed(f"input.a == {quote}{inside.replace('§', quote)}")
+
+
 def test_lets_that_double_are_a_lint_error():
     with pytest.raises(ExpressionError, match="written out"):
         parsed("true", a0="input.a", **{f"a{n + 1}": f"a{n} + a{n}" for n in range(40)})
