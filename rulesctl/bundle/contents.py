@@ -76,7 +76,7 @@ def decode_bundle(data: bytes) -> Rulebook:
         if b"put[*]" not in data:  # no path starts with `input[*]` or `output[*]`: the usual case, kept quick
             return contents
         return replace(contents, rules=tuple(_respelt(rule, with_rows) for rule in contents.rules))
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UntrustedBundle(
             f"The bundle holds what this rulesctl does not know: {error}.\nUpgrade rulesctl."
         ) from None
@@ -85,7 +85,7 @@ def decode_bundle(data: bytes) -> Rulebook:
 def _decode(data: bytes) -> _Contents:
     try:
         contents = msgspec.json.decode(data, type=_Contents)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except (ValueError, RecursionError):
         _require_format(msgspec.json.decode(data, type=_Header).format)  # another format is the better explanation
         raise
     _require_format(contents.format)

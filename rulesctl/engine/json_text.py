@@ -101,7 +101,7 @@ class Held:
             value = msgspec.json.Decoder(float_hook=fraction).decode(text)
             if msgspec.json.encode(value).count(b":") != text.count(":"):
                 return False
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except (ValueError, RecursionError):
             return False
         self.parts.append(Part(0, len(text.rstrip()), value))
         self.is_exact |= not fractions

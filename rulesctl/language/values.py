@@ -1,7 +1,6 @@
 """The values that expressions work on: JSON's own, exact numbers, times and durations."""
 
 import json
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -103,12 +102,12 @@ def all_members(container: Any) -> Sequence[Any]:
     return found
 
 
-def truth_of_any(cases: Iterable[Any], decisive: bool = True, holds: Callable[[Any], bool] = operator.call) -> bool:
-    """Three-valued `or`, and with `decisive` false `and`. `holds` may raise Unknown. By default it calls each case."""
+def truth_of_any(cases: Iterable[Callable[[], bool]], decisive: bool = True) -> bool:
+    """Three-valued `or`, and with `decisive` false `and`. A case may raise Unknown."""
     doubt = None
     for case in cases:
         try:
-            if holds(case) == decisive:
+            if case() == decisive:
                 return decisive
         except Unknown as unknown:
             if unknown.cause == OUT_OF_STEPS:

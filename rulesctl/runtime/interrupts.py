@@ -16,6 +16,11 @@ from typing import Any, TypeVar
 R = TypeVar("R")
 
 
+def in_main_thread() -> bool:
+    """Only there do signals' handlers run."""
+    return threading.get_ident() == threading.main_thread().ident
+
+
 class HeldInterrupt:
     """Holds the first Ctrl-C from now until `release`. A second one gets through at once, for work that hangs."""
 
@@ -23,7 +28,7 @@ class HeldInterrupt:
 
     def __init__(self) -> None:
         self._pressed = False
-        if HeldInterrupt._active is None and threading.get_ident() == threading.main_thread().ident:
+        if HeldInterrupt._active is None and in_main_thread():
             self._handler: Any = signal.getsignal(signal.SIGINT)
             if callable(self._handler):
                 signal.signal(signal.SIGINT, self._press)

@@ -22,12 +22,12 @@ class Batching:
         self._gatherer = Gatherer(self._do_all, off_loop, most_calls=8)
 
     async def do(
-        self, new_task: Callable[[], Made | None], conclude: Callable[[Made], R | None], alone: Callable[[], R]
+        self, new_task: Callable[[], Made | None] | None, conclude: Callable[[Made], R | None], alone: Callable[[], R]
     ) -> R:
         """What `conclude` makes of the task once a batch has done it, or else what `alone` gives on a thread."""
         self._under_way += 1
         try:
-            task: Any = await self._gatherer.result_for(new_task) if self._under_way > _FEW else None
+            task: Any = await self._gatherer.result_for(new_task) if new_task and self._under_way > _FEW else None
             answer = conclude(task) if task and task.is_done else None
             return await off_loop(alone) if answer is None else answer
         finally:

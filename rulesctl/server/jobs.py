@@ -16,7 +16,7 @@ from rulesctl.runtime.jobs.following import Channel, release_of
 from rulesctl.runtime.jobs.job import Job
 from rulesctl.runtime.jobs.releases import rules_of
 from rulesctl.runtime.jobs.rules import LoadedRules
-from rulesctl.runtime.jobs.starting import Start, attach_job, start_job, take_up
+from rulesctl.runtime.jobs.starting import Start, attach_job, require_unerased, start_job, take_up
 from rulesctl.runtime.store import Store
 from rulesctl.runtime.store.jobs import StoredJob, job_of
 from rulesctl.runtime.store.releases import find_release
@@ -60,8 +60,7 @@ class Jobs:
         given = self._bundle_of(stored), convert(context or {}), *_or_all(phases, speakers)
 
         def resume(run: Run) -> Job:
-            if run.erasure():  # since this server read the job
-                raise JobRefused(f"The run `{run_id}` has been erased.\nUse a new run id.")
+            require_unerased(run)  # it may have been erased since this server read the job
             return take_up(self._store, run, stored, *given)
 
         return resume

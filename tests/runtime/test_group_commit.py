@@ -113,6 +113,18 @@ def test_a_commit_that_fails_confirms_nobody_and_is_not_tried_again(start):
 
     assert together(first.store, ending(first), ending(second, refuse_commits)) == [StoreError] * 2
     assert len(tries) == 1 and first.state == second.state == "running"
+    assert together(first.store, ending(first)) == ["failed"]
+
+
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
+def test_when_sqlite_gives_the_whole_batch_up_the_others_are_done_again(start):
+    def give_up(run):  # as it may on a full disk
+        run.connection.execute("INSERT OR ROLLBACK INTO runs SELECT * FROM runs")
+
+    first, second, third = (start(LARGE) for _ in range(3))
+    results = together(first.store, ending(first), ending(second, give_up), ending(third))
+    assert results == ["failed", StoreError, "failed"]
+    assert second.state == "running" and len(events(kind="end")) == 2
 
 
 def test_a_slow_batch_commits_what_it_has_and_leaves_the_rest(start, monkeypatch):

@@ -26,7 +26,6 @@ def tree(repo, tmp_path):
 def commit(repo, tree, *commands, folder=".", options=()):
     hook = repo.root / ".git/hooks/pre-commit"
     hook.parent.mkdir(exist_ok=True)
-    hook.parent.mkdir(exist_ok=True)
     lines = [shlex.join([*RULESCTL, *map(str, command)]) for command in commands]
     hook.write_text("\n".join(["#!/bin/sh -e", f"cd {folder}", *lines, ""]))
     hook.chmod(0o755)

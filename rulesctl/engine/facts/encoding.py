@@ -48,7 +48,7 @@ def decoder_of(kind: type[_Row]) -> Callable[[str], _Row | None]:
         if "#" not in plain or '"#"' not in plain:
             try:
                 return natively(plain)
-            except (ValueError, msgspec.DecodeError):  # Python's own reader also takes NaN and lone surrogates
+            except ValueError:  # Python's own reader also takes NaN and lone surrogates
                 pass
         try:
             return kind(*_with_markers(text))

@@ -75,8 +75,8 @@ class Remembered(Map):
     def __init__(self, layout: MemoryLayout, step: Step) -> None:
         self._layout = layout
         self._facts = facts = NO_FACTS if step.facts is None else step.facts
-        self._pending = pending = step.pending
-        self._era = UNKNOWN if pending is not None and layout.era in pending else facts.get(layout.era)
+        self._pending = step.pending
+        self._era = UNKNOWN if step.awaits(layout.era) else facts.get(layout.era)
         # Several rules mostly ask for the same entry, so each key's value is cached, or else why it is unknown.
         self.found: dict[str | None, Any] = {}
         self._doubts: dict[str | None, str] = {}

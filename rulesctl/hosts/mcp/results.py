@@ -68,7 +68,7 @@ def _repeats(text: str, value: Any) -> bool:
     if not isinstance(value, dict | list):
         return text == as_text(value)
     # Mostly the two differ only in white space, and finding that takes a third of the time of parsing.
-    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+    with suppress(ValueError, RecursionError):
         if (plain := as_plain_json(value)) and msgspec.json.format(text.encode(), indent=-1) == plain:
             return True
     return bool(opened(text) == value)

@@ -51,8 +51,7 @@ def start_job(bundle: LoadedRules, store: Store, run_id: str | None, asked: Star
     with store.write() as connection:
         run = Run(connection, run_id, create=True)
         try:
-            if run.erasure():
-                raise JobRefused(f"The run `{run_id}` has been erased.\nUse a new run id.")
+            require_unerased(run)
             stored = find_job(connection, run_id)
             if stored:
                 same = (stored.digest, stored.release_id is None) == (bundle.digest, release_id is None)
@@ -134,6 +133,11 @@ def _full_context(terms: Terms, given: dict[str, Any]) -> dict[str, Any]:
             f"The rules read `context.{missing[0]}`, which a filter or a model keeps out of the store.\nPass it again."
         )
     return terms.context | given
+
+
+def require_unerased(run: Run) -> None:
+    if run.erasure():
+        raise JobRefused(f"The run `{run.id}` has been erased.\nUse a new run id.")
 
 
 def take_up(

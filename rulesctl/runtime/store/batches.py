@@ -1,13 +1,12 @@
 """Group commit: checkpoints that wait for a turn to write share one thread, one transaction and one sync."""
 
-import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from rulesctl import limits
 from rulesctl.model.errors import StoreError
-from rulesctl.runtime.interrupts import HeldInterrupt
+from rulesctl.runtime.interrupts import HeldInterrupt, in_main_thread
 from rulesctl.runtime.store.runs import Run, lock_free_runs
 from rulesctl.runtime.store.transactions import Store, Transaction
 from rulesctl.runtime.store.turns import Ticket
@@ -39,7 +38,7 @@ def on_run(store: Store, run_id: str, work: Callable[[Run], R], *, locks_more: b
     Work that `locks_more` than its run may have to wait, so it joins others only where writers take turns anyway.
     The main thread joins nobody: what a signal's handler raises there would be taken for a task's failure, and lost.
     """
-    may_join = (not locks_more or store.backend.writers == 1) and threading.get_ident() != threading.main_thread().ident
+    may_join = (not locks_more or store.backend.writers == 1) and not in_main_thread()
     task = Task(run_id, work)
     held = HeldInterrupt()
     try:

@@ -1,6 +1,5 @@
 """Sending statements over one connection to PostgreSQL, at the least cost to both ends."""
 
-import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, cast
@@ -9,6 +8,8 @@ import psycopg
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
+
+from rulesctl.runtime.interrupts import in_main_thread
 
 Statement = tuple[str, Sequence[Any]]
 _MOST_PREPARED = 200
@@ -53,7 +54,7 @@ class Session:
 
     def send_apart(self, query: str, values: Sequence[Any], prepare: bool) -> Rows:
         """With its values as parameters."""
-        if _in_main_thread() or not (prepare and (name := self._prepared(query, self._send))):
+        if in_main_thread() or not (prepare and (name := self._prepared(query, self._send))):
             return self._rows(self._through_psycopg(_numbered(query), values))
         dumped = self._values.dump_sequence(values, [PyFormat.TEXT] * len(values))
         return self._rows(self._line.exec_prepared(name, cast(Any, dumped)))
@@ -69,7 +70,7 @@ class Session:
 
     def _send(self, text: bytes) -> Rows:
         """libpq's wait lets go of Python's lock once. psycopg's does so several times, but lets Ctrl-C in."""
-        return self._rows(self._through_psycopg(text, None) if _in_main_thread() else self._line.exec_(text))
+        return self._rows(self._through_psycopg(text, None) if in_main_thread() else self._line.exec_(text))
 
     def _through_psycopg(self, text: bytes, values: Sequence[Any] | None) -> PGresult:
         return cast(PGresult, self._cursor.execute(text, values).set_result(-1).pgresult)
@@ -81,10 +82,6 @@ class Session:
             return Rows([], result.command_tuples)
         self._values.set_pgresult(result)
         return Rows(self._values.load_rows(0, result.ntuples, tuple), result.command_tuples)
-
-
-def _in_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
 
 
 @lru_cache(maxsize=_MOST_PREPARED)

@@ -68,7 +68,7 @@ async def _check(request: Request, run: str, asked: bodies.Host, step: checkpoin
 
     is_small = len(await request.body()) <= _SMALL_BYTES
     return await site_of(request).batching.do(
-        lambda: _attach(request, run, asked).task_for(step) if is_small else None,
+        (lambda: _attach(request, run, asked).task_for(step)) if is_small else None,
         lambda task: answer(task.decision()),
         lambda: Json(_shown(_attach(request, run, asked).check(step), **sent)),
     )
